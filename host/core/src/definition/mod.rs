@@ -1,0 +1,80 @@
+//! The activity tree: what both YAML and the Rust builder become, and what the interpreter runs.
+
+mod events;
+mod http;
+mod retry;
+mod schedule;
+mod task;
+mod template;
+
+use std::fmt;
+use std::ops::Index;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use events::{Correlation, EventFilter, Foreach, Listen, Quantity, Read, Strategy, Until};
+pub use http::{Endpoint, HttpCall, UriPart};
+pub use retry::{Backoff, Catch, RetryPolicy, Try};
+pub use schedule::{Overlap, Schedule, Trigger};
+pub use task::{Case, Child, Compensation, Flow, ForEach, Fork, Shaping, Task, TaskKind};
+pub use template::{Delay, Schema, Template};
+
+use crate::Value;
+
+/// A task's place in [`Definition::tasks`]. Saved state holds these, so the numbering is part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskId(pub u32);
+
+/// What identifies a workflow.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct WorkflowName {
+    /// `document.namespace`
+    pub namespace: String,
+    /// `document.name`
+    pub name: String,
+    /// `document.version`; in a reference it may be [`WorkflowName::LATEST`].
+    pub version: String,
+}
+
+impl WorkflowName {
+    /// The version that stands for the newest one deployed.
+    pub const LATEST: &str = "latest";
+}
+
+impl fmt::Display for WorkflowName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}@{}", self.namespace, self.name, self.version)
+    }
+}
+
+/// A loaded workflow.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    /// Its name.
+    pub name: WorkflowName,
+    /// The whole file as data: `$workflow.definition`.
+    pub document: Value,
+    /// Every task. The first is the workflow itself: an implicit sequence with the path `/`, and the workflow's
+    /// `input`, `output` and `timeout`.
+    pub tasks: Vec<Task>,
+    /// `use.secrets`
+    pub secrets: Vec<Arc<str>>,
+    /// When it starts by itself.
+    pub schedule: Option<Arc<Schedule>>,
+    /// `document.metadata.onFault` is `suspend`.
+    pub suspend_on_fault: bool,
+}
+
+impl Definition {
+    /// The task that stands for the whole workflow.
+    pub const ROOT: TaskId = TaskId(0);
+}
+
+impl Index<TaskId> for Definition {
+    type Output = Task;
+
+    fn index(&self, id: TaskId) -> &Task {
+        &self.tasks[id.0 as usize]
+    }
+}

@@ -1,0 +1,17 @@
+//! Workflow definitions, expressions and the interpreter of windlass.
+//!
+//! Nothing here does I/O or reads a clock: time comes in, decisions go out.
+
+pub mod definition;
+pub mod diagnostic;
+pub mod expression;
+pub mod limits;
+pub mod problem;
+pub mod value;
+
+pub use diagnostic::Diagnostic;
+pub use problem::{ErrorKind, Problem};
+pub use value::Value;
+
+/// A moment on the store's clock.
+pub type Time = chrono::DateTime<chrono::Utc>;

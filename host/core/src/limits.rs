@@ -1,0 +1,18 @@
+//! The fixed limits of the language. `docs/guarantees.md` lists them for users.
+
+/// The text of one workflow file.
+pub const DEFINITION_BYTES: usize = 4 << 20;
+/// The tasks of one workflow.
+pub const TASKS: usize = 20_000;
+/// Tasks within tasks.
+pub const TASK_DEPTH: usize = 32;
+/// An input, output, context or event, as JSON.
+pub const VALUE_BYTES: usize = 16 << 20;
+/// Arrays and objects within each other, in an input, output, context or event.
+pub const VALUE_DEPTH: usize = 100;
+/// The branches of one `fork`, and the `concurrency` of one `for`.
+pub const FAN_OUT: usize = 10_000;
+/// The tasks of one instance that are under way at once.
+pub const ACTIVE_TASKS: usize = 50_000;
+/// Awaited children within each other.
+pub const CHILD_DEPTH: u32 = 100;

@@ -1,0 +1,108 @@
+//! Values to and from JSON text and serde types.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Value;
+use super::collections::Members;
+
+impl Value {
+    /// Reads JSON text.
+    ///
+    /// # Errors
+    /// If it is not JSON, or nests more than 128 deep.
+    pub fn from_json(text: impl AsRef<[u8]>) -> serde_json::Result<Self> {
+        serde_json::from_slice(text.as_ref())
+    }
+
+    /// Writes compact JSON text.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("every key is a string")
+    }
+
+    /// Converts any serde type.
+    ///
+    /// # Errors
+    /// If it has no JSON form.
+    pub fn from_serde<T: Serialize + ?Sized>(value: &T) -> serde_json::Result<Self> {
+        Self::from_json(serde_json::to_vec(value)?)
+    }
+
+    /// Converts to any serde type.
+    ///
+    /// # Errors
+    /// If this value does not fit `T`.
+    pub fn to_serde<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_value(serde_json::to_value(self)?)
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => serializer.serialize_unit(),
+            Self::Bool(flag) => serializer.serialize_bool(*flag),
+            Self::Int(n) => serializer.serialize_i64(*n),
+            Self::Uint(n) => serializer.serialize_u64(*n),
+            Self::Float(x) => serializer.serialize_f64(*x),
+            Self::String(text) => serializer.serialize_str(text),
+            Self::Array(items) => serializer.collect_seq(items.iter()),
+            Self::Object(members) => serializer.collect_map(members.iter()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyValue)
+    }
+}
+
+struct AnyValue;
+
+impl<'de> Visitor<'de> for AnyValue {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_i64<E>(self, n: i64) -> Result<Value, E> {
+        Ok(n.into())
+    }
+
+    fn visit_u64<E>(self, n: u64) -> Result<Value, E> {
+        Ok(n.into())
+    }
+
+    fn visit_f64<E>(self, x: f64) -> Result<Value, E> {
+        Ok(x.into())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| access.next_element().transpose()).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut members = Members::default();
+        while let Some((key, value)) = access.next_entry::<Arc<str>, Value>()? {
+            members.insert(key, value);
+        }
+        Ok(Value::Object(members.into()))
+    }
+}
