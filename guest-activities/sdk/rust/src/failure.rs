@@ -1,0 +1,124 @@
+//! Why a call did not complete.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use crate::__private::wit;
+use crate::sql;
+
+/// Why a call did not complete. The workflow sees it as an RFC 9457 problem.
+///
+/// `?` turns any error into a transient runtime failure, and an [`sql::Error`] into the failure that fits its kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The problem's `type`, which a `catch` can select.
+    pub problem_type: String,
+    /// What went wrong, for people.
+    pub detail: String,
+    /// The problem's `status`.
+    pub status: u16,
+    /// Repeating the call cannot help, so a Retry passes it on.
+    pub permanent: bool,
+    /// The least time that a Retry should wait.
+    pub retry_after: Option<Duration>,
+}
+
+impl Failure {
+    /// A transient failure of the standard runtime type, status 500.
+    pub fn new(detail: impl Into<String>) -> Self {
+        Self::standard("runtime", 500, detail.into())
+    }
+
+    /// A permanent failure of the standard validation type, status 400.
+    pub fn validation(detail: impl Into<String>) -> Self {
+        Self::standard("validation", 400, detail.into()).permanent()
+    }
+
+    /// A permanent failure of the standard configuration type, status 400.
+    pub fn configuration(detail: impl Into<String>) -> Self {
+        Self::standard("configuration", 400, detail.into()).permanent()
+    }
+
+    /// A permanent failure of the standard authorization type, status 403.
+    pub fn authorization(detail: impl Into<String>) -> Self {
+        Self::standard("authorization", 403, detail.into()).permanent()
+    }
+
+    /// A failure of the standard communication type. It is permanent for a 4xx other than 408, 425 and 429.
+    pub fn communication(status: u16, detail: impl Into<String>) -> Self {
+        let permanent = (400..500).contains(&status) && !matches!(status, 408 | 425 | 429);
+        Self { permanent, ..Self::standard("communication", status, detail.into()) }
+    }
+
+    /// Sets the problem's `type`, a URI.
+    #[must_use]
+    pub fn with_type(self, problem_type: impl Into<String>) -> Self {
+        Self { problem_type: problem_type.into(), ..self }
+    }
+
+    /// Sets the problem's `status`.
+    #[must_use]
+    pub fn with_status(self, status: u16) -> Self {
+        Self { status, ..self }
+    }
+
+    /// Says that repeating the call cannot help.
+    #[must_use]
+    pub fn permanent(self) -> Self {
+        Self { permanent: true, ..self }
+    }
+
+    /// Asks a Retry to wait at least this long.
+    #[must_use]
+    pub fn retry_after(self, wait: Duration) -> Self {
+        Self { retry_after: Some(wait), ..self }
+    }
+
+    fn standard(name: &str, status: u16, detail: String) -> Self {
+        let problem_type = format!("https://open-workflow-specification.org/spec/1.0.0/errors/{name}");
+        Self { problem_type, detail, status, permanent: false, retry_after: None }
+    }
+
+    fn of_sql(error: &sql::Error) -> Self {
+        let detail = error.message.clone();
+        match error.kind {
+            sql::ErrorKind::Denied => Self::authorization(detail),
+            sql::ErrorKind::Invalid => Self::new(detail).permanent(),
+            sql::ErrorKind::Constraint => Self::new(detail).with_status(409).permanent(),
+            sql::ErrorKind::TooLarge => Self::new(detail).with_status(413).permanent(),
+            sql::ErrorKind::Unavailable => Self::communication(503, detail),
+        }
+    }
+
+    pub(crate) fn into_wit(self) -> wit::Failure {
+        wit::Failure {
+            type_: self.problem_type,
+            detail: self.detail,
+            status: Some(self.status),
+            permanent: self.permanent,
+            retry_after_ms: self.retry_after.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX)),
+            traceback: None,
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.detail)
+    }
+}
+
+// This is why `Failure` is not an `Error`: the impl would overlap with `From<T> for T`.
+impl<E: Into<Box<dyn Error>>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let chain = || std::iter::successors(Some(&*error), |&error| error.source());
+        let detail = chain().map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        match chain().find_map(|cause| cause.downcast_ref::<sql::Error>()) {
+            Some(cause) => Self { detail, ..Self::of_sql(cause) },
+            None => Self::new(detail),
+        }
+    }
+}
