@@ -15,16 +15,45 @@ struct Measured<T> {
     bytes: usize,
     /// Of the deepest part.
     depth: usize,
+    /// How many parts are that deep.
+    deepest: usize,
+    /// How many parts are or hold an irregular float.
+    irregular: usize,
 }
 
 impl<T> Measured<T> {
     fn count(&mut self, key_bytes: usize, value: &Value) {
         self.bytes = self.bytes.saturating_add(value.bytes()).saturating_add(key_bytes + 1);
-        self.depth = self.depth.max(value.depth());
+        self.irregular += usize::from(value.has_irregular_float());
+        if value.depth() > self.depth {
+            (self.depth, self.deepest) = (value.depth(), 0);
+        }
+        self.deepest += usize::from(value.depth() == self.depth);
+    }
+
+    /// Undoes `count`. If that leaves `deepest` at 0, the depth has to be found again.
+    fn discount(&mut self, key_bytes: usize, value: &Value) {
+        self.bytes = self.bytes.saturating_sub(value.bytes().saturating_add(key_bytes + 1));
+        self.irregular -= usize::from(value.has_irregular_float());
+        self.deepest -= usize::from(value.depth() == self.depth);
     }
 
     fn bracketed_bytes(&self) -> usize {
         self.bytes.max(1).saturating_add(1)
+    }
+}
+
+impl Value {
+    /// Whether this is or holds a float that is not finite, or that stands for an integer. O(1).
+    pub(crate) fn has_irregular_float(&self) -> bool {
+        /// Above this, a float stands for several integers.
+        const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+        match self {
+            Self::Float(x) => !x.is_finite() || (x.abs() <= EXACT && x.fract() == 0.0),
+            Self::Array(items) => items.0.irregular > 0,
+            Self::Object(members) => members.0.irregular > 0,
+            _ => false,
+        }
     }
 }
 
@@ -38,6 +67,25 @@ impl Array {
         let inner = Arc::make_mut(&mut self.0);
         inner.count(0, &item);
         inner.content.push(item);
+    }
+
+    /// Lends out the item at `index`, which must exist. O(1), unless the array is shared or gets shallower.
+    pub(crate) fn change<R>(&mut self, index: usize, change: impl FnOnce(&mut Value) -> R) -> R {
+        let inner = Arc::make_mut(&mut self.0);
+        let mut item = std::mem::take(&mut inner.content[index]);
+        inner.discount(0, &item);
+        let result = change(&mut item);
+        inner.count(0, &item);
+        inner.content[index] = item;
+        if inner.deepest == 0 {
+            *self = std::mem::take(&mut inner.content).into();
+        }
+        result
+    }
+
+    /// Whether a change would copy the items.
+    pub(crate) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
     }
 
     /// The items, copied only if they are shared.
@@ -89,14 +137,33 @@ impl Object {
     pub fn insert(&mut self, key: impl Into<Arc<str>>, value: Value) {
         let key = key.into();
         let inner = Arc::make_mut(&mut self.0);
-        let (key_bytes, depth) = (key.len() + KEY_PUNCTUATION, value.depth());
+        let key_bytes = key.len() + KEY_PUNCTUATION;
         inner.count(key_bytes, &value);
         if let Some(old) = inner.content.insert(key, value) {
-            inner.bytes = inner.bytes.saturating_sub(old.bytes().saturating_add(key_bytes + 1));
-            if old.depth() > depth && old.depth() == inner.depth {
-                inner.depth = inner.content.values().map(Value::depth).max().unwrap_or(0);
+            inner.discount(key_bytes, &old);
+            if inner.deepest == 0 {
+                *self = std::mem::take(&mut inner.content).into();
             }
         }
+    }
+
+    /// Lends out the member at `index`, which must exist. O(1), unless the object is shared or gets shallower.
+    pub(crate) fn change<R>(&mut self, index: usize, change: impl FnOnce(&mut Value) -> R) -> R {
+        let inner = Arc::make_mut(&mut self.0);
+        let mut member = std::mem::take(&mut inner.content[index]);
+        inner.discount(0, &member);
+        let result = change(&mut member);
+        inner.count(0, &member);
+        inner.content[index] = member;
+        if inner.deepest == 0 {
+            *self = std::mem::take(&mut inner.content).into();
+        }
+        result
+    }
+
+    /// Whether a change would copy the members.
+    pub(crate) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
     }
 
     /// The members, copied only if they are shared.
