@@ -4,8 +4,10 @@
 
 pub mod definition;
 pub mod diagnostic;
+pub mod duration;
 pub mod expression;
 pub mod limits;
+pub mod load;
 pub mod problem;
 pub mod value;
 

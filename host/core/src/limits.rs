@@ -16,3 +16,7 @@ pub const FAN_OUT: usize = 10_000;
 pub const ACTIVE_TASKS: usize = 50_000;
 /// Awaited children within each other.
 pub const CHILD_DEPTH: u32 = 100;
+/// Lists and objects within each other, in a YAML or JSON file.
+pub const FILE_DEPTH: usize = 200;
+/// The name of a task or function.
+pub const NAME_BYTES: usize = 256;

@@ -2,8 +2,14 @@
 
 use std::sync::Arc;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use super::Template;
-use crate::expression::Expression;
+use crate::expression::{Expression, Scope};
+use crate::{ErrorKind, Problem, Value, limits};
+
+/// All but the unreserved characters of RFC 3986.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// An HTTP request that the host sends.
 #[derive(Clone, Debug)]
@@ -36,4 +42,93 @@ pub enum UriPart {
     Data(Expression),
     /// An expression that gives the URL or its start, or encodes its own result.
     Verbatim(Expression),
+}
+
+impl Endpoint {
+    /// The URL for a task's `input`.
+    ///
+    /// # Errors
+    /// An expression error, also if a part is not a string, number or boolean, or if data would make a path segment
+    /// `.` or `..`.
+    pub fn expand(&self, input: &Value, scope: &dyn Scope) -> Result<String, Problem> {
+        let mut url = String::new();
+        let mut data_offsets = Vec::new();
+        for part in &self.0 {
+            let start = url.len();
+            match part {
+                UriPart::Text(text) => url.push_str(text),
+                UriPart::Variable(name) => url.extend(utf8_percent_encode(&member_text(input, name)?, ENCODED)),
+                UriPart::Data(data) => url.extend(utf8_percent_encode(&computed_text(data, input, scope)?, ENCODED)),
+                UriPart::Verbatim(expression) => url.push_str(&computed_text(expression, input, scope)?),
+            }
+            if part.is_data() {
+                data_offsets.push(start);
+            }
+            if url.len() > limits::VALUE_BYTES {
+                return Err(Problem::new(ErrorKind::Limit, format!("the URL is over {} bytes", limits::VALUE_BYTES)));
+            }
+        }
+        if has_dot_segment(&url, &data_offsets) {
+            return Err(Problem::new(ErrorKind::Expression, "data would make a segment of the URL's path `.` or `..`"));
+        }
+        Ok(url)
+    }
+}
+
+impl UriPart {
+    fn is_data(&self) -> bool {
+        match self {
+            Self::Text(_) => false,
+            Self::Variable(_) | Self::Data(_) => true,
+            Self::Verbatim(expression) => encodes_itself(expression),
+        }
+    }
+}
+
+/// Whether an interpolation percent-encodes its own result.
+pub(crate) fn encodes_itself(expression: &Expression) -> bool {
+    expression.source().trim_end().ends_with("@uri")
+}
+
+/// Where the authority of `url` ends, if anything follows it. URL parsers read `\` as `/`.
+pub(crate) fn path_start(url: &str) -> Option<usize> {
+    const DELIMITERS: [char; 4] = ['/', '\\', '?', '#'];
+    let first = url.find(DELIMITERS)?;
+    if !(url[..first].ends_with(':') && url[first..].starts_with("//")) {
+        return Some(first);
+    }
+    let authority = first + "//".len();
+    Some(authority + url[authority..].find(DELIMITERS)?)
+}
+
+/// Whether one of the ascending `offsets` is in a path segment that means this folder or its parent.
+fn has_dot_segment(url: &str, offsets: &[usize]) -> bool {
+    let before_query = url.split(['?', '#']).next().unwrap_or_default();
+    let mut start = 0;
+    before_query.split(['/', '\\']).any(|segment| {
+        let end = start + segment.len();
+        let holds_data =
+            offsets.get(offsets.partition_point(|offset| *offset < start)).is_some_and(|next| *next <= end);
+        start = end + 1;
+        holds_data && matches!(&*segment.to_ascii_lowercase().replace("%2e", "."), "." | "..")
+    })
+}
+
+fn member_text(input: &Value, name: &str) -> Result<String, Problem> {
+    let text = input.get(name).ok_or_else(|| format!("the input has no `{name}`")).and_then(scalar_text);
+    text.map_err(|cause| Problem::new(ErrorKind::Expression, format!("in `{{{name}}}` of the endpoint: {cause}")))
+}
+
+fn computed_text(expression: &Expression, input: &Value, scope: &dyn Scope) -> Result<String, Problem> {
+    scalar_text(&expression.value(input, scope)?).map_err(|cause| expression.problem(&cause))
+}
+
+fn scalar_text(value: &Value) -> Result<String, String> {
+    match value {
+        Value::String(text) => Ok(text.to_string()),
+        Value::Null | Value::Array(_) | Value::Object(_) => {
+            Err(format!("a URL takes a string, number or boolean, not {}", value.type_name()))
+        }
+        _ => Ok(value.as_integer().map_or_else(|| value.to_json(), |whole| whole.to_string())),
+    }
 }

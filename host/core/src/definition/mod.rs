@@ -4,6 +4,7 @@ mod events;
 mod http;
 mod retry;
 mod schedule;
+mod schema;
 mod task;
 mod template;
 
@@ -15,10 +16,12 @@ use serde::{Deserialize, Serialize};
 
 pub use events::{Correlation, EventFilter, Foreach, Listen, Quantity, Read, Strategy, Until};
 pub use http::{Endpoint, HttpCall, UriPart};
+pub(crate) use http::{encodes_itself, path_start};
 pub use retry::{Backoff, Catch, RetryPolicy, Try};
 pub use schedule::{Overlap, Schedule, Trigger};
+pub use schema::Schema;
 pub use task::{Case, Child, Compensation, Flow, ForEach, Fork, Shaping, Task, TaskKind};
-pub use template::{Delay, Schema, Template};
+pub use template::{Delay, Template};
 
 use crate::Value;
 

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use chrono::{SubsecRound, TimeDelta};
+
 use super::{Read, Strategy};
+use crate::Time;
 
 /// A workflow's `schedule`.
 #[derive(Clone, Debug)]
@@ -11,6 +14,46 @@ pub struct Schedule {
     pub trigger: Trigger,
     /// `document.metadata.overlap`
     pub overlap: Overlap,
+}
+
+impl Schedule {
+    /// The first slot strictly after `after`.
+    pub fn next_slot(&self, after: Time) -> Option<Time> {
+        match &self.trigger {
+            Trigger::Cron(cron, zone) => {
+                let next = cron.find_next_occurrence(&after.trunc_subsecs(0).with_timezone(zone), false);
+                Some(next.ok()?.to_utc())
+            }
+            Trigger::Every(period) | Trigger::After(period) => {
+                after.checked_add_signed(TimeDelta::from_std(*period).ok()?)
+            }
+            Trigger::On(..) => None,
+        }
+    }
+
+    /// The latest slot that is after `after` and not after `now`.
+    pub fn latest_slot(&self, after: Time, now: Time) -> Option<Time> {
+        let first = self.next_slot(after).filter(|first| *first <= now)?;
+        match &self.trigger {
+            Trigger::Every(period) => {
+                let overshoot = (now - first).to_std().ok()?.as_nanos().checked_rem(period.as_nanos())?;
+                Some(now - TimeDelta::nanoseconds(overshoot.try_into().ok()?))
+            }
+            Trigger::Cron(..) => {
+                // Bisecting with `next_slot` makes both methods agree on the slots around a change of the clocks.
+                let (mut latest, mut bound) = (first, now);
+                while let Some(next) = self.next_slot(latest).filter(|next| *next <= now && *next > latest) {
+                    let middle = next + (bound - next) / 2;
+                    match self.next_slot(middle).filter(|slot| *slot <= now) {
+                        Some(slot) => latest = slot.max(next),
+                        None => (latest, bound) = (next, middle),
+                    }
+                }
+                Some(latest)
+            }
+            Trigger::After(_) | Trigger::On(..) => Some(first),
+        }
+    }
 }
 
 /// What starts a run.

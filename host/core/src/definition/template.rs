@@ -1,4 +1,4 @@
-//! Data with expressions in it, durations and schemas.
+//! Data with expressions in it, and durations.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -87,35 +87,15 @@ impl Delay {
     ///
     /// # Errors
     /// An expression error, also if the result is no duration.
-    pub fn evaluate(&self, _input: &Value, _scope: &dyn Scope) -> Result<Duration, Problem> {
+    pub fn evaluate(&self, input: &Value, scope: &dyn Scope) -> Result<Duration, Problem> {
         match self {
             Self::Fixed(length) => Ok(*length),
-            Self::Computed(_) => Err(Problem::new(ErrorKind::Expression, "durations are not implemented")),
+            Self::Computed(template) => {
+                crate::duration::from_value(&template.evaluate(input, scope)?).map_err(|cause| match template {
+                    Template::Expression(expression) => expression.problem(&cause),
+                    _ => Problem::new(ErrorKind::Expression, cause),
+                })
+            }
         }
-    }
-}
-
-/// A compiled JSON Schema.
-#[derive(Clone, Debug)]
-pub struct Schema {
-    /// As written.
-    pub document: Value,
-}
-
-impl Schema {
-    /// Compiles a schema that refers to nothing outside itself.
-    ///
-    /// # Errors
-    /// Why it is no such schema.
-    pub fn compile(document: &Value) -> Result<Self, String> {
-        Ok(Self { document: document.clone() })
-    }
-
-    /// Checks `value`, which a message calls `subject`, such as "the input".
-    ///
-    /// # Errors
-    /// A validation error that names the places that do not fit.
-    pub fn validate(&self, _subject: &str, _value: &Value) -> Result<(), Problem> {
-        Err(Problem::new(ErrorKind::Validation, "schemas are not implemented"))
     }
 }

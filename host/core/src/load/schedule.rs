@@ -1,0 +1,86 @@
+//! `schedule`, and the keys of `document.metadata` that go with it.
+
+use std::time::Duration;
+
+use chrono_tz::{TZ_VARIANTS, Tz};
+use croner::parser::{CronParser, FixedTimeRule};
+
+use super::Loader;
+use super::node::Node;
+use super::report::quoted;
+use crate::Time;
+use crate::definition::{Delay, Overlap, Schedule, Trigger};
+use crate::diagnostic::nearest;
+use crate::problem::shortened;
+
+const TRIGGERS: [&str; 4] = ["cron", "every", "after", "on"];
+const FORM: &str = "schedule: {cron: '30 2 * * *'}";
+
+impl Loader {
+    pub(super) fn schedule(&mut self, node: Option<&Node>, metadata: Option<&Node>) -> Option<Schedule> {
+        let setting = |key| metadata.and_then(|metadata| metadata.get(key));
+        let has = |key| node.is_some_and(|node| node.get(key).is_some());
+        for (member, applies, trigger) in [
+            (setting("timezone"), has("cron"), "`schedule.cron`"),
+            (setting("overlap"), has("cron") || has("every"), "`schedule.cron` or `schedule.every`"),
+            (node.and_then(|node| node.get("read")), has("on"), "`schedule.on`"),
+        ] {
+            if let Some(member) = member.filter(|_| !applies) {
+                self.refuse_key(member, format!("`{}` has no effect without {trigger}", member.key), "remove it");
+            }
+        }
+        let zone = setting("timezone").and_then(|zone| self.timezone(zone)).unwrap_or(Tz::UTC);
+        let overlap = match setting("overlap").and_then(|overlap| self.word(overlap, &["skip", "allow", "wait"])) {
+            Some("skip") => Overlap::Skip,
+            Some("allow") => Overlap::Allow,
+            _ => Overlap::Wait,
+        };
+        let node = self.object(node?, &[&TRIGGERS[..], &["read"]].concat(), FORM)?;
+        let chosen = self.one_of(node, &TRIGGERS, FORM)?;
+        let trigger = match &*chosen.key {
+            "cron" => Trigger::Cron(Box::new(self.cron(chosen)?), zone),
+            "every" => Trigger::Every(self.period(chosen)?),
+            "after" => Trigger::After(self.period(chosen)?),
+            _ => {
+                let read = self.read(node);
+                Trigger::On(self.strategy(chosen)?, read)
+            }
+        };
+        Some(Schedule { trigger, overlap })
+    }
+
+    fn timezone(&mut self, node: &Node) -> Option<Tz> {
+        let name = self.text(node, "timezone: Europe/Paris")?;
+        name.parse().ok().or_else(|| {
+            let likely = nearest(name, TZ_VARIANTS.iter().map(|zone| zone.name())).unwrap_or("Europe/Paris");
+            self.refuse(
+                node,
+                format!("unknown time zone {}", quoted(name)),
+                format!("give an IANA name, such as `{likely}`"),
+            )
+        })
+    }
+
+    fn cron(&mut self, node: &Node) -> Option<croner::Cron> {
+        let text = self.text(node, "cron: '30 2 * * *'")?;
+        // Under this rule `30 1,2 * * *` fires once for a skipped or repeated hour, and `*/15 * * * *` keeps its pace.
+        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
+        let cause = match parser.parse(text) {
+            Ok(cron) if cron.find_next_occurrence(&Time::UNIX_EPOCH, true).is_ok() => return Some(cron),
+            Ok(_) => "no date matches it".into(),
+            Err(error) => shortened(&error.to_string(), 200),
+        };
+        let help = "give minute, hour, day, month and weekday, as in `cron: '30 2 * * MON-FRI'`";
+        self.refuse(node, format!("{} is not a cron schedule: {cause}", quoted(text)), help)
+    }
+
+    fn period(&mut self, node: &Node) -> Option<Duration> {
+        match self.delay(node)? {
+            Delay::Fixed(length) if length >= Duration::from_millis(1) => Some(length),
+            _ => {
+                let message = format!("`{}` must be a fixed duration of at least a millisecond", node.key);
+                self.refuse(node, message, format!("write `{}: PT5M`", node.key))
+            }
+        }
+    }
+}
