@@ -5,10 +5,14 @@
 pub mod definition;
 pub mod diagnostic;
 pub mod duration;
+pub mod event;
 pub mod expression;
+pub mod history;
+pub mod instance;
 pub mod limits;
 pub mod load;
 pub mod problem;
+pub mod saved;
 pub mod value;
 
 pub use diagnostic::Diagnostic;

@@ -118,6 +118,29 @@ impl Problem {
         self.with("retryAfterMs", u64::try_from(wait.as_millis()).unwrap_or(u64::MAX))
     }
 
+    /// Says that the call may have had its effect all the same.
+    #[must_use]
+    pub fn with_unknown_outcome(self) -> Self {
+        self.with("outcome", "unknown")
+    }
+
+    /// Whether the call may have had its effect all the same.
+    pub fn outcome_is_unknown(&self) -> bool {
+        self.text("outcome") == "unknown"
+    }
+
+    /// Just enough to recognise it.
+    #[must_use]
+    pub fn brief(&self) -> Self {
+        let kept = self.0.iter().filter(|(member, _)| ["type", "status", "title", "instance"].contains(&&***member));
+        Self(kept.map(|(member, value)| (member.clone(), value.clone())).collect())
+    }
+
+    /// What a workflow's expressions see of it, which always has `permanent`.
+    pub(crate) fn variable(&self) -> Value {
+        self.clone().permanent(self.is_permanent()).into()
+    }
+
     /// Sets `instance` to a task's path, unless it is set.
     #[must_use]
     pub fn at(self, path: &str) -> Self {

@@ -1,0 +1,194 @@
+//! Calls of components, native activities and HTTP. The host makes them; this decides the saves around them.
+
+use std::sync::Arc;
+
+use super::{Progress, Progressed};
+use crate::definition::{HttpCall, TaskKind, Template};
+use crate::expression::Scope;
+use crate::history::Happening;
+use crate::instance::state::{Closing, FrameId, Phase, Step};
+use crate::instance::transition::{Call, Host, Stop};
+use crate::instance::turn::Turn;
+use crate::{ErrorKind, Problem, Time, Value};
+
+/// The headers and authentication of an HTTP call, which only the sender may evaluate.
+#[derive(Clone, Debug)]
+pub struct Credentials {
+    template: Arc<Template>,
+    input: Value,
+    variables: Vec<(Arc<str>, Value)>,
+    now: Time,
+}
+
+impl Credentials {
+    /// Evaluates them with `$secrets` bound.
+    ///
+    /// # Errors
+    /// An expression error. It says little if secrets were in reach, since it is saved.
+    pub fn open(&self, secrets: &Value) -> Result<Value, Problem> {
+        struct Opened<'a>(&'a Credentials, &'a Value);
+        impl Scope for Opened<'_> {
+            fn variable(&self, name: &str) -> Value {
+                let captured = self.0.variables.iter().find(|(captured, _)| &**captured == name);
+                captured.map_or(self.1, |(_, value)| value).clone()
+            }
+
+            fn now(&self) -> Time {
+                self.0.now
+            }
+        }
+        self.template.evaluate(&self.input, &Opened(self, secrets)).map_err(|problem| {
+            if !self.uses_secrets() {
+                return problem;
+            }
+            Problem::new(ErrorKind::Expression, "an expression in headers or authentication that use `$secrets` failed")
+        })
+    }
+
+    /// Whether an expression in them reads `$secrets`.
+    pub fn uses_secrets(&self) -> bool {
+        let mut found = false;
+        self.template.for_each_expression(&mut |expression| {
+            found |= expression.variables().iter().any(|name| &**name == "secrets");
+        });
+        found
+    }
+}
+
+impl Turn<'_> {
+    pub(super) fn begin_call(&mut self, id: FrameId, with: Option<&Template>) -> Progressed {
+        let input = self.arguments(id, with)?;
+        let is_new = with.is_some() || self.frame(id).shaped_input.is_some();
+        self.record(id, Happening::Started, Some(&input).filter(|_| is_new));
+        Ok(self.await_call(id, input))
+    }
+
+    pub(super) fn begin_http(&mut self, id: FrameId, http: &HttpCall) -> Progressed {
+        let mut request = self.evaluate(id, &http.request)?.as_object().cloned().unwrap_or_default();
+        request.insert("uri", http.endpoint.expand(self.frame(id).input(), &self.scope(id))?.into());
+        let request = Value::from(request);
+        self.record(id, Happening::Started, Some(&request));
+        Ok(self.await_call(id, request))
+    }
+
+    fn await_call(&mut self, id: FrameId, input: Value) -> Progress {
+        self.frame_mut(id).phase = Phase::Calling { input, outside: false };
+        self.working.unreleased.insert(id);
+        Progress::Pending
+    }
+
+    /// The call may have been under way when the last owner stopped.
+    pub fn repeat_call(&mut self, id: FrameId) {
+        if !self.state.suspended {
+            self.record(id, Happening::Repeated, None);
+        }
+        self.working.unreleased.insert(id);
+        self.restart_attempt_clocks(id);
+    }
+
+    /// Hands the waiting calls to the host, after a save if one of them can reach outside.
+    pub fn release_calls(&mut self, host: &dyn Host) -> Vec<Call> {
+        if self.state.suspended {
+            return Vec::new();
+        }
+        let waiting = std::mem::take(&mut self.working.unreleased);
+        waiting.into_iter().filter_map(|id| self.release_call(id, host)).collect()
+    }
+
+    fn release_call(&mut self, id: FrameId, host: &dyn Host) -> Option<Call> {
+        let task = self.task(id);
+        let (activity, credentials) = match &task.kind {
+            TaskKind::Call { activity, .. } => (activity.clone(), None),
+            TaskKind::Http(http) => ("http".into(), http.credentials.as_ref().map(|template| self.seal(id, template))),
+            _ => return None,
+        };
+        let reaches_outside = host.traits(&activity).reaches_outside;
+        let repeatable = self.lineage(id).any(|(_, frame)| self.definition[frame.task].repeatable);
+        let Phase::Calling { input, outside } = &mut self.frame_mut(id).phase else { return None };
+        *outside = reaches_outside;
+        let input = input.clone();
+        let guarded = reaches_outside && !repeatable;
+        self.working.must_save |= guarded && self.working.changed;
+        self.working.in_flight.insert(id, guarded);
+        let (attempt, key) = (self.attempt(id), self.key(id));
+        Some(Call { frame: id, activity, input, task: task.path.clone(), attempt, key, repeatable, credentials })
+    }
+
+    fn seal(&self, id: FrameId, template: &Arc<Template>) -> Credentials {
+        let (mut variables, scope) = (Vec::new(), self.scope(id));
+        template.for_each_expression(&mut |expression| {
+            let names = expression.variables().iter().filter(|name| &***name != "secrets");
+            variables.extend(names.map(|name| (name.clone(), scope.variable(name))));
+        });
+        Credentials { template: template.clone(), input: self.frame(id).input().clone(), variables, now: self.now }
+    }
+
+    /// The frame's call or child has ended.
+    pub fn settled(&mut self, id: FrameId, result: Result<Value, Problem>, host: &dyn Host) {
+        let call_input =
+            if let Phase::Calling { input, .. } = &self.frame(id).phase { Some(input.clone()) } else { None };
+        match result {
+            Ok(output) => {
+                if let TaskKind::Call { activity, .. } = &self.task(id).kind
+                    && host.traits(activity).persist_on_close
+                {
+                    self.save_after_call();
+                }
+                // Even if it was being cancelled: what it did must be compensated.
+                self.frame_mut(id).closing = None;
+                self.complete(id, output);
+            }
+            Err(problem) if self.frame(id).closing.is_some() => {
+                match call_input {
+                    Some(input) if problem.outcome_is_unknown() => self.outcome_unknown(id, input),
+                    Some(_) => self.leave_key_open(id),
+                    None => {}
+                }
+                self.close(id);
+            }
+            Err(problem) => self.fail_after(id, problem, None, call_input),
+        }
+    }
+
+    /// The frame is closing while its call is open.
+    pub fn stop_call(&mut self, id: FrameId, stop: Stop) {
+        let Phase::Calling { input, outside } = self.frame(id).phase.clone() else { return };
+        let is_settled = !self.working.in_flight.contains_key(&id) && !self.working.unreleased.contains(&id);
+        if is_settled && self.state.tree.agenda.iter().any(|step| matches!(step, Step::Settle(of, _) if *of == id)) {
+            return;
+        }
+        if outside && stop == Stop::IfQueued {
+            // It is given time to settle. One from before a crash is repeated, to learn how it ended.
+            self.working.stops.push((id, stop));
+            self.working.must_save = true;
+            return;
+        }
+        self.working.unreleased.remove(&id);
+        if self.working.in_flight.remove(&id).is_some() {
+            self.working.stops.push((id, Stop::Interrupt));
+        }
+        self.working.must_save |= outside;
+        let own_error = self.frame_mut(id).closing.take_if(|closing| matches!(closing, Closing::Raise(_)));
+        if let Some(Closing::Raise(problem)) = own_error {
+            let problem = if outside { problem.with_unknown_outcome() } else { problem };
+            return self.fail_after(id, problem, None, Some(input));
+        }
+        if outside {
+            self.outcome_unknown(id, input);
+        } else {
+            self.leave_key_open(id);
+        }
+        self.close(id);
+    }
+
+    /// A call that may or may not have had its effect.
+    pub fn outcome_unknown(&mut self, id: FrameId, input: Value) {
+        self.record(id, Happening::OutcomeUnknown, None);
+        if self.task(id).compensation.as_ref().is_some_and(|compensation| compensation.if_attempted) {
+            // Once it is undone, a repeat under the old key would be taken for a duplicate and do nothing.
+            self.arm(id, input);
+        } else {
+            self.leave_key_open(id);
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Listen: waits for events, from the instance's inbox or from a broadcast.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::collector::{Collector, Fit};
+use super::{Progress, Progressed};
+use crate::definition::{Flow, Listen, TaskKind, Until};
+use crate::event::{CloudEvent, Topic};
+use crate::history::Happening;
+use crate::instance::mail::{Letter, Message};
+use crate::instance::state::{FrameId, Phase};
+use crate::instance::transition::Host;
+use crate::instance::turn::Turn;
+use crate::saved::Pile;
+use crate::{ErrorKind, Problem, Value, limits};
+
+/// The state of a `listen`.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Listening {
+    wanted: Collector,
+    until: Option<Collector>,
+    consumed: Pile,
+    count: u32,
+    /// It needs no more events, and ends once `foreach` has dealt with the last.
+    satisfied: bool,
+}
+
+/// What an event is to a listener.
+enum Match {
+    Wanted(Fit),
+    Until(Fit),
+}
+
+fn event_of(letter: &Letter) -> Option<&CloudEvent> {
+    if let Message::Event(event) | Message::Broadcast { event, .. } = &letter.message { Some(event) } else { None }
+}
+
+impl<'a> Turn<'a> {
+    fn listener(&self, id: FrameId) -> Option<(&'a Listen, &Listening)> {
+        let frame = self.state.tree.frames.get(&id)?;
+        match (&self.definition[frame.task].kind, &frame.phase) {
+            (TaskKind::Listen(listen), Phase::Listening(listening)) => Some((listen, listening)),
+            _ => None,
+        }
+    }
+
+    fn listening_mut(&mut self, id: FrameId) -> Option<&mut Listening> {
+        if let Phase::Listening(listening) = &mut self.frame_mut(id).phase { Some(listening) } else { None }
+    }
+
+    pub(super) fn begin_listen(&mut self, id: FrameId, listen: &Listen) -> Progressed {
+        let collector = |strategy| Collector::new(strategy, self.frame(id).input(), &self.scope(id));
+        let (wanted, until) = (collector(&listen.to)?, listen.to.until_events().map(collector).transpose()?);
+        let listening = Listening { wanted, until, consumed: Pile::default(), count: 0, satisfied: false };
+        self.frame_mut(id).phase = Phase::Listening(Box::new(listening));
+        let retained = self.topics_of(id).into_iter().filter_map(|(topic, retained)| retained.then_some(topic));
+        self.working.replays.extend(retained);
+        self.working.inbox.new_listeners.insert(id);
+        self.working.listeners_changed = true;
+        Ok(Progress::Pending)
+    }
+
+    fn matching(&self, id: FrameId, letter: &Letter) -> Option<Match> {
+        let ((listen, listening), event, scope) = (self.listener(id)?, event_of(letter)?, self.scope(id));
+        if listening.satisfied || self.frame(id).closing.is_some() {
+            return None;
+        }
+        // Emitted in the commit that began this listener, but before it.
+        let is_own_and_earlier = matches!(letter.message,
+            Message::Broadcast { emitter: Some((run, frame)), .. } if run == self.state.identity.run && frame < id);
+        let in_time = |fit: &Fit| fit.expected || !is_own_and_earlier;
+        let until = listen.to.until_events().zip(listening.until.as_ref());
+        let ends = until.and_then(|(strategy, until)| until.fit(strategy, event, &scope)).filter(in_time);
+        ends.map(Match::Until)
+            .or_else(|| listening.wanted.fit(&listen.to, event, &scope).filter(in_time).map(Match::Wanted))
+    }
+
+    /// Gives a new event to the first listener that wants it, or keeps it for one that may.
+    pub fn offer_event(&mut self, letter: Letter, host: &dyn Host) {
+        if self.definition.keeps_a_schedule() {
+            self.working.effects.discarded.push(letter.number);
+            self.working.must_save = true;
+            return event_of(&letter).into_iter().for_each(|event| self.schedule_event(event, host));
+        }
+        let mut is_awaited = matches!(letter.message, Message::Event(_));
+        for id in self.frames_where(|frame| matches!(frame.phase, Phase::Listening(_))) {
+            match self.matching(id, &letter) {
+                Some(found) if self.frame(id).children.is_empty() => return self.take_event(id, &letter, found),
+                Some(_) => is_awaited = true,
+                None => {}
+            }
+        }
+        if is_awaited {
+            self.working.inbox.kept.push_back(letter);
+        } else {
+            self.working.effects.discarded.push(letter.number);
+        }
+    }
+
+    /// Lets a listener that has just become ready take a kept event. Returns whether one did.
+    pub fn offer_kept_event(&mut self) -> bool {
+        while let Some(id) = self.working.inbox.new_listeners.pop_first() {
+            if self.listener(id).is_none() || !self.frame(id).children.is_empty() {
+                continue;
+            }
+            let mut kept = self.working.inbox.kept.iter().enumerate();
+            if let Some((index, found)) = kept.find_map(|(index, letter)| Some((index, self.matching(id, letter)?)))
+                && let Some(letter) = self.working.inbox.kept.remove(index)
+            {
+                self.take_event(id, &letter, found);
+                return true;
+            }
+        }
+        false
+    }
+
+    fn take_event(&mut self, id: FrameId, letter: &Letter, found: Match) {
+        let (Some((listen, _)), Some(event)) = (self.listener(id), event_of(letter)) else { return };
+        self.consume(letter.number);
+        // Consuming cannot be taken back, so resuming a fault would wait for this event in vain.
+        self.state.before_fault = None;
+        let summary = Value::object(["id", "source", "type"].map(|name| (name, event.text(name).into())));
+        self.record(id, Happening::EventConsumed, Some(&summary));
+        let Some(listening) = self.listening_mut(id) else { return };
+        let progress = match found {
+            Match::Until(fit) => {
+                let until = listen.to.until_events().zip(listening.until.as_mut());
+                listening.satisfied = until.is_some_and(|(strategy, until)| until.accept(strategy, fit));
+                self.listen_on(id, listen)
+            }
+            Match::Wanted(fit) => {
+                listening.satisfied = listening.wanted.accept(&listen.to, fit) && listen.to.until.is_none();
+                let (index, item) = (listening.count, event.read(listen.read));
+                listening.count = index.saturating_add(1);
+                let Some(foreach) = &listen.foreach else {
+                    let progress = self.collect(id, listen, item, Flow::Continue);
+                    return self.proceed(id, progress);
+                };
+                let body = self.open(foreach.body, Some(id), index, item.clone());
+                self.frame_mut(body).bindings =
+                    vec![(foreach.item.clone(), item), (foreach.index.clone(), index.into())];
+                Ok(Progress::Pending)
+            }
+        };
+        self.proceed(id, progress);
+    }
+
+    /// Adds an event, or what `foreach` made of it, to the output.
+    pub(super) fn collect(&mut self, id: FrameId, listen: &Listen, item: Value, flow: Flow) -> Progressed {
+        let Some(listening) = self.listening_mut(id) else { return Ok(Progress::Pending) };
+        listening.satisfied |= flow == Flow::Exit;
+        // A listener that never ends would only fill up.
+        if !matches!(&listen.to.until, Some(Until::Condition(until)) if until.source().trim() == "false") {
+            listening.consumed.push(item);
+        }
+        if listening.consumed.bytes() > limits::VALUE_BYTES {
+            let detail = format!("the consumed events are over the limit of {} bytes", limits::VALUE_BYTES);
+            return Err(Problem::new(ErrorKind::Limit, detail));
+        }
+        self.listen_on(id, listen)
+    }
+
+    fn listen_on(&mut self, id: FrameId, listen: &Listen) -> Progressed {
+        let Some((_, listening)) = self.listener(id) else { return Ok(Progress::Pending) };
+        let consumed = || Value::from(listening.consumed.to_vec());
+        let is_over = match &listen.to.until {
+            Some(Until::Condition(until)) if !listening.satisfied => until.holds(&consumed(), &self.scope(id))?,
+            _ => listening.satisfied,
+        };
+        if is_over {
+            return Ok(Progress::Done(consumed()));
+        }
+        self.working.inbox.new_listeners.insert(id);
+        Ok(Progress::Pending)
+    }
+
+    fn topics_of(&self, id: FrameId) -> Vec<(Topic, bool)> {
+        let Some((listen, listening)) = self.listener(id) else { return self.schedule_topics(id) };
+        let until = listen.to.until_events().zip(listening.until.as_ref());
+        let until = until.into_iter().flat_map(|(strategy, until)| until.topics(strategy));
+        listening.wanted.topics(&listen.to).chain(until).collect()
+    }
+
+    /// The topics of every listener.
+    pub fn topics(&self) -> BTreeSet<Topic> {
+        let listeners = self.frames_where(|frame| matches!(frame.phase, Phase::Listening(_) | Phase::Scheduling(_)));
+        listeners.into_iter().flat_map(|id| self.topics_of(id)).map(|(topic, _)| topic).collect()
+    }
+
+    /// Adds the changes of topics since the last save to its effects.
+    pub fn update_subscriptions(&mut self, host: &dyn Host) {
+        if !std::mem::take(&mut self.working.listeners_changed) {
+            return;
+        }
+        let (topics, replays) = (self.topics(), std::mem::take(&mut self.working.replays));
+        let window = chrono::TimeDelta::from_std(host.event_window()).ok();
+        let oldest = window.and_then(|window| self.now.checked_sub_signed(window));
+        let since = oldest.map_or(self.state.started_at, |oldest| oldest.max(self.state.started_at));
+        let (before, effects) = (&self.working.subscribed, &mut self.working.effects);
+        let changed = topics.iter().filter(|topic| !before.contains(topic) || replays.contains(topic));
+        effects.subscribed = changed.map(|topic| (*topic, replays.contains(topic).then_some(since))).collect();
+        effects.unsubscribed = before.difference(&topics).copied().collect();
+        self.working.subscribed = topics;
+    }
+}

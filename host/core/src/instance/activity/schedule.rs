@@ -1,0 +1,184 @@
+//! Schedule: the one task of the instance that starts a workflow's scheduled runs.
+//!
+//! Being an instance, a schedule has one owner, and starts a run in the commit that uses up the slot.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::serde::ts_microseconds_option;
+use serde::{Deserialize, Serialize};
+
+use super::collector::Collector;
+use super::{Progress, Progressed};
+use crate::definition::{Definition, Overlap, Schedule, Task, TaskKind, Trigger};
+use crate::event::{CloudEvent, Topic};
+use crate::instance::Instance;
+use crate::instance::scope::iso8601;
+use crate::instance::state::{FrameId, Phase, Tie};
+use crate::instance::timers::after;
+use crate::instance::transition::Host;
+use crate::instance::turn::Turn;
+use crate::saved::stamp;
+use crate::{Time, Value};
+
+/// How soon a run that was refused, by a quota for example, is tried again.
+const REFUSAL_WAIT: Duration = Duration::from_secs(5);
+/// How many incomplete sets of events `on.all` keeps. The oldest gives way.
+const OPEN_SETS: usize = 1000;
+
+/// The state of a schedule.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Scheduling {
+    /// The last slot that was used up; for `after`, when the last run ended.
+    #[serde(with = "stamp")]
+    last: Time,
+    #[serde(with = "ts_microseconds_option")]
+    pub due: Option<Time>,
+    /// The run under way, if the next must know of it.
+    running: Option<Arc<str>>,
+    /// For `on`: a collector that has no event yet, and those that have some.
+    blank: Option<Collector>,
+    open_sets: Vec<(Collector, Vec<Value>)>,
+    /// For `on`: the inputs of runs that were refused.
+    owed: Vec<Value>,
+}
+
+impl Definition {
+    /// The definition of the instance that keeps this workflow's schedule, if it has one.
+    pub fn schedule_keeper(&self) -> Option<Self> {
+        let task =
+            Task { implicit: true, ..Task::new("schedule", "/schedule", TaskKind::Schedule(self.schedule.clone()?)) };
+        let (name, document) = (self.name.clone(), Value::Null);
+        Some(Self { name, document, tasks: vec![task], secrets: Vec::new(), schedule: None, suspend_on_fault: false })
+    }
+
+    /// Whether this came from [`schedule_keeper`](Self::schedule_keeper).
+    pub fn keeps_a_schedule(&self) -> bool {
+        matches!(self[Self::ROOT].kind, TaskKind::Schedule(_))
+    }
+}
+
+impl Instance {
+    /// Moves a schedule to a new deployment of its workflow. It remembers its last slot and its run under way.
+    pub fn reschedule(&mut self, keeper: Arc<Definition>, deployment: Arc<str>, same_trigger: bool, now: Time) {
+        self.state.identity.workflow = keeper.name.clone();
+        self.state.identity.deployment = deployment;
+        self.definition = keeper;
+        let mut turn = self.turn(now);
+        turn.working.must_save = true;
+        if let Some((id, schedule, old)) = turn.keeper().filter(|_| !same_trigger) {
+            let running = old.running.take();
+            let progress = turn.begin_schedule(id, schedule);
+            if let Some((.., new)) = turn.keeper() {
+                new.running = running;
+            }
+            turn.proceed(id, progress);
+        }
+    }
+}
+
+impl<'a> Turn<'a> {
+    fn keeper(&mut self) -> Option<(FrameId, &'a Schedule, &mut Scheduling)> {
+        let (id, frame) = self.state.tree.frames.iter_mut().next()?;
+        match (&self.definition[frame.task].kind, &mut frame.phase) {
+            (TaskKind::Schedule(schedule), Phase::Scheduling(scheduling)) => Some((*id, schedule, scheduling)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn begin_schedule(&mut self, id: FrameId, schedule: &Schedule) -> Progressed {
+        let blank = match &schedule.trigger {
+            Trigger::On(strategy, _) => Some(Collector::new(strategy, &Value::Null, &self.scope(id))?),
+            _ => None,
+        };
+        let (last, due) = (self.now, schedule.next_slot(self.now));
+        let scheduling = Scheduling { last, due, running: None, blank, open_sets: Vec::new(), owed: Vec::new() };
+        self.frame_mut(id).phase = Phase::Scheduling(Box::new(scheduling));
+        self.working.listeners_changed = true;
+        Ok(Progress::Pending)
+    }
+
+    /// Starts what is due, and sets the next alarm.
+    pub fn keep_schedule(&mut self, id: FrameId, host: &dyn Host) {
+        let now = self.now;
+        let Some((_, schedule, state)) = self.keeper() else { return };
+        let is_after = matches!(schedule.trigger, Trigger::After(_));
+        let observed = is_after || schedule.overlap != Overlap::Allow;
+        let mut state = state.clone();
+        let mut refused = false;
+        state.owed.retain(|input| {
+            refused = refused || self.start_run(id, input.clone(), Tie::Detached, host).is_none();
+            refused
+        });
+        let waits = state.running.is_some() && (is_after || schedule.overlap == Overlap::Wait);
+        if let Some(slot) = schedule.latest_slot(state.last, now).filter(|_| !waits) {
+            if state.running.is_none() {
+                let tie = if observed { Tie::Observes(id) } else { Tie::Detached };
+                let run = self.start_run(id, Value::object([("scheduledAt", iso8601(slot))]), tie, host);
+                refused = run.is_none();
+                state.running = run.filter(|_| observed);
+            }
+            state.last = if refused { state.last } else { slot };
+        }
+        state.due = match () {
+            () if refused => Some(after(now, REFUSAL_WAIT)),
+            () if state.running.is_some() && (is_after || schedule.overlap == Overlap::Wait) => None,
+            () => schedule.next_slot(state.last),
+        };
+        self.frame_mut(id).phase = Phase::Scheduling(Box::new(state));
+        self.working.must_save = true;
+        self.watch(id);
+    }
+
+    fn start_run(&mut self, id: FrameId, input: Value, tie: Tie, host: &dyn Host) -> Option<Arc<str>> {
+        let activation = self.fresh_activation();
+        let run = self.child_id(activation, self.now);
+        self.start_child(id, run.clone(), self.definition.name.clone(), input, tie, host).ok().map(|()| run)
+    }
+
+    pub(super) fn scheduled_run_ended(&mut self, id: FrameId, run: &str, host: &dyn Host) {
+        let now = self.now;
+        let Some((_, schedule, state)) = self.keeper() else { return };
+        if state.running.take_if(|running| &**running == run).is_some() {
+            if matches!(schedule.trigger, Trigger::After(_)) {
+                state.last = now;
+            }
+            self.keep_schedule(id, host);
+        }
+    }
+
+    pub(super) fn schedule_event(&mut self, event: &CloudEvent, host: &dyn Host) {
+        let Some((id, Schedule { trigger: Trigger::On(strategy, read), .. }, state)) = self.keeper() else { return };
+        let mut sets = std::mem::take(&mut state.open_sets);
+        let open = sets.len();
+        sets.extend(state.blank.clone().map(|blank| (blank, Vec::new())));
+        let scope = self.scope(id);
+        let found =
+            sets.iter().enumerate().find_map(|(index, (set, _))| Some((index, set.fit(strategy, event, &scope)?)));
+        sets.truncate(open.max(found.as_ref().map_or(0, |(index, _)| index + 1)));
+        let mut input = None;
+        if let Some((index, fit)) = found {
+            sets[index].1.push(event.read(*read));
+            if sets[index].0.accept(strategy, fit) {
+                input = Some(Value::from(sets.remove(index).1));
+            }
+        }
+        sets.drain(..sets.len().saturating_sub(OPEN_SETS));
+        if let Some((.., state)) = self.keeper() {
+            state.open_sets = sets;
+            state.owed.extend(input);
+        }
+        self.keep_schedule(id, host);
+    }
+
+    pub(super) fn schedule_topics(&self, id: FrameId) -> Vec<(Topic, bool)> {
+        let (TaskKind::Schedule(schedule), Phase::Scheduling(state)) = (&self.task(id).kind, &self.frame(id).phase)
+        else {
+            return Vec::new();
+        };
+        match (&schedule.trigger, &state.blank) {
+            (Trigger::On(strategy, _), Some(blank)) => blank.topics(strategy).collect(),
+            _ => Vec::new(),
+        }
+    }
+}

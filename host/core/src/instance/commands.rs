@@ -1,0 +1,154 @@
+//! Cancel, terminate, suspend and resume.
+
+use std::sync::Arc;
+
+use super::mail::{Command, Message};
+use super::state::{Closing, End, Outcome, Phase, Step, Tree};
+use super::transition::Stop;
+use super::turn::Turn;
+use crate::history::Happening;
+use crate::{ErrorKind, Problem};
+
+impl Turn<'_> {
+    pub fn obey_commands(&mut self) {
+        while let Some(letter) = self.working.inbox.commands.pop_front() {
+            self.working.effects.discarded.push(letter.number);
+            self.working.must_save = true;
+            match letter.message {
+                Message::Command(command @ Command::Resume { .. }) => self.resume(command),
+                _ if self.state.final_end().is_some() => {}
+                Message::Command(Command::Cancel) => self.cancel(),
+                Message::Command(Command::Terminate) => self.terminate(),
+                Message::Command(Command::Suspend) => self.suspend(),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn command_child(&mut self, child: Arc<str>, command: Command) {
+        self.send(child, Message::Command(command));
+    }
+
+    fn command_children(&mut self, command: Command) {
+        for id in self.frames_where(|frame| matches!(frame.phase, Phase::AwaitingChild { .. })) {
+            if let Phase::AwaitingChild { id: child } = &self.frame(id).phase {
+                self.command_child(child.clone(), command);
+            }
+        }
+    }
+
+    fn cancel(&mut self) {
+        self.record_instance(Happening::CancelRequested, None);
+        self.state.suspended = false;
+        // A child that was cancelled before may since have been suspended.
+        for id in self.frames_where(|frame| frame.closing.is_some()) {
+            if let Phase::AwaitingChild { id: child } = &self.frame(id).phase {
+                self.command_child(child.clone(), Command::Cancel);
+            }
+        }
+        if let Some(&root) = self.frames_where(|frame| frame.parent.is_none()).first() {
+            self.wind_up(root, Closing::Pass(Outcome::Cancelled), Stop::IfQueued);
+        }
+        // What is left standing is compensation, which a cancel wants finished.
+        self.restart_stalled();
+    }
+
+    fn terminate(&mut self) {
+        self.command_children(Command::Terminate);
+        for id in std::mem::take(&mut self.working.in_flight).into_keys() {
+            self.record(id, Happening::OutcomeUnknown, None);
+            self.working.stops.push((id, Stop::Interrupt));
+        }
+        self.working.unreleased.clear();
+        self.working.listeners_changed = true;
+        self.state.tree = Tree::default();
+        self.state.suspended = false;
+        self.state.end = Some(End::Cancelled(Problem::new(ErrorKind::Cancelled, "the instance was terminated")));
+        self.announce_end();
+    }
+
+    pub fn suspend(&mut self) {
+        self.command_children(Command::Suspend);
+        if !std::mem::replace(&mut self.state.suspended, true) {
+            self.record_instance(Happening::Suspended, None);
+        }
+    }
+
+    /// Stops at the first task under way, as if it had raised `problem`.
+    pub fn suspend_with(&mut self, problem: Problem) {
+        self.state.strikes = 0;
+        self.working.must_save = true;
+        let Some(id) = self.working.unreleased.pop_first() else {
+            self.state.suspended = true;
+            return self.record_instance(Happening::Suspended, Some(&problem.into()));
+        };
+        let call_input =
+            if let Phase::Calling { input, .. } = &self.frame(id).phase { Some(input.clone()) } else { None };
+        let problem = problem.at(&self.task(id).path);
+        self.stall(id, Phase::Stalled { problem, output: None, call_input });
+    }
+
+    fn resume(&mut self, command: Command) {
+        if self.state.final_end().is_some() {
+            let Some(tree) = self.state.before_fault.take() else { return };
+            self.state.tree = *tree;
+            self.state.end = None;
+            self.state.suspended = true;
+            self.working.listeners_changed = true;
+            self.take_up_frames();
+            self.working.replays = self.topics();
+        }
+        self.command_children(command);
+        if std::mem::take(&mut self.state.suspended) {
+            self.record_instance(Happening::Resumed, None);
+            self.repeat_defective_calls();
+            self.restart_stalled();
+            self.restart_retry_clocks();
+        }
+    }
+
+    /// Calls in other branches may have hit the same defect. They too get to run the mended component.
+    fn repeat_defective_calls(&mut self) {
+        let (frames, unreleased) = (&self.state.tree.frames, &mut self.working.unreleased);
+        self.state.tree.agenda.retain(|step| match step {
+            Step::Settle(id, Err(problem)) if problem.is(ErrorKind::Defect) => {
+                let is_call = frames.get(id).is_some_and(|frame| matches!(frame.phase, Phase::Calling { .. }));
+                !(is_call && unreleased.insert(*id))
+            }
+            _ => true,
+        });
+    }
+
+    fn restart_stalled(&mut self) {
+        for id in self.frames_where(|frame| matches!(frame.phase, Phase::Stalled { .. } | Phase::Suspended)) {
+            let frame = self.frame_mut(id);
+            frame.deadline = None;
+            match std::mem::replace(&mut frame.phase, Phase::New) {
+                Phase::Stalled { output: Some((output, flow)), .. } => self.complete_with(id, output, flow),
+                Phase::Stalled { .. } => {
+                    frame.shaped_input = None;
+                    self.rewind_keys(id);
+                    self.state.tree.agenda.push_back(Step::Enter(id));
+                }
+                _ => self.complete(id, self.frame(id).input().clone()),
+            }
+        }
+    }
+
+    /// Rebuilds what is not saved from frames that were.
+    pub fn take_up_frames(&mut self) {
+        let settled = self.state.tree.agenda.iter().filter_map(|step| match step {
+            Step::Settle(id, _) => Some(*id),
+            _ => None,
+        });
+        let settled: std::collections::BTreeSet<_> = settled.collect();
+        for id in self.frames_where(|_| true) {
+            match self.frame(id).phase {
+                Phase::Calling { .. } if !settled.contains(&id) => self.repeat_call(id),
+                Phase::Listening(_) => drop(self.working.inbox.new_listeners.insert(id)),
+                _ => {}
+            }
+            self.watch(id);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! What every task goes through, whatever its activity: condition, input, body, output, export.
+
+use std::collections::BTreeSet;
+
+use super::activity::Progress;
+use super::mail::Message;
+use super::scope::limited;
+use super::state::{Closing, End, Frame, FrameId, Outcome, Parent, Phase, Step, Tie};
+use super::timers::after;
+use super::transition::{Host, Stop};
+use super::turn::Turn;
+use crate::definition::{Definition, Flow, Shaping, TaskId, TaskKind};
+use crate::expression::Scope;
+use crate::history::Happening;
+use crate::{ErrorKind, Problem, Value, limits};
+
+impl Shaping {
+    fn transformed(&self, subject: &str, value: &Value, scope: &dyn Scope) -> Result<Option<Value>, Problem> {
+        self.transform.as_ref().map(|transform| limited(subject, transform.evaluate(value, scope)?)).transpose()
+    }
+
+    fn validate(&self, subject: &str, value: &Value) -> Result<(), Problem> {
+        self.schema.iter().try_for_each(|schema| schema.validate(subject, value))
+    }
+}
+
+impl Definition {
+    /// Checks an input before an instance is started with it.
+    ///
+    /// # Errors
+    /// If it is over a limit or does not fit the workflow's input schema.
+    pub fn check_input(&self, input: &Value) -> Result<(), Problem> {
+        self[Self::ROOT].input.validate("the input", &limited("the input", input.clone())?)
+    }
+}
+
+impl Turn<'_> {
+    /// Adds a frame, to be entered in its turn.
+    pub fn open(&mut self, task: TaskId, parent: Option<FrameId>, slot: u32, input: Value) -> FrameId {
+        let id = self.add_frame(task, parent, slot, input);
+        self.state.tree.agenda.push_back(Step::Enter(id));
+        id
+    }
+
+    pub fn add_frame(&mut self, task: TaskId, parent: Option<FrameId>, slot: u32, input: Value) -> FrameId {
+        let id = FrameId(self.state.next_frame);
+        self.state.next_frame += 1;
+        if let Some(parent) = parent {
+            self.frame_mut(parent).children.insert(id);
+        }
+        let frame = Frame {
+            task,
+            parent,
+            slot,
+            children: BTreeSet::new(),
+            activation: id,
+            raw_input: input,
+            shaped_input: None,
+            bindings: Vec::new(),
+            started_at: self.now,
+            deadline: None,
+            phase: Phase::New,
+            closing: None,
+            open_keys: None,
+        };
+        self.state.tree.frames.insert(id, frame);
+        id
+    }
+
+    pub fn enter(&mut self, id: FrameId, host: &dyn Host) {
+        let progress = self.prepare(id).and_then(|runs| if runs { self.begin(id, host).map(Some) } else { Ok(None) });
+        match progress {
+            Ok(Some(progress)) => self.proceed(id, Ok(progress)),
+            Ok(None) => {
+                self.record(id, Happening::Skipped, None);
+                self.finish(id, Outcome::Completed(self.frame(id).raw_input.clone(), self.task(id).then));
+            }
+            Err(problem) => self.fail(id, problem),
+        }
+    }
+
+    /// Returns whether the task's condition holds.
+    fn prepare(&mut self, id: FrameId) -> Result<bool, Problem> {
+        let task = self.task(id);
+        if matches!(task.kind, TaskKind::Call { .. } | TaskKind::Http(_)) {
+            self.inherit_key(id);
+        }
+        self.frame_mut(id).started_at = self.now;
+        let (raw_input, scope) = (&self.frame(id).raw_input, self.scope(id));
+        if let Some(condition) = &task.condition
+            && !condition.holds(raw_input, &scope)?
+        {
+            return Ok(false);
+        }
+        task.input.validate("the input", raw_input)?;
+        self.frame_mut(id).shaped_input = task.input.transformed("the input", raw_input, &scope)?;
+        if let Some(timeout) = &task.timeout {
+            let allowed = timeout.evaluate(self.frame(id).input(), &self.scope(id))?;
+            self.frame_mut(id).deadline = Some(after(self.now, allowed));
+            self.watch(id);
+        }
+        Ok(true)
+    }
+
+    /// Acts on what a frame's activity reports.
+    pub fn proceed(&mut self, id: FrameId, progress: Result<Progress, Problem>) {
+        match progress {
+            Ok(Progress::Pending) => self.watch(id),
+            Ok(Progress::Done(output)) => self.complete(id, output),
+            Ok(Progress::Jump(output, flow)) => self.complete_with(id, output, flow),
+            Ok(Progress::Pass(outcome)) => self.wind_up(id, Closing::Pass(outcome), Stop::IfQueued),
+            Err(problem) if self.frame(id).children.is_empty() => self.fail(id, problem),
+            Err(problem) => self.wind_up(id, Closing::Raise(problem), Stop::IfQueued),
+        }
+    }
+
+    /// The task's body is done.
+    pub fn complete(&mut self, id: FrameId, raw_output: Value) {
+        self.complete_with(id, raw_output, self.task(id).then);
+    }
+
+    pub fn complete_with(&mut self, id: FrameId, raw_output: Value, flow: Flow) {
+        let output = match self.shape_output(id, &raw_output) {
+            Ok(output) => output,
+            Err(problem) => return self.fail_after(id, problem, Some((raw_output, flow)), None),
+        };
+        self.record(id, Happening::Completed, Some(&output));
+        self.arm(id, output.clone());
+        self.persist_on_close(id);
+        self.finish(id, Outcome::Completed(output, flow));
+    }
+
+    fn shape_output(&mut self, id: FrameId, raw_output: &Value) -> Result<Value, Problem> {
+        let task = self.task(id);
+        let mut scope = self.scope(id);
+        scope.raw_output = Some(raw_output);
+        let shaped = task.output.transformed("the output", raw_output, &scope)?;
+        let output = shaped.map_or_else(|| limited("the output", raw_output.clone()), Ok)?;
+        task.output.validate("the output", &output)?;
+        let extra = [("output", &output)];
+        scope.extra = &extra;
+        let exported = task.export.transformed("the context", &output, &scope)?;
+        task.export.validate("the context", exported.as_ref().unwrap_or(&self.state.tree.context))?;
+        if let Some(context) = exported {
+            self.state.tree.context = context;
+        }
+        Ok(output)
+    }
+
+    /// Removes a frame that has nothing left below it.
+    pub fn finish(&mut self, id: FrameId, outcome: Outcome) {
+        self.hand_keys_up(id);
+        self.hand_compensations_up(id);
+        let Some(frame) = self.state.tree.frames.remove(&id) else { return };
+        self.working.listeners_changed |= matches!(frame.phase, Phase::Listening(_) | Phase::Scheduling(_));
+        // Ahead of everything else, so that no other branch acts between an end and its consequences.
+        self.state.tree.agenda.push_front(Step::Return { parent: frame.parent, child: id, slot: frame.slot, outcome });
+    }
+
+    pub fn returned(&mut self, id: FrameId, child: FrameId, slot: u32, outcome: Outcome) {
+        let frame = self.frame_mut(id);
+        frame.children.remove(&child);
+        if frame.closing.is_none() {
+            let progress = self.resume_activity(id, slot, outcome);
+            self.proceed(id, progress);
+        } else if frame.children.is_empty() {
+            self.close(id);
+        }
+    }
+
+    /// Refuses to grow the tree without bound, as forks within forks could.
+    pub fn make_room(&self, frames: usize) -> Result<(), Problem> {
+        // Most branches are a list and a task in it.
+        if self.state.tree.frames.len() + frames <= 2 * limits::ACTIVE_TASKS {
+            return Ok(());
+        }
+        let detail = format!("an instance can have {} tasks under way at once", limits::ACTIVE_TASKS);
+        Err(Problem::new(ErrorKind::Limit, detail))
+    }
+
+    /// The workflow's own frame is gone, or the compensation that followed it.
+    pub fn conclude(&mut self, outcome: Outcome) {
+        if self.state.end.is_none() {
+            self.state.end = Some(match outcome {
+                Outcome::Completed(output, _) | Outcome::Ended(output) => End::Completed(output),
+                Outcome::Faulted(problem) => End::Faulted(problem),
+                Outcome::Cancelled => End::Cancelled(Problem::new(ErrorKind::Cancelled, "the instance was cancelled")),
+            });
+            let armed = std::mem::take(&mut self.state.tree.armed);
+            if !matches!(self.state.end, Some(End::Completed(_))) && self.compensate(None, &armed) {
+                return;
+            }
+        }
+        self.announce_end();
+    }
+
+    pub fn announce_end(&mut self) {
+        let Some(end) = self.state.end.clone() else { return };
+        match &end {
+            End::Completed(output) => self.record_instance(Happening::Completed, Some(output)),
+            End::Faulted(problem) => self.record_instance(Happening::Faulted, Some(&problem.clone().into())),
+            End::Cancelled(problem) => self.record_instance(Happening::Cancelled, Some(&problem.clone().into())),
+        }
+        let is_the_cause = |frame: &Frame| matches!((&frame.phase, &end), (Phase::Stalled { problem, .. }, End::Faulted(fault)) if problem == fault);
+        self.state.before_fault.take_if(|tree| !tree.frames.values().any(is_the_cause));
+        self.state.tree.context = Value::Null;
+        self.working.must_save = true;
+        if let Some(Parent { id, tie: Tie::Awaits(frame, _) | Tie::Observes(frame) }) =
+            self.state.identity.parent.clone()
+        {
+            let child = self.state.identity.id.clone();
+            self.working.effects.messages.push((id, Message::ChildEnded { frame, child, end }));
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What the interpreter asks of its host, and what it decides.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::activity::Credentials;
+use super::keys::IdempotencyKey;
+use super::mail::Message;
+use super::state::{FrameId, Parent, Status};
+use crate::definition::WorkflowName;
+use crate::event::{CloudEvent, Topic};
+use crate::history::Entry;
+use crate::saved::PartChanges;
+use crate::{Problem, Time, Value};
+
+/// What the interpreter needs to know of its surroundings. No answer may wait for I/O.
+pub trait Host {
+    /// How calls of this activity are saved.
+    fn traits(&self, activity: &str) -> Traits;
+
+    /// Checks that a child can start now, and returns its name with an exact version.
+    ///
+    /// # Errors
+    /// The error that the task raises.
+    fn admit_child(&self, workflow: &WorkflowName) -> Result<WorkflowName, Problem>;
+
+    /// How far back a `listen` reaches for broadcasts.
+    fn event_window(&self) -> Duration {
+        Duration::from_secs(7 * 24 * 3600)
+    }
+
+    /// Whether the interpreter should hand back control for a moment.
+    fn wants_a_break(&self) -> bool {
+        false
+    }
+}
+
+/// How an activity's calls are saved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traits {
+    /// It can have an effect, so the instance is saved around it.
+    pub reaches_outside: bool,
+    /// It asks for a save when it completes.
+    pub persist_on_close: bool,
+}
+
+/// The result of advancing an instance.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Transition {
+    /// To commit first. If that fails, the instance must be dropped and loaded again.
+    pub save: Option<Save>,
+    /// To make once `save` is durable.
+    pub calls: Vec<Call>,
+    /// Calls under way that are no longer wanted.
+    pub stops: Vec<(FrameId, Stop)>,
+    /// It can go on without waiting for anything.
+    pub more: bool,
+}
+
+/// How a call is stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Only if it has not begun; the instance still waits to hear how it ended.
+    IfQueued,
+    /// At once; the instance has gone on without it.
+    Interrupt,
+}
+
+/// Everything that one commit carries.
+#[derive(Debug)]
+pub struct Save {
+    /// The encoded state.
+    pub state: Vec<u8>,
+    /// Changes to the large values that the state refers to.
+    pub parts: PartChanges,
+    /// The status.
+    pub status: Status,
+    /// When a host must next look at the instance, even if nothing arrives.
+    pub wake_at: Option<Time>,
+    /// The path of the task that it is at, or stopped at.
+    pub task: Option<Arc<str>>,
+    /// The type of the error that stopped it.
+    pub error_type: Option<String>,
+    /// What changes besides the state.
+    pub effects: Effects,
+}
+
+/// What a commit changes besides the state.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// New history.
+    pub history: Vec<Entry>,
+    /// Instances to create.
+    pub children: Vec<ChildStart>,
+    /// Messages for other instances, by id.
+    pub messages: Vec<(Arc<str>, Message)>,
+    /// Events to broadcast, and the frames that emitted them.
+    pub emitted: Vec<(FrameId, CloudEvent)>,
+    /// Letters that are used up. A duplicate of one is not delivered.
+    pub consumed: Vec<u64>,
+    /// Letters to forget, as if they had never arrived.
+    pub discarded: Vec<u64>,
+    /// Topics to listen on, and how far back to deliver their retained events.
+    pub subscribed: Vec<(Topic, Option<Time>)>,
+    /// Topics to stop listening on.
+    pub unsubscribed: Vec<Topic>,
+}
+
+/// A child to create in its parent's commit.
+#[derive(Clone, Debug)]
+pub struct ChildStart {
+    /// Its id.
+    pub id: Arc<str>,
+    /// As the task names it, so the version may be `latest`.
+    pub requested: WorkflowName,
+    /// Its input.
+    pub input: Value,
+    /// Its tie to the parent.
+    pub parent: Parent,
+}
+
+/// A call of an activity.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// Names the call when its result comes back.
+    pub frame: FrameId,
+    /// `COMPONENT.FUNCTION`, a native activity's name, or `http`.
+    pub activity: Arc<str>,
+    /// Its input.
+    pub input: Value,
+    /// The task's path.
+    pub task: Arc<str>,
+    /// Counts from 1 under the nearest Retry.
+    pub attempt: u32,
+    /// The same on every repeat.
+    pub key: IdempotencyKey,
+    /// The workflow says that repeating it is harmless, so no save guards it.
+    pub repeatable: bool,
+    /// For `http`: the headers and authentication.
+    pub credentials: Option<Credentials>,
+}

@@ -1,0 +1,144 @@
+//! Errors and cancellation: how a part of the tree is taken down.
+
+use super::mail::Command;
+use super::state::{Closing, FrameId, Outcome, Phase, Tie};
+use super::transition::Stop;
+use super::turn::Turn;
+use crate::definition::{Flow, TaskKind};
+use crate::history::Happening;
+use crate::{ErrorKind, Problem, Value};
+
+/// Where an error would end up.
+#[derive(PartialEq)]
+enum Destination {
+    Handled,
+    /// It would end a compensation handler.
+    Compensation,
+    Uncaught,
+}
+
+impl Turn<'_> {
+    /// The frame, which has nothing below it, raises an error of its own.
+    pub fn fail(&mut self, id: FrameId, problem: Problem) {
+        self.fail_after(id, problem, None, None);
+    }
+
+    /// `output` is that of a body which completed all the same, and `call_input` that of a failed call.
+    pub fn fail_after(
+        &mut self,
+        id: FrameId,
+        problem: Problem,
+        output: Option<(Value, Flow)>,
+        call_input: Option<Value>,
+    ) {
+        let problem = problem.at(&self.task(id).path);
+        self.record(id, Happening::Faulted, Some(&problem.clone().into()));
+        let destination = self.destination(id, &problem);
+        let stalled =
+            || Phase::Stalled { problem: problem.clone(), output: output.clone(), call_input: call_input.clone() };
+        if destination != Destination::Handled {
+            let suspends = problem.is(ErrorKind::Defect) || self.definition.suspend_on_fault;
+            if suspends || destination == Destination::Compensation {
+                return self.stall(id, stalled());
+            }
+            self.remember_before_fault(id, stalled());
+        }
+        self.abandon(id, &problem, output, call_input);
+        self.finish(id, Outcome::Faulted(problem));
+    }
+
+    /// Keeps what a later compensation or repeat needs of a frame that failed.
+    fn abandon(&mut self, id: FrameId, problem: &Problem, output: Option<(Value, Flow)>, call_input: Option<Value>) {
+        match (output, call_input) {
+            // Its body had its effect, whatever became of the output.
+            (Some((output, _)), _) => self.arm(id, output),
+            (None, Some(input)) if problem.outcome_is_unknown() => self.outcome_unknown(id, input),
+            _ if matches!(self.task(id).kind, TaskKind::Call { .. } | TaskKind::Http(_)) => self.leave_key_open(id),
+            _ => {}
+        }
+    }
+
+    /// Looks ahead, because an uncaught defect must stop the instance before anything is undone.
+    fn destination(&self, id: FrameId, problem: &Problem) -> Destination {
+        let mut below = None;
+        for (ancestor, frame) in self.lineage(id) {
+            if matches!(frame.phase, Phase::Compensating { .. }) {
+                return Destination::Compensation;
+            }
+            let catches = below.is_some() && (frame.closing.is_some() || self.would_catch(ancestor, problem));
+            if catches || self.definition[frame.task].background {
+                return Destination::Handled;
+            }
+            below = Some(ancestor);
+        }
+        Destination::Uncaught
+    }
+
+    pub fn stall(&mut self, id: FrameId, stalled: Phase) {
+        if let Phase::Stalled { problem, .. } = &stalled {
+            self.record_instance(Happening::Suspended, Some(&problem.clone().into()));
+        }
+        self.hand_compensations_up(id);
+        self.working.listeners_changed = true;
+        self.frame_mut(id).phase = stalled;
+        self.state.suspended = true;
+    }
+
+    fn remember_before_fault(&mut self, id: FrameId, stalled: Phase) {
+        let awaited = self.state.identity.parent.as_ref().is_some_and(|parent| matches!(parent.tie, Tie::Awaits(..)));
+        if !awaited {
+            let mut tree = self.state.tree.clone();
+            tree.frames.entry(id).and_modify(|frame| frame.phase = stalled);
+            self.state.before_fault = Some(Box::new(tree));
+        }
+    }
+
+    /// Stops everything below a frame, and then lets it meet its fate. A fate already decided stands.
+    pub fn wind_up(&mut self, id: FrameId, closing: Closing, stop: Stop) {
+        let mut pending = vec![(id, closing)];
+        while let Some((id, closing)) = pending.pop() {
+            let Some(frame) = self.state.tree.frames.get_mut(&id) else { continue };
+            if matches!(frame.phase, Phase::Compensating { .. }) {
+                continue;
+            }
+            let is_first_request = frame.closing.is_none();
+            frame.closing.get_or_insert(closing);
+            pending.extend(frame.children.iter().rev().map(|child| (*child, Closing::Pass(Outcome::Cancelled))));
+            match &frame.phase {
+                Phase::Calling { .. } => self.stop_call(id, stop),
+                Phase::AwaitingChild { id: child } if is_first_request => {
+                    let child = child.clone();
+                    self.state.before_fault = None;
+                    self.command_child(child, Command::Cancel);
+                }
+                Phase::AwaitingChild { .. } => {}
+                _ if frame.children.is_empty() => self.close(id),
+                _ => {}
+            }
+            self.watch(id);
+        }
+    }
+
+    /// Everything below a closing frame has stopped.
+    pub fn close(&mut self, id: FrameId) {
+        let is_root = self.frame(id).parent.is_none();
+        if let Phase::Stalled { problem, output, call_input } = self.frame(id).phase.clone() {
+            self.abandon(id, &problem, output, call_input);
+        }
+        match self.frame_mut(id).closing.take() {
+            Some(Closing::Complete(output)) => self.complete(id, output),
+            Some(Closing::Pass(Outcome::Ended(output))) if is_root => self.complete(id, output),
+            Some(Closing::Raise(problem)) => self.fail(id, problem),
+            Some(Closing::Pass(outcome)) => {
+                match &outcome {
+                    _ if matches!(self.frame(id).phase, Phase::New) => {}
+                    Outcome::Faulted(problem) => self.record(id, Happening::Faulted, Some(&problem.brief().into())),
+                    Outcome::Cancelled => self.record(id, Happening::Cancelled, None),
+                    Outcome::Ended(_) | Outcome::Completed(..) => self.record(id, Happening::Completed, None),
+                }
+                self.finish(id, outcome);
+            }
+            None => {}
+        }
+    }
+}
