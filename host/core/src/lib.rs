@@ -2,11 +2,13 @@
 //!
 //! Nothing here does I/O or reads a clock: time comes in, decisions go out.
 
+pub mod builder;
 pub mod definition;
 pub mod diagnostic;
 pub mod duration;
 pub mod event;
 pub mod expression;
+pub mod graph;
 pub mod history;
 pub mod instance;
 pub mod limits;

@@ -28,6 +28,7 @@ use crate::definition::{Definition, Task, Template, WorkflowName};
 use crate::diagnostic::Position;
 use crate::expression::Expression;
 use crate::{Diagnostic, Value, limits};
+pub(crate) use expressions::embedded;
 use report::Report;
 
 /// What a workflow file holds.

@@ -88,6 +88,11 @@ impl Loader {
     /// Finds the member that gives a task its kind, and reports the keys that do not go with it.
     fn main_key<'n>(&mut self, node: &'n Node) -> Option<&'n Node> {
         let kind = KINDS.iter().find(|(key, _)| node.get(key).is_some());
+        if kind.is_none() && is_key(&node.key) {
+            let help = format!("put a name before it: `- myTask: {{{}: …}}`", node.key);
+            self.refuse_key(node, "the task has no name", help);
+            return None;
+        }
         let mut keys = SHARED_KEYS.to_vec();
         match kind {
             Some((key, companions)) => keys.extend([key].into_iter().chain(*companions)),
