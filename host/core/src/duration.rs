@@ -123,3 +123,75 @@ fn bounded(nanoseconds: u128) -> Result<Duration, String> {
 fn not_a_duration(text: &str) -> String {
     format!("`{}` is not a duration such as `PT5S` or `{{seconds: 5}}`", shortened(text, 40))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn milliseconds(json: &str) -> Result<u128, String> {
+        from_value(&Value::from_json(json).unwrap()).map(|length| length.as_millis())
+    }
+
+    #[test]
+    fn reads_objects_and_iso_8601() {
+        for (json, expected) in [
+            (r#""PT0S""#, 0),
+            (r#""PT0.001S""#, 1),
+            (r#""PT1.5M""#, 90_000),
+            (r#""P1W1DT1H1M1S""#, 694_861_000),
+            (r#""P36525D""#, 3_155_760_000_000),
+            (r#"{"days": 1, "hours": 1, "minutes": 1, "seconds": 1, "milliseconds": 1}"#, 90_061_001),
+            (r#"{"seconds": 0.25}"#, 250),
+        ] {
+            assert_eq!(milliseconds(json), Ok(expected), "{json}");
+        }
+    }
+
+    #[test]
+    fn says_why_a_value_is_no_duration() {
+        for (cause, values) in [
+            ("no fixed length", &[r#""P1Y""#, r#""P5M""#][..]),
+            ("cannot be negative", &[r#""-PT1S""#, r#"{"minutes": 2, "seconds": -1}"#]),
+            ("at most 100 years", &[r#""P36526D""#, r#"{"days": 1e300, "hours": 1e300}"#]),
+            (
+                "is not a duration",
+                &[r#""P""#, r#""PT""#, r#""PT1S1M""#, r#""PT.5S""#, r#""P1H""#, r#""5s""#, "5", "{}"],
+            ),
+            ("has no `weeks`", &[r#"{"weeks": 1}"#]),
+            ("must be a number, not string", &[r#"{"days": "1"}"#]),
+        ] {
+            for json in values {
+                assert!(milliseconds(json).unwrap_err().contains(cause), "{json}");
+            }
+        }
+    }
+
+    #[test]
+    fn reads_settings() {
+        for (text, expected) in
+            [("500ms", 500), ("5m", 300_000), (" 1h 30m ", 5_400_000), ("7d", 604_800_000), ("PT2S", 2000)]
+        {
+            assert_eq!(parse(text), Ok(Duration::from_millis(expected)));
+        }
+        assert_eq!(parse("30"), Err("`30` is not a duration such as `500ms`, `30s`, `1h 30m` or `7d`".into()));
+        assert_eq!(parse("5M"), Err("`5M` is ambiguous; write `m` for minutes, or give the length in days".into()));
+        assert_eq!(parse("101years"), Err("a duration can be at most 100 years".into()));
+    }
+
+    proptest! {
+        #![proptest_config(crate::load::tests::seeded())]
+
+        #[test]
+        fn iso_8601_reads_back_exactly(nanoseconds in 0..=LONGEST as u64, scale in 0..19u32) {
+            let length = Duration::from_nanos(nanoseconds - nanoseconds % 10u64.pow(scale));
+            prop_assert_eq!(parse(&to_iso(length)), Ok(length));
+        }
+
+        #[test]
+        fn no_text_panics_or_passes_the_limit(text in "P?T?([0-9]{0,45}(\\.[0-9]{0,45})?[YMWDTHSsmhdé -]){0,4}") {
+            prop_assert!(parse(&text).unwrap_or_default().as_nanos() <= LONGEST);
+        }
+    }
+}

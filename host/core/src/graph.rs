@@ -10,10 +10,10 @@ pub fn mermaid(definition: &Definition) -> String {
     let mut chart =
         Chart { definition, nodes: String::new(), edges: String::new(), depth: 1, functions: BTreeSet::new() };
     let tasks = chart.tasks_of(Definition::ROOT);
-    chart.line("start((start))");
+    chart.line(r#"start(("start"))"#);
     chart.edge("start", "", &tasks.first().map_or("finish".into(), |first| node(*first)));
     chart.list(tasks, None);
-    chart.line("finish(((end)))");
+    chart.line(r#"finish((("end")))"#);
     let mut drawn = BTreeSet::new();
     while let Some(function) = chart.functions.pop_first() {
         if drawn.insert(function) {
@@ -82,7 +82,7 @@ impl<'a> Chart<'a> {
             }
         }
         if exit_is_used && owner.is_some() {
-            self.line(&format!("{exit}((exit))"));
+            self.line(&format!("{exit}((\"exit\"))"));
         }
     }
 
@@ -194,7 +194,8 @@ fn escaped(text: &str) -> String {
         };
         if is_plain { result.push(character) } else { result += &format!("#{};", u32::from(character)) }
     }
-    result
+    // Mermaid takes any line with `direction LR` in it for a statement.
+    result.replace("direction ", "direction#32;")
 }
 
 #[cfg(test)]
@@ -219,7 +220,7 @@ do:
 use: {functions: {log: {set: .}}}",
         );
         let expected = r#"flowchart TD
-  start((start))
+  start(("start"))
   t1["reserve: stock.reserve"]
   subgraph t2["undo reserve"]
     t3["release: Function"]
@@ -238,10 +239,10 @@ use: {functions: {log: {set: .}}}",
     subgraph t11["each: ForEach"]
       t13["stop: Assign, if .full"]
       t14["send: send"]
-      t12_exit((exit))
+      t12_exit(("exit"))
     end
   end
-  finish(((end)))
+  finish((("end")))
   t15["log: Assign"]
   start --> t1
   t3 -.->|"calls"| t15

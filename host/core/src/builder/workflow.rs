@@ -7,6 +7,16 @@ use super::{Activities, Events, Length, Overlap, Step};
 use crate::definition::WorkflowName;
 
 /// A workflow under construction. Mistakes in it are reported when it is deployed.
+///
+/// ```
+/// # use windlass_core::builder::*;
+/// let review = Workflow::new("review")
+///     .then(Listen::new("submitted").name("draft"))
+///     .then(Listen::new(Events::any(["approved", "rejected"]).envelope()).name("inReview"))
+///     .then(Switch::new().case(r#".[0].type == "rejected""#, "draft").name("decide"))
+///     .then(call("site.publish"));
+/// # assert!(windlass_core::load::load("review", &review.to_source()).definition.is_some());
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Workflow(Step);

@@ -123,6 +123,12 @@ impl Loader {
         let names = |variable: &str| error.message.contains(&format!("`{variable}`"));
         if names("$secrets") {
             "`$secrets` may stand only in the `headers` and `authentication` of an HTTP call".into()
+        } else if source
+            .split("$secrets.")
+            .skip(1)
+            .any(|name| name.trim_start_matches(is_identifier_character).starts_with('-'))
+        {
+            r#"jq reads `-` as a minus; write `$secrets["api-key"]`"#.into()
         } else if self.variables.is_empty() && error.message.contains("`$") {
             "this expression sees only the event, and no variables".into()
         } else if names("$output") {

@@ -8,6 +8,8 @@ use crate::problem::shortened;
 
 /// Looking for a likely spelling takes time for each fault, and nobody reads on past this many.
 const SHOWN: usize = 100;
+/// Help may list the user's own names, which can be of any length.
+const HELP_BYTES: usize = 1000;
 
 /// Faults by position and message, with their help. Text that is used in several places is reported once.
 #[derive(Default)]
@@ -22,7 +24,7 @@ impl Report {
         self.count += 1;
         let key = (position, message.into());
         if self.faults.len() < SHOWN {
-            self.faults.insert(key, help.into());
+            self.faults.insert(key, shortened(&help.into(), HELP_BYTES));
         } else if !self.faults.contains_key(&key) {
             self.first_left_out.get_or_insert(position);
         }

@@ -93,7 +93,7 @@ impl Loader {
         if words.contains(&text) {
             return Some(text);
         }
-        let help = self.report.suggest(text, "windlass supports", words.iter().copied());
+        let help = format!("windlass supports {}", listed(words));
         self.refuse(node, format!("{} cannot be {}", node.label(), quoted(text)), help)
     }
 }

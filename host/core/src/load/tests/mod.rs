@@ -1,4 +1,12 @@
+mod definitions;
+mod docs;
+mod endpoints;
 mod examples;
+mod files;
+mod fuzz;
+mod refusals;
+mod schedules;
+mod sizes;
 
 use super::*;
 
@@ -39,4 +47,31 @@ pub(crate) fn standard_folder() -> Option<std::path::PathBuf> {
     let notice = b"skipped: WINDLASS_SPEC does not name a checkout of the Open Workflow specification\n";
     std::io::Write::write_all(&mut std::io::stderr(), notice).unwrap();
     None
+}
+
+/// The diagnostics for `body` under [`HEADER`].
+fn refusal(body: &str) -> String {
+    printed(&load("w.yaml", &format!("{HEADER}{body}")))
+}
+
+fn json(text: &str) -> Value {
+    Value::from_json(text).unwrap()
+}
+
+struct NoVariables;
+
+impl crate::expression::Scope for NoVariables {
+    fn variable(&self, _: &str) -> Value {
+        Value::Null
+    }
+
+    fn now(&self) -> crate::Time {
+        crate::Time::UNIX_EPOCH
+    }
+}
+
+/// The same cases on every run; `PROPTEST_CASES` says how many.
+pub(crate) fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }
