@@ -57,7 +57,7 @@ pub fn to_iso(length: Duration) -> String {
     let part = |count: u64, unit: char| if count == 0 { String::new() } else { format!("{count}{unit}") };
     let whole = length.as_secs();
     let mut time = part(whole / 3600 % 24, 'H') + &part(whole / 60 % 60, 'M');
-    if whole % 60 > 0 || length.subsec_nanos() > 0 || length.is_zero() {
+    if !whole.is_multiple_of(60) || length.subsec_nanos() > 0 || length.is_zero() {
         let seconds = format!("{}.{:09}", whole % 60, length.subsec_nanos());
         time = format!("{time}{}S", seconds.trim_end_matches('0').trim_end_matches('.'));
     }
