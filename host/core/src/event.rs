@@ -69,8 +69,12 @@ impl TryFrom<Value> for CloudEvent {
             return Err(format!("an event is a JSON object, not {}", value.type_name()));
         };
         for attribute in ["id", "source", "type"] {
-            if members.get(attribute).and_then(Value::as_str).is_none_or(str::is_empty) {
+            let text = members.get(attribute).and_then(Value::as_str).unwrap_or_default();
+            if text.is_empty() {
                 return Err(format!("an event needs `{attribute}`, as text that is not empty"));
+            }
+            if text.contains(char::is_control) {
+                return Err(format!("an event's `{attribute}` cannot hold control characters"));
             }
         }
         match members.get("specversion") {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::mail::{Command, Message};
-use super::state::{Closing, End, Outcome, Phase, Step, Tree};
+use super::state::{Closing, End, Frame, Outcome, Phase, Step};
 use super::transition::Stop;
 use super::turn::Turn;
 use crate::history::Happening;
@@ -30,7 +30,11 @@ impl Turn<'_> {
     }
 
     fn command_children(&mut self, command: Command) {
-        for id in self.frames_where(|frame| matches!(frame.phase, Phase::AwaitingChild { .. })) {
+        self.command_children_where(command, |_| true);
+    }
+
+    fn command_children_where(&mut self, command: Command, wanted: impl Fn(&Frame) -> bool) {
+        for id in self.frames_where(wanted) {
             if let Phase::AwaitingChild { id: child } = &self.frame(id).phase {
                 self.command_child(child.clone(), command);
             }
@@ -41,27 +45,26 @@ impl Turn<'_> {
         self.record_instance(Happening::CancelRequested, None);
         self.state.suspended = false;
         // A child that was cancelled before may since have been suspended.
-        for id in self.frames_where(|frame| frame.closing.is_some()) {
-            if let Phase::AwaitingChild { id: child } = &self.frame(id).phase {
-                self.command_child(child.clone(), Command::Cancel);
-            }
-        }
+        self.command_children_where(Command::Cancel, |frame| frame.closing.is_some());
         if let Some(&root) = self.frames_where(|frame| frame.parent.is_none()).first() {
             self.wind_up(root, Closing::Pass(Outcome::Cancelled), Stop::IfQueued);
         }
         // What is left standing is compensation, which a cancel wants finished.
+        self.command_children_where(Command::Resume { latest: false }, |frame| frame.closing.is_none());
         self.restart_stalled();
     }
 
     fn terminate(&mut self) {
         self.command_children(Command::Terminate);
-        for id in std::mem::take(&mut self.working.in_flight).into_keys() {
-            self.record(id, Happening::OutcomeUnknown, None);
-            self.working.stops.push((id, Stop::Interrupt));
+        let in_flight = std::mem::take(&mut self.working.in_flight);
+        self.working.stops.extend(in_flight.keys().map(|id| (*id, Stop::Interrupt)));
+        let unreleased = std::mem::take(&mut self.working.unreleased);
+        for id in self.frames_where(|frame| matches!(frame.phase, Phase::Calling { outside: true, .. })) {
+            if in_flight.contains_key(&id) || unreleased.contains(&id) {
+                self.record(id, Happening::OutcomeUnknown, None);
+            }
         }
-        self.working.unreleased.clear();
         self.working.listeners_changed = true;
-        self.state.tree = Tree::default();
         self.state.suspended = false;
         self.state.end = Some(End::Cancelled(Problem::new(ErrorKind::Cancelled, "the instance was terminated")));
         self.announce_end();
@@ -145,7 +148,7 @@ impl Turn<'_> {
         for id in self.frames_where(|_| true) {
             match self.frame(id).phase {
                 Phase::Calling { .. } if !settled.contains(&id) => self.repeat_call(id),
-                Phase::Listening(_) => drop(self.working.inbox.new_listeners.insert(id)),
+                Phase::Listening(_) => self.take_up_listener(id),
                 _ => {}
             }
             self.watch(id);

@@ -89,13 +89,18 @@ impl Snapshot {
     pub(super) fn check(&self, definition: &Definition) -> Result<(), FormatError> {
         let is_sound = |tree: &Tree| {
             tree.frames.iter().all(|(id, frame)| {
-                (frame.task.0 as usize) < definition.tasks.len()
+                let is_its_parent = |parent| tree.frames.get(&parent).is_some_and(|of| of.children.contains(id));
+                let is_its_child = |child| tree.frames.get(child).is_none_or(|child| child.parent == Some(*id));
+                definition.tasks.get(frame.task.0 as usize).is_some_and(|task| frame.phase.fits(&task.kind))
                     && id.0 < self.state.next_frame
-                    && frame.parent.is_none_or(|parent| parent < *id && tree.frames.contains_key(&parent))
-                    && frame.children.iter().all(|child| child > id)
+                    && frame.parent.is_none_or(|parent| parent < *id && is_its_parent(parent))
+                    && frame.children.iter().all(|child| child > id && is_its_child(child))
             })
         };
-        if is_sound(&self.state.tree) && self.state.before_fault.as_deref().is_none_or(is_sound) {
+        if self.state.next_frame < u64::MAX / 2
+            && is_sound(&self.state.tree)
+            && self.state.before_fault.as_deref().is_none_or(is_sound)
+        {
             return Ok(());
         }
         Err(FormatError::Damaged(format!("its state does not fit workflow {}", definition.name)))
@@ -145,6 +150,24 @@ fn describe(frame: &Frame, definition: &Definition) -> ActiveTask {
         _ => "turn",
     };
     ActiveTask { waits_for: waits_for.into(), ..described }
+}
+
+impl Phase {
+    fn fits(&self, kind: &TaskKind) -> bool {
+        match self {
+            Self::New | Self::Stalled { .. } => true,
+            Self::InSequence(_) | Self::Compensating { .. } => matches!(kind, TaskKind::Sequence(_)),
+            Self::InFunction => matches!(kind, TaskKind::Function { .. }),
+            Self::Delaying(_) => matches!(kind, TaskKind::Delay(_)),
+            Self::Calling { .. } => matches!(kind, TaskKind::Call { .. } | TaskKind::Http(_)),
+            Self::AwaitingChild { .. } => matches!(kind, TaskKind::CallWorkflow(_)),
+            Self::Trying(_) => matches!(kind, TaskKind::Try(_)),
+            Self::Gathering(_) => matches!(kind, TaskKind::ForEach(_) | TaskKind::Fork(_)),
+            Self::Listening(_) => matches!(kind, TaskKind::Listen(_)),
+            Self::Scheduling(_) => matches!(kind, TaskKind::Schedule(_)),
+            Self::Suspended => matches!(kind, TaskKind::Suspend),
+        }
+    }
 }
 
 impl Tree {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use uuid::Uuid;
 
 use super::state::{Closing, FrameId, Phase};
 use super::turn::Turn;
+use crate::Value;
 use crate::definition::TaskId;
+use crate::saved::Pile;
 
 /// The same for every repeat of a call that did not complete, and for no other call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,12 +32,88 @@ pub(super) fn derive(run: Uuid, purpose: &str, numbers: [u64; 2]) -> Uuid {
 }
 
 /// The activations of calls that did not complete, by place, kept by the frame that may run them again.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
+#[serde(from = "Pile")]
 pub(super) struct OpenKeys {
     /// From this attempt.
     left: BTreeMap<Uuid, FrameId>,
     /// From earlier attempts, for this one to take up.
     inherited: BTreeMap<Uuid, FrameId>,
+    /// What is saved: the changes that led here, so that a long loop does not rewrite every key with each save.
+    changes: Pile,
+    change_count: usize,
+}
+
+/// Stored as an array of three, two or no numbers.
+#[derive(Clone, Copy)]
+enum Change {
+    Leave(Uuid, FrameId),
+    Take(Uuid),
+    Rewind,
+}
+
+impl Change {
+    fn to_value(self) -> Value {
+        let numbers = match self {
+            Self::Leave(place, activation) => vec![place.as_u64_pair().0, place.as_u64_pair().1, activation.0],
+            Self::Take(place) => vec![place.as_u64_pair().0, place.as_u64_pair().1],
+            Self::Rewind => Vec::new(),
+        };
+        numbers.into_iter().map(Value::from).collect()
+    }
+
+    fn from_value(value: &Value) -> Self {
+        let items = value.as_array().into_iter().flat_map(|items| items.iter());
+        match items.filter_map(|item| item.as_integer()?.try_into().ok()).collect::<Vec<u64>>()[..] {
+            [high, low, activation] => Self::Leave(Uuid::from_u64_pair(high, low), FrameId(activation)),
+            [high, low] => Self::Take(Uuid::from_u64_pair(high, low)),
+            _ => Self::Rewind,
+        }
+    }
+}
+
+impl OpenKeys {
+    fn apply(&mut self, change: Change) {
+        match change {
+            Change::Leave(place, activation) => drop(self.left.insert(place, activation)),
+            Change::Take(place) => drop(self.inherited.remove(&place)),
+            Change::Rewind => self.inherited.append(&mut self.left),
+        }
+    }
+
+    fn change(&mut self, change: Change) {
+        self.apply(change);
+        self.changes.push(change.to_value());
+        self.change_count += 1;
+        if self.change_count > 2 * (self.left.len() + self.inherited.len()) + 2 {
+            let leave = |(place, activation): (&Uuid, &FrameId)| Change::Leave(*place, *activation);
+            let fewest = self.inherited.iter().map(leave).chain([Change::Rewind]).chain(self.left.iter().map(leave));
+            self.changes = Pile::default();
+            fewest.for_each(|change| self.changes.push(change.to_value()));
+            self.change_count = self.left.len() + self.inherited.len() + 1;
+        }
+    }
+
+    fn take(&mut self, place: Uuid) -> Option<FrameId> {
+        let activation = *self.inherited.get(&place)?;
+        self.change(Change::Take(place));
+        Some(activation)
+    }
+}
+
+impl From<Pile> for OpenKeys {
+    fn from(changes: Pile) -> Self {
+        let stored = changes.to_vec();
+        let mut keys = Self { changes, change_count: stored.len(), ..Self::default() };
+        stored.iter().for_each(|change| keys.apply(Change::from_value(change)));
+        keys
+    }
+}
+
+impl Serialize for OpenKeys {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.changes.serialize(serializer)
+    }
 }
 
 impl Turn<'_> {
@@ -58,7 +136,7 @@ impl Turn<'_> {
             return;
         }
         let place = self.place(id);
-        let inherited = holders.iter().find_map(|id| self.frame_mut(*id).open_keys.as_mut()?.inherited.remove(&place));
+        let inherited = holders.iter().find_map(|id| self.frame_mut(*id).open_keys.as_mut()?.take(place));
         if let Some(activation) = inherited {
             self.frame_mut(id).activation = activation;
         }
@@ -83,14 +161,15 @@ impl Turn<'_> {
                 || matches!(frame.closing, Some(Closing::Raise(_)))
         });
         if let Some((holder, _)) = holder {
-            self.frame_mut(holder).open_keys.get_or_insert_default().left.extend(keys);
+            let open = self.frame_mut(holder).open_keys.get_or_insert_default();
+            keys.into_iter().for_each(|(place, activation)| open.change(Change::Leave(place, activation)));
         }
     }
 
     /// The frame is about to run its body again.
     pub fn rewind_keys(&mut self, id: FrameId) {
         if let Some(keys) = &mut self.frame_mut(id).open_keys {
-            keys.inherited.append(&mut keys.left);
+            keys.change(Change::Rewind);
         }
     }
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use super::activity::Progress;
 use super::mail::Message;
 use super::scope::limited;
-use super::state::{Closing, End, Frame, FrameId, Outcome, Parent, Phase, Step, Tie};
+use super::state::{Closing, End, Frame, FrameId, Outcome, Parent, Phase, Step, Tie, Tree};
 use super::timers::after;
 use super::transition::{Host, Stop};
 use super::turn::Turn;
-use crate::definition::{Definition, Flow, Shaping, TaskId, TaskKind};
+use crate::definition::{Definition, Flow, Shaping, Task, TaskId, TaskKind};
 use crate::expression::Scope;
 use crate::history::Happening;
 use crate::{ErrorKind, Problem, Value, limits};
@@ -21,6 +21,13 @@ impl Shaping {
 
     fn validate(&self, subject: &str, value: &Value) -> Result<(), Problem> {
         self.schema.iter().try_for_each(|schema| schema.validate(subject, value))
+    }
+}
+
+impl Task {
+    /// Whether the host runs its body.
+    pub(super) fn is_call(&self) -> bool {
+        matches!(self.kind, TaskKind::Call { .. } | TaskKind::Http(_))
     }
 }
 
@@ -73,6 +80,9 @@ impl Turn<'_> {
             Ok(Some(progress)) => self.proceed(id, Ok(progress)),
             Ok(None) => {
                 self.record(id, Happening::Skipped, None);
+                if self.frame(id).activation != id && self.task(id).is_call() {
+                    self.leave_key_open(id);
+                }
                 self.finish(id, Outcome::Completed(self.frame(id).raw_input.clone(), self.task(id).then));
             }
             Err(problem) => self.fail(id, problem),
@@ -82,7 +92,7 @@ impl Turn<'_> {
     /// Returns whether the task's condition holds.
     fn prepare(&mut self, id: FrameId) -> Result<bool, Problem> {
         let task = self.task(id);
-        if matches!(task.kind, TaskKind::Call { .. } | TaskKind::Http(_)) {
+        if task.is_call() {
             self.inherit_key(id);
         }
         self.frame_mut(id).started_at = self.now;
@@ -151,8 +161,9 @@ impl Turn<'_> {
     pub fn finish(&mut self, id: FrameId, outcome: Outcome) {
         self.hand_keys_up(id);
         self.hand_compensations_up(id);
+        self.stop_listening(id);
         let Some(frame) = self.state.tree.frames.remove(&id) else { return };
-        self.working.listeners_changed |= matches!(frame.phase, Phase::Listening(_) | Phase::Scheduling(_));
+        self.working.listeners_changed |= matches!(frame.phase, Phase::Scheduling(_));
         // Ahead of everything else, so that no other branch acts between an end and its consequences.
         self.state.tree.agenda.push_front(Step::Return { parent: frame.parent, child: id, slot: frame.slot, outcome });
     }
@@ -203,7 +214,8 @@ impl Turn<'_> {
         }
         let is_the_cause = |frame: &Frame| matches!((&frame.phase, &end), (Phase::Stalled { problem, .. }, End::Faulted(fault)) if problem == fault);
         self.state.before_fault.take_if(|tree| !tree.frames.values().any(is_the_cause));
-        self.state.tree.context = Value::Null;
+        // Steps for frames that are gone must not put off the end.
+        self.state.tree = Tree::default();
         self.working.must_save = true;
         if let Some(Parent { id, tie: Tie::Awaits(frame, _) | Tie::Observes(frame) }) =
             self.state.identity.parent.clone()

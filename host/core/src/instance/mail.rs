@@ -1,6 +1,6 @@
 //! What reaches an instance through its durable inbox.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -58,7 +58,7 @@ pub enum Message {
 /// A message in an inbox.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Letter {
-    /// Its number in this inbox.
+    /// Its number in this inbox. Later letters have greater numbers.
     pub number: u64,
     /// When it was stored.
     pub at: Time,
@@ -69,11 +69,17 @@ pub struct Letter {
 #[derive(Default)]
 pub(super) struct Inbox {
     pub commands: VecDeque<Letter>,
-    unread: VecDeque<Letter>,
-    /// Events that no listener has taken yet.
-    pub kept: VecDeque<Letter>,
+    pub unread: VecDeque<Letter>,
+    /// Events that no listener has consumed yet, by number.
+    pub kept: BTreeMap<u64, Letter>,
+    /// Those that a listener has set aside until its set is complete.
+    pub held: BTreeSet<u64>,
+    /// The frames that listen.
+    pub listeners: BTreeSet<FrameId>,
     /// Listeners that have not yet looked through `kept`.
     pub new_listeners: BTreeSet<FrameId>,
+    /// For each listener that has, the first kept event that it wanted.
+    pub offers: BTreeSet<(u64, FrameId)>,
 }
 
 impl Inbox {
@@ -84,16 +90,37 @@ impl Inbox {
         }
     }
 
-    pub fn next_before(&mut self, deadline: Option<Time>) -> Option<Letter> {
-        self.unread.pop_front_if(|letter| deadline.is_none_or(|deadline| letter.at <= deadline))
+    /// Takes a letter out, whether or not it has been read since the last restore.
+    pub fn remove(&mut self, number: u64) -> Option<Letter> {
+        self.held.remove(&number);
+        let unread = &mut self.unread;
+        self.kept.remove(&number).or_else(|| unread.remove(unread.iter().position(|letter| letter.number == number)?))
     }
 }
 
 impl Turn<'_> {
-    pub fn read(&mut self, letter: Letter, host: &dyn Host) {
+    /// Whether a letter stored by `deadline` would change something. Those that can only be kept are kept on the way,
+    /// so that reading them again after a restore costs no save.
+    pub fn has_letter(&mut self, deadline: Option<Time>) -> bool {
+        while let Some(letter) = self.working.inbox.unread.front() {
+            if deadline.is_some_and(|deadline| letter.at > deadline) {
+                break;
+            }
+            if !self.must_keep(letter) {
+                return true;
+            }
+            let inbox = &mut self.working.inbox;
+            inbox.kept.extend(inbox.unread.pop_front().map(|letter| (letter.number, letter)));
+        }
+        false
+    }
+
+    /// Acts on the letter that [`has_letter`](Self::has_letter) found.
+    pub fn read_letter(&mut self, host: &dyn Host) {
+        let Some(letter) = self.working.inbox.unread.pop_front() else { return };
         if let Message::ChildEnded { frame, child, end } = letter.message {
             self.consume(letter.number);
-            self.child_ended(frame, &child, end, host);
+            self.child_ended(frame, &child, end, letter.at, host);
         } else {
             self.offer_event(letter, host);
         }

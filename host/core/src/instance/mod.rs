@@ -19,6 +19,8 @@ mod tests;
 
 use std::sync::Arc;
 
+use chrono::SubsecRound;
+
 pub use activity::Credentials;
 pub use describe::{ActiveTask, Snapshot};
 pub use keys::IdempotencyKey;
@@ -47,7 +49,7 @@ impl Instance {
         let tree = Tree { context: Value::object::<&str>([]), ..Tree::default() };
         let state = State {
             identity,
-            started_at: now,
+            started_at: now.trunc_subsecs(6),
             input: input.clone(),
             tree,
             next_frame: 0,
@@ -212,6 +214,8 @@ impl Instance {
     }
 
     fn turn(&mut self, now: Time) -> Turn<'_> {
+        // No finer than what is stored, so that a restored instance has the very same times.
+        let now = now.trunc_subsecs(6);
         Turn { definition: &self.definition, state: &mut self.state, working: &mut self.working, now }
     }
 }

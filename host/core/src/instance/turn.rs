@@ -26,6 +26,10 @@ pub(super) struct Working {
     pub unreleased: BTreeSet<FrameId>,
     /// Calls that the host has, and whether saves guard them.
     pub in_flight: BTreeMap<FrameId, bool>,
+    /// Calls that an earlier owner may have made.
+    pub repeated: BTreeSet<FrameId>,
+    /// Calls that wait for a permit.
+    pub queued: BTreeSet<FrameId>,
     pub stops: Vec<(FrameId, Stop)>,
     /// The topics that the store has for this instance.
     pub subscribed: BTreeSet<Topic>,
@@ -73,10 +77,23 @@ impl<'a> Turn<'a> {
                 self.save_now();
             }
             if std::mem::take(&mut self.working.halt) || host.wants_a_break() {
-                return !self.state.suspended && self.state.final_end().is_none();
+                return self.can_go_on();
             }
         }
         false
+    }
+
+    /// Exact, because a save that says `running` stands until a step leads to another.
+    fn can_go_on(&mut self) -> bool {
+        let has_work = !self.state.tree.agenda.is_empty()
+            || self.next_offer().is_some()
+            || self.due_timer().is_some()
+            || self.has_letter(None);
+        has_work && !self.state.suspended && self.state.final_end().is_none()
+    }
+
+    fn due_timer(&mut self) -> Option<(Time, FrameId)> {
+        self.working.timers.first(&self.state.tree.frames).filter(|(due, _)| *due <= self.now)
     }
 
     fn take_step(&mut self, step: Step, host: &dyn Host) {
@@ -97,9 +114,9 @@ impl<'a> Turn<'a> {
         if self.offer_kept_event() {
             return true;
         }
-        let timer = self.working.timers.first(&self.state.tree.frames).filter(|(due, _)| *due <= self.now);
-        if let Some(letter) = self.working.inbox.next_before(timer.map(|(due, _)| due)) {
-            self.read(letter, host);
+        let timer = self.due_timer();
+        if self.has_letter(timer.map(|(due, _)| due)) {
+            self.read_letter(host);
         } else if let Some((due, id)) = timer {
             self.fire(id, due, host);
         } else {

@@ -4,17 +4,18 @@ use super::mail::Command;
 use super::state::{Closing, FrameId, Outcome, Phase, Tie};
 use super::transition::Stop;
 use super::turn::Turn;
-use crate::definition::{Flow, TaskKind};
+use crate::definition::Flow;
 use crate::history::Happening;
 use crate::{ErrorKind, Problem, Value};
 
 /// Where an error would end up.
 #[derive(PartialEq)]
-enum Destination {
+pub(super) enum Destination {
     Handled,
-    /// It would end a compensation handler.
-    Compensation,
-    Uncaught,
+    /// It suspends the instance.
+    Operator,
+    /// It ends the instance.
+    Fault,
 }
 
 impl Turn<'_> {
@@ -36,12 +37,10 @@ impl Turn<'_> {
         let destination = self.destination(id, &problem);
         let stalled =
             || Phase::Stalled { problem: problem.clone(), output: output.clone(), call_input: call_input.clone() };
-        if destination != Destination::Handled {
-            let suspends = problem.is(ErrorKind::Defect) || self.definition.suspend_on_fault;
-            if suspends || destination == Destination::Compensation {
-                return self.stall(id, stalled());
-            }
-            self.remember_before_fault(id, stalled());
+        match destination {
+            Destination::Handled => {}
+            Destination::Operator => return self.stall(id, stalled()),
+            Destination::Fault => self.remember_before_fault(id, stalled()),
         }
         self.abandon(id, &problem, output, call_input);
         self.finish(id, Outcome::Faulted(problem));
@@ -53,17 +52,17 @@ impl Turn<'_> {
             // Its body had its effect, whatever became of the output.
             (Some((output, _)), _) => self.arm(id, output),
             (None, Some(input)) if problem.outcome_is_unknown() => self.outcome_unknown(id, input),
-            _ if matches!(self.task(id).kind, TaskKind::Call { .. } | TaskKind::Http(_)) => self.leave_key_open(id),
+            _ if self.task(id).is_call() => self.leave_key_open(id),
             _ => {}
         }
     }
 
     /// Looks ahead, because an uncaught defect must stop the instance before anything is undone.
-    fn destination(&self, id: FrameId, problem: &Problem) -> Destination {
+    pub fn destination(&self, id: FrameId, problem: &Problem) -> Destination {
         let mut below = None;
         for (ancestor, frame) in self.lineage(id) {
             if matches!(frame.phase, Phase::Compensating { .. }) {
-                return Destination::Compensation;
+                return Destination::Operator;
             }
             let catches = below.is_some() && (frame.closing.is_some() || self.would_catch(ancestor, problem));
             if catches || self.definition[frame.task].background {
@@ -71,7 +70,8 @@ impl Turn<'_> {
             }
             below = Some(ancestor);
         }
-        Destination::Uncaught
+        let suspends = problem.is(ErrorKind::Defect) || self.definition.suspend_on_fault;
+        if suspends { Destination::Operator } else { Destination::Fault }
     }
 
     pub fn stall(&mut self, id: FrameId, stalled: Phase) {
@@ -79,14 +79,18 @@ impl Turn<'_> {
             self.record_instance(Happening::Suspended, Some(&problem.clone().into()));
         }
         self.hand_compensations_up(id);
-        self.working.listeners_changed = true;
+        self.stop_listening(id);
+        self.working.must_save = true;
         self.frame_mut(id).phase = stalled;
         self.state.suspended = true;
     }
 
     fn remember_before_fault(&mut self, id: FrameId, stalled: Phase) {
         let awaited = self.state.identity.parent.as_ref().is_some_and(|parent| matches!(parent.tie, Tie::Awaits(..)));
-        if !awaited {
+        // A compensation in another branch runs on, and must not run twice.
+        let undoes = self.state.tree.frames.values().any(|frame| matches!(frame.phase, Phase::Compensating { .. }));
+        self.state.before_fault = None;
+        if !awaited && !undoes {
             let mut tree = self.state.tree.clone();
             tree.frames.entry(id).and_modify(|frame| frame.phase = stalled);
             self.state.before_fault = Some(Box::new(tree));

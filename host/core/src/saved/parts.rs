@@ -83,6 +83,11 @@ fn address(value: &Value) -> Option<usize> {
     }
 }
 
+/// A deep value counts too, because the JSON reader would refuse it in one piece.
+fn is_large(value: &Value) -> bool {
+    value.bytes() >= PART_BYTES || value.depth() > crate::limits::VALUE_DEPTH
+}
+
 impl Parts {
     /// Encodes `state`, and says how the stored parts must change with it.
     pub(crate) fn encode<T: Serialize>(&mut self, state: &T) -> (Vec<u8>, PartChanges) {
@@ -92,7 +97,7 @@ impl Parts {
         let mut removed = Vec::new();
         while let Some(id) = unreferenced.pop() {
             let Some(part) = self.by_id.get_mut(&id) else { continue };
-            part.references -= 1;
+            part.references = part.references.saturating_sub(1);
             if part.references == 0 {
                 unreferenced.append(&mut part.links);
                 address(&part.value).and_then(|address| self.by_address.remove(&address));
@@ -197,7 +202,7 @@ impl Record {
 
     /// Returns how many bytes of `value` stay among `tokens`.
     fn pack(&mut self, value: &Value, tokens: &mut Vec<Token>) -> usize {
-        let Some(address) = address(value).filter(|_| value.bytes() >= PART_BYTES) else {
+        let Some(address) = address(value).filter(|_| is_large(value)) else {
             tokens.push(Token::Json(value.to_json()));
             return value.bytes() + 1;
         };
@@ -205,7 +210,6 @@ impl Record {
             return self.link(id, tokens);
         }
         let (first_token, first_link) = (tokens.len(), self.links.len());
-        let is_large = |value: &Value| value.bytes() >= PART_BYTES;
         let inline_bytes = match value {
             Value::Array(items) if items.iter().any(is_large) => {
                 let bytes = items.iter().map(|item| self.pack(item, tokens)).sum();

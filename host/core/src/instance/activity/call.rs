@@ -6,7 +6,7 @@ use super::{Progress, Progressed};
 use crate::definition::{HttpCall, TaskKind, Template};
 use crate::expression::Scope;
 use crate::history::Happening;
-use crate::instance::state::{Closing, FrameId, Phase, Step};
+use crate::instance::state::{Closing, FrameId, Phase};
 use crate::instance::transition::{Call, Host, Stop};
 use crate::instance::turn::Turn;
 use crate::{ErrorKind, Problem, Time, Value};
@@ -83,6 +83,7 @@ impl Turn<'_> {
             self.record(id, Happening::Repeated, None);
         }
         self.working.unreleased.insert(id);
+        self.working.repeated.insert(id);
         self.restart_attempt_clocks(id);
     }
 
@@ -96,7 +97,7 @@ impl Turn<'_> {
     }
 
     fn release_call(&mut self, id: FrameId, host: &dyn Host) -> Option<Call> {
-        let task = self.task(id);
+        let task = &self.definition[self.state.tree.frames.get(&id)?.task];
         let (activity, credentials) = match &task.kind {
             TaskKind::Call { activity, .. } => (activity.clone(), None),
             TaskKind::Http(http) => ("http".into(), http.credentials.as_ref().map(|template| self.seal(id, template))),
@@ -105,10 +106,10 @@ impl Turn<'_> {
         let reaches_outside = host.traits(&activity).reaches_outside;
         let repeatable = self.lineage(id).any(|(_, frame)| self.definition[frame.task].repeatable);
         let Phase::Calling { input, outside } = &mut self.frame_mut(id).phase else { return None };
-        *outside = reaches_outside;
+        let is_on_record = std::mem::replace(outside, reaches_outside);
         let input = input.clone();
         let guarded = reaches_outside && !repeatable;
-        self.working.must_save |= guarded && self.working.changed;
+        self.working.must_save |= guarded && (self.working.changed || !is_on_record);
         self.working.in_flight.insert(id, guarded);
         let (attempt, key) = (self.attempt(id), self.key(id));
         Some(Call { frame: id, activity, input, task: task.path.clone(), attempt, key, repeatable, credentials })
@@ -127,6 +128,7 @@ impl Turn<'_> {
     pub fn settled(&mut self, id: FrameId, result: Result<Value, Problem>, host: &dyn Host) {
         let call_input =
             if let Phase::Calling { input, .. } = &self.frame(id).phase { Some(input.clone()) } else { None };
+        self.forget_call(id);
         match result {
             Ok(output) => {
                 if let TaskKind::Call { activity, .. } = &self.task(id).kind
@@ -138,42 +140,50 @@ impl Turn<'_> {
                 self.frame_mut(id).closing = None;
                 self.complete(id, output);
             }
-            Err(problem) if self.frame(id).closing.is_some() => {
-                match call_input {
-                    Some(input) if problem.outcome_is_unknown() => self.outcome_unknown(id, input),
-                    Some(_) => self.leave_key_open(id),
-                    None => {}
-                }
-                self.close(id);
-            }
-            Err(problem) => self.fail_after(id, problem, None, call_input),
+            Err(problem) if self.frame(id).closing.is_none() => self.fail_after(id, problem, None, call_input),
+            Err(problem) => match call_input {
+                Some(input) => self.close_call(id, input, problem.outcome_is_unknown()),
+                None => self.close(id),
+            },
         }
     }
 
     /// The frame is closing while its call is open.
     pub fn stop_call(&mut self, id: FrameId, stop: Stop) {
         let Phase::Calling { input, outside } = self.frame(id).phase.clone() else { return };
-        let is_settled = !self.working.in_flight.contains_key(&id) && !self.working.unreleased.contains(&id);
-        if is_settled && self.state.tree.agenda.iter().any(|step| matches!(step, Step::Settle(of, _) if *of == id)) {
+        if !self.working.in_flight.contains_key(&id) && !self.working.unreleased.contains(&id) {
+            // Its result is on the agenda.
             return;
         }
+        self.working.must_save |= outside;
         if outside && stop == Stop::IfQueued {
             // It is given time to settle. One from before a crash is repeated, to learn how it ended.
-            self.working.stops.push((id, stop));
-            self.working.must_save = true;
+            if !self.working.repeated.contains(&id) {
+                self.working.stops.push((id, stop));
+            }
             return;
         }
-        self.working.unreleased.remove(&id);
         if self.working.in_flight.remove(&id).is_some() {
             self.working.stops.push((id, Stop::Interrupt));
         }
-        self.working.must_save |= outside;
+        self.forget_call(id);
+        self.close_call(id, input, outside);
+    }
+
+    fn forget_call(&mut self, id: FrameId) {
+        self.working.unreleased.remove(&id);
+        self.working.repeated.remove(&id);
+        self.set_queued(id, false);
+    }
+
+    /// Closes the frame of a call that did not complete.
+    fn close_call(&mut self, id: FrameId, input: Value, outcome_is_unknown: bool) {
         let own_error = self.frame_mut(id).closing.take_if(|closing| matches!(closing, Closing::Raise(_)));
         if let Some(Closing::Raise(problem)) = own_error {
-            let problem = if outside { problem.with_unknown_outcome() } else { problem };
+            let problem = if outcome_is_unknown { problem.with_unknown_outcome() } else { problem };
             return self.fail_after(id, problem, None, Some(input));
         }
-        if outside {
+        if outcome_is_unknown {
             self.outcome_unknown(id, input);
         } else {
             self.leave_key_open(id);

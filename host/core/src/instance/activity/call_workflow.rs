@@ -96,16 +96,18 @@ impl Turn<'_> {
         (starts_one && frame.activation != id).then(|| self.child_id(frame.activation, frame.started_at))
     }
 
-    pub fn child_ended(&mut self, id: FrameId, child: &str, end: End, host: &dyn Host) {
+    pub fn child_ended(&mut self, id: FrameId, child: &str, end: End, at: Time, host: &dyn Host) {
         match self.state.tree.frames.get(&id).map(|frame| &frame.phase) {
             Some(Phase::AwaitingChild { id: awaited }) if &**awaited == child => {
+                // The letter is used up, so resuming a fault would wait for it in vain.
+                self.state.before_fault = None;
                 let result = match end {
                     End::Completed(output) => Ok(output),
                     End::Faulted(problem) | End::Cancelled(problem) => Err(problem.with("child", child)),
                 };
                 self.state.tree.agenda.push_back(Step::Settle(id, result));
             }
-            Some(Phase::Scheduling(_)) => self.scheduled_run_ended(id, child, host),
+            Some(Phase::Scheduling(_)) => self.scheduled_run_ended(id, child, at, host),
             // It was terminated along with this instance, or an earlier instance had this id.
             _ => {}
         }

@@ -8,7 +8,6 @@ use super::collector::{Collector, Fit};
 use super::{Progress, Progressed};
 use crate::definition::{Flow, Listen, TaskKind, Until};
 use crate::event::{CloudEvent, Topic};
-use crate::history::Happening;
 use crate::instance::mail::{Letter, Message};
 use crate::instance::state::{FrameId, Phase};
 use crate::instance::transition::Host;
@@ -22,23 +21,25 @@ pub(crate) struct Listening {
     wanted: Collector,
     until: Option<Collector>,
     consumed: Pile,
+    /// The letters of an incomplete `all`, which are still in the inbox.
+    pub(super) held: Vec<u64>,
     count: u32,
     /// It needs no more events, and ends once `foreach` has dealt with the last.
     satisfied: bool,
 }
 
 /// What an event is to a listener.
-enum Match {
+pub(super) enum Match {
     Wanted(Fit),
     Until(Fit),
 }
 
-fn event_of(letter: &Letter) -> Option<&CloudEvent> {
+pub(super) fn event_of(letter: &Letter) -> Option<&CloudEvent> {
     if let Message::Event(event) | Message::Broadcast { event, .. } = &letter.message { Some(event) } else { None }
 }
 
 impl<'a> Turn<'a> {
-    fn listener(&self, id: FrameId) -> Option<(&'a Listen, &Listening)> {
+    pub(super) fn listener(&self, id: FrameId) -> Option<(&'a Listen, &Listening)> {
         let frame = self.state.tree.frames.get(&id)?;
         match (&self.definition[frame.task].kind, &frame.phase) {
             (TaskKind::Listen(listen), Phase::Listening(listening)) => Some((listen, listening)),
@@ -46,25 +47,26 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn listening_mut(&mut self, id: FrameId) -> Option<&mut Listening> {
+    pub(super) fn listening_mut(&mut self, id: FrameId) -> Option<&mut Listening> {
         if let Phase::Listening(listening) = &mut self.frame_mut(id).phase { Some(listening) } else { None }
     }
 
     pub(super) fn begin_listen(&mut self, id: FrameId, listen: &Listen) -> Progressed {
         let collector = |strategy| Collector::new(strategy, self.frame(id).input(), &self.scope(id));
         let (wanted, until) = (collector(&listen.to)?, listen.to.until_events().map(collector).transpose()?);
-        let listening = Listening { wanted, until, consumed: Pile::default(), count: 0, satisfied: false };
+        let listening =
+            Listening { wanted, until, consumed: Pile::default(), held: Vec::new(), count: 0, satisfied: false };
         self.frame_mut(id).phase = Phase::Listening(Box::new(listening));
         let retained = self.topics_of(id).into_iter().filter_map(|(topic, retained)| retained.then_some(topic));
         self.working.replays.extend(retained);
-        self.working.inbox.new_listeners.insert(id);
+        self.take_up_listener(id);
         self.working.listeners_changed = true;
         Ok(Progress::Pending)
     }
 
-    fn matching(&self, id: FrameId, letter: &Letter) -> Option<Match> {
+    pub(super) fn matching(&self, id: FrameId, letter: &Letter) -> Option<Match> {
         let ((listen, listening), event, scope) = (self.listener(id)?, event_of(letter)?, self.scope(id));
-        if listening.satisfied || self.frame(id).closing.is_some() {
+        if listening.satisfied || self.frame(id).closing.is_some() || self.working.inbox.held.contains(&letter.number) {
             return None;
         }
         // Emitted in the commit that began this listener, but before it.
@@ -77,63 +79,22 @@ impl<'a> Turn<'a> {
             .or_else(|| listening.wanted.fit(&listen.to, event, &scope).filter(in_time).map(Match::Wanted))
     }
 
-    /// Gives a new event to the first listener that wants it, or keeps it for one that may.
-    pub fn offer_event(&mut self, letter: Letter, host: &dyn Host) {
-        if self.definition.keeps_a_schedule() {
-            self.working.effects.discarded.push(letter.number);
-            self.working.must_save = true;
-            return event_of(&letter).into_iter().for_each(|event| self.schedule_event(event, host));
-        }
-        let mut is_awaited = matches!(letter.message, Message::Event(_));
-        for id in self.frames_where(|frame| matches!(frame.phase, Phase::Listening(_))) {
-            match self.matching(id, &letter) {
-                Some(found) if self.frame(id).children.is_empty() => return self.take_event(id, &letter, found),
-                Some(_) => is_awaited = true,
-                None => {}
-            }
-        }
-        if is_awaited {
-            self.working.inbox.kept.push_back(letter);
-        } else {
-            self.working.effects.discarded.push(letter.number);
-        }
-    }
-
-    /// Lets a listener that has just become ready take a kept event. Returns whether one did.
-    pub fn offer_kept_event(&mut self) -> bool {
-        while let Some(id) = self.working.inbox.new_listeners.pop_first() {
-            if self.listener(id).is_none() || !self.frame(id).children.is_empty() {
-                continue;
-            }
-            let mut kept = self.working.inbox.kept.iter().enumerate();
-            if let Some((index, found)) = kept.find_map(|(index, letter)| Some((index, self.matching(id, letter)?)))
-                && let Some(letter) = self.working.inbox.kept.remove(index)
-            {
-                self.take_event(id, &letter, found);
-                return true;
-            }
-        }
-        false
-    }
-
-    fn take_event(&mut self, id: FrameId, letter: &Letter, found: Match) {
+    pub(super) fn take_event(&mut self, id: FrameId, letter: &Letter, found: Match) {
         let (Some((listen, _)), Some(event)) = (self.listener(id), event_of(letter)) else { return };
-        self.consume(letter.number);
-        // Consuming cannot be taken back, so resuming a fault would wait for this event in vain.
-        self.state.before_fault = None;
-        let summary = Value::object(["id", "source", "type"].map(|name| (name, event.text(name).into())));
-        self.record(id, Happening::EventConsumed, Some(&summary));
         let Some(listening) = self.listening_mut(id) else { return };
         let progress = match found {
             Match::Until(fit) => {
                 let until = listen.to.until_events().zip(listening.until.as_mut());
                 listening.satisfied = until.is_some_and(|(strategy, until)| until.accept(strategy, fit));
+                self.claim_event(id, letter, true);
                 self.listen_on(id, listen)
             }
             Match::Wanted(fit) => {
                 listening.satisfied = listening.wanted.accept(&listen.to, fit) && listen.to.until.is_none();
                 let (index, item) = (listening.count, event.read(listen.read));
                 listening.count = index.saturating_add(1);
+                let is_for_good = listening.satisfied || listen.to.until.is_some() || listen.foreach.is_some();
+                self.claim_event(id, letter, is_for_good);
                 let Some(foreach) = &listen.foreach else {
                     let progress = self.collect(id, listen, item, Flow::Continue);
                     return self.proceed(id, progress);
@@ -194,6 +155,7 @@ impl<'a> Turn<'a> {
         if !std::mem::take(&mut self.working.listeners_changed) {
             return;
         }
+        self.discard_unwanted_broadcasts();
         let (topics, replays) = (self.topics(), std::mem::take(&mut self.working.replays));
         let window = chrono::TimeDelta::from_std(host.event_window()).ok();
         let oldest = window.and_then(|window| self.now.checked_sub_signed(window));

@@ -9,6 +9,7 @@ mod for_each;
 mod fork;
 mod invoke_workflow;
 mod listen;
+mod offers;
 mod persistence_point;
 mod primitives;
 mod retry;

@@ -14,6 +14,7 @@ use crate::instance::scope::iso8601;
 use crate::instance::state::{FrameId, Outcome, Phase};
 use crate::instance::timers::{LONGEST_WAIT, after};
 use crate::instance::turn::Turn;
+use crate::instance::unwind::Destination;
 use crate::problem::short_type;
 use crate::saved::{Pile, stamp};
 use crate::{Problem, Time, Value};
@@ -171,6 +172,8 @@ impl Turn<'_> {
     fn react(&mut self, id: FrameId, attempt: &Try, problem: Problem) -> Progressed {
         let (catch, input) = (&attempt.catch, self.frame(id).input().clone());
         match (self.verdict(id, catch, &problem)?, catch.handler) {
+            // The error was expected to stop here, but time ran out while the attempt was wound up.
+            (Verdict::Pass, _) if self.destination(id, &problem) == Destination::Operator => return Err(problem),
             (Verdict::Pass, _) => return Ok(Progress::Pass(Outcome::Faulted(problem))),
             (Verdict::Retry(due), _) => self.back_off(id, due),
             (Verdict::Handle, None) => return Ok(Progress::Jump(input, catch.then.unwrap_or(self.task(id).then))),
@@ -235,7 +238,7 @@ impl Turn<'_> {
         if limits.retries.is_some_and(|retries| attempts.number > retries) {
             return Ok(None);
         }
-        let length = |delay: &Delay| delay.evaluate(frame.input(), scope);
+        let length = |delay: &Delay| delay.evaluate(frame.input(), scope).map(|length| length.min(LONGEST_WAIT));
         let most = match &policy.backoff {
             Backoff::Exponential { max: Some(most), .. } => length(most)?,
             _ => LONGEST_WAIT,
@@ -312,6 +315,14 @@ impl Turn<'_> {
     }
 
     pub fn set_queued(&mut self, call: FrameId, queued: bool) {
+        let calls = &mut self.working.queued;
+        if !(if queued {
+            self.working.in_flight.contains_key(&call) && calls.insert(call)
+        } else {
+            calls.remove(&call)
+        }) {
+            return;
+        }
         for id in self.ancestors(call) {
             self.change_limits(id, |limits, now| {
                 let (calls, since) = limits.queued.get_or_insert_with(|| (Default::default(), now));
@@ -321,7 +332,8 @@ impl Turn<'_> {
                     calls.remove(&call);
                 }
                 if calls.is_empty() {
-                    limits.attempt_ends = limits.attempt_ends.map(|end| end + (now - *since));
+                    limits.attempt_ends =
+                        limits.attempt_ends.map(|end| after(end, (now - *since).to_std().unwrap_or_default()));
                     limits.queued = None;
                 }
             });

@@ -66,14 +66,15 @@ impl Instance {
         self.definition = keeper;
         let mut turn = self.turn(now);
         turn.working.must_save = true;
-        if let Some((id, schedule, old)) = turn.keeper().filter(|_| !same_trigger) {
-            let running = old.running.take();
-            let progress = turn.begin_schedule(id, schedule);
-            if let Some((.., new)) = turn.keeper() {
-                new.running = running;
-            }
-            turn.proceed(id, progress);
+        let now = turn.now;
+        let Some((id, schedule, old)) = turn.keeper() else { return };
+        let (running, owed) = (old.running.take(), std::mem::take(&mut old.owed));
+        let progress = if same_trigger { Ok(Progress::Pending) } else { turn.begin_schedule(id, schedule) };
+        if let Some((.., new)) = turn.keeper() {
+            // It looks again at once, since `overlap` may have changed.
+            (new.running, new.owed, new.due) = (running, owed, Some(new.due.map_or(now, |due| due.min(now))));
         }
+        turn.proceed(id, progress);
     }
 }
 
@@ -112,7 +113,7 @@ impl<'a> Turn<'a> {
         });
         let waits = state.running.is_some() && (is_after || schedule.overlap == Overlap::Wait);
         if let Some(slot) = schedule.latest_slot(state.last, now).filter(|_| !waits) {
-            if state.running.is_none() {
+            if state.running.is_none() || !observed {
                 let tie = if observed { Tie::Observes(id) } else { Tie::Detached };
                 let run = self.start_run(id, Value::object([("scheduledAt", iso8601(slot))]), tie, host);
                 refused = run.is_none();
@@ -136,12 +137,11 @@ impl<'a> Turn<'a> {
         self.start_child(id, run.clone(), self.definition.name.clone(), input, tie, host).ok().map(|()| run)
     }
 
-    pub(super) fn scheduled_run_ended(&mut self, id: FrameId, run: &str, host: &dyn Host) {
-        let now = self.now;
+    pub(super) fn scheduled_run_ended(&mut self, id: FrameId, run: &str, at: Time, host: &dyn Host) {
         let Some((_, schedule, state)) = self.keeper() else { return };
         if state.running.take_if(|running| &**running == run).is_some() {
             if matches!(schedule.trigger, Trigger::After(_)) {
-                state.last = now;
+                state.last = at;
             }
             self.keep_schedule(id, host);
         }

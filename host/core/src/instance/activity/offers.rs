@@ -1,0 +1,138 @@
+//! Which listener gets which event, and when an event leaves the inbox.
+
+use super::listen::event_of;
+use crate::Value;
+use crate::history::Happening;
+use crate::instance::mail::{Letter, Message};
+use crate::instance::state::FrameId;
+use crate::instance::transition::Host;
+use crate::instance::turn::Turn;
+
+impl Turn<'_> {
+    /// Whether this is an event that no listener can take now, and that one may take later.
+    pub fn must_keep(&self, letter: &Letter) -> bool {
+        if event_of(letter).is_none() || self.definition.keeps_a_schedule() {
+            return false;
+        }
+        let mut is_awaited =
+            matches!(letter.message, Message::Event(_)) || self.working.inbox.held.contains(&letter.number);
+        for id in self.listeners().filter(|id| self.matching(*id, letter).is_some()) {
+            if self.is_ready(id) {
+                return false;
+            }
+            is_awaited = true;
+        }
+        is_awaited
+    }
+
+    /// Gives an event that need not be kept to the first listener that wants it.
+    pub fn offer_event(&mut self, letter: Letter, host: &dyn Host) {
+        let taker =
+            self.listeners().filter(|id| self.is_ready(*id)).find_map(|id| Some((id, self.matching(id, &letter)?)));
+        if let Some((id, found)) = taker {
+            return self.take_event(id, &letter, found);
+        }
+        self.working.effects.discarded.push(letter.number);
+        if let Some(event) = event_of(&letter).filter(|_| self.definition.keeps_a_schedule()) {
+            self.working.must_save = true;
+            self.schedule_event(event, host);
+        }
+    }
+
+    /// The oldest kept event that a ready listener wants. A restored instance, which reads them all again, agrees.
+    pub fn next_offer(&mut self) -> Option<(u64, FrameId)> {
+        while let Some(id) = self.working.inbox.new_listeners.pop_first() {
+            self.look_through_kept(id, 0);
+        }
+        loop {
+            let (number, id) = *self.working.inbox.offers.first()?;
+            let letter = self.working.inbox.kept.get(&number);
+            if self.is_ready(id) && letter.is_some_and(|letter| self.matching(id, letter).is_some()) {
+                return Some((number, id));
+            }
+            self.working.inbox.offers.pop_first();
+            self.look_through_kept(id, number);
+        }
+    }
+
+    fn is_ready(&self, id: FrameId) -> bool {
+        self.listener(id).is_some() && self.frame(id).children.is_empty()
+    }
+
+    fn look_through_kept(&mut self, id: FrameId, from: u64) {
+        let mut kept = self.working.inbox.kept.range(from..);
+        if self.is_ready(id)
+            && let Some((&number, _)) = kept.find(|(_, letter)| self.matching(id, letter).is_some())
+        {
+            self.working.inbox.offers.insert((number, id));
+        }
+    }
+
+    /// Lets a listener that has just become ready take a kept event. Returns whether one did.
+    pub fn offer_kept_event(&mut self) -> bool {
+        let Some((number, id)) = self.next_offer() else { return false };
+        if let Some(letter) = self.working.inbox.kept.remove(&number)
+            && let Some(found) = self.matching(id, &letter)
+        {
+            self.take_event(id, &letter, found);
+        }
+        true
+    }
+
+    /// Makes a listener known, when it begins or is restored.
+    pub fn take_up_listener(&mut self, id: FrameId) {
+        let held = self.listening_mut(id).map(|listening| listening.held.clone());
+        self.working.inbox.held.extend(held.into_iter().flatten());
+        self.working.inbox.listeners.insert(id);
+        self.working.inbox.new_listeners.insert(id);
+    }
+
+    /// The frame is ending. If it is a listener, what it had set aside is there for others again.
+    pub fn stop_listening(&mut self, id: FrameId) {
+        let Some(listening) = self.listening_mut(id) else { return };
+        let held = std::mem::take(&mut listening.held);
+        self.working.listeners_changed = true;
+        self.working.inbox.listeners.remove(&id);
+        if !held.is_empty() {
+            let inbox = &mut self.working.inbox;
+            inbox.held.retain(|number| !held.contains(number));
+            inbox.new_listeners.extend(&inbox.listeners);
+        }
+    }
+
+    fn listeners(&self) -> impl Iterator<Item = FrameId> {
+        self.working.inbox.listeners.iter().copied()
+    }
+
+    /// A broadcast is kept only for a listener that was busy. One that begins later has no claim to it.
+    pub(super) fn discard_unwanted_broadcasts(&mut self) {
+        let inbox = &self.working.inbox;
+        let is_unwanted = |letter: &&Letter| {
+            matches!(letter.message, Message::Broadcast { .. })
+                && !inbox.held.contains(&letter.number)
+                && self.listeners().all(|id| self.matching(id, letter).is_none())
+        };
+        for number in inbox.kept.values().filter(is_unwanted).map(|letter| letter.number).collect::<Vec<_>>() {
+            self.working.inbox.kept.remove(&number);
+            self.working.effects.discarded.push(number);
+        }
+    }
+
+    /// Consumes an event, or sets it aside while the listener could still time out with nothing to show for it.
+    pub(super) fn claim_event(&mut self, id: FrameId, letter: &Letter, is_for_good: bool) {
+        let Some(listening) = self.listening_mut(id) else { return };
+        listening.held.push(letter.number);
+        let claimed = if is_for_good { std::mem::take(&mut listening.held) } else { Vec::new() };
+        self.working.inbox.held.insert(letter.number);
+        self.working.inbox.kept.insert(letter.number, letter.clone());
+        for number in claimed {
+            self.consume(number);
+            // Consuming cannot be taken back, so resuming a fault would wait for this event in vain.
+            self.state.before_fault = None;
+            if let Some(event) = self.working.inbox.remove(number).as_ref().and_then(event_of) {
+                let summary = Value::object(["id", "source", "type"].map(|name| (name, event.text(name).into())));
+                self.record(id, Happening::EventConsumed, Some(&summary));
+            }
+        }
+    }
+}
