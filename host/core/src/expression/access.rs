@@ -3,19 +3,26 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::fault::{Fault, Outcome, describe, expected, fault, items, quote};
+use super::fault::{Fault, Outcome, QUOTED, describe, expected, fault, items};
 use super::meter::{self, Limit, Metered};
+use super::operand::Operand;
 use super::order;
 use crate::Value;
 use crate::value::{Array, Object};
 
 fn cannot_index(value: &Value, key: &Value) -> Fault {
-    let key = if let Value::String(_) = key { quote(key) } else { key.type_name().into() };
-    fault(format_args!("Cannot index {} with {key}", value.type_name()))
+    match key {
+        Value::String(key) => fault(format_args!("Cannot index {} with \"{key:.QUOTED$}\"", value.type_name())),
+        _ => fault(format_args!("Cannot index {} with {}", value.type_name(), key.type_name())),
+    }
 }
 
+/// `..` and `.[]?` raise and drop this for every scalar, so the value is quoted only if the message is read.
 pub fn cannot_iterate(value: &Value) -> Fault {
-    fault(format_args!("Cannot iterate over {}", describe(value)))
+    match value {
+        Value::Null => fault("Cannot iterate over null"),
+        _ => meter::spend(2).map_or_else(Fault::from, |()| Fault::typ(Operand(value.clone()), "an array or object")),
+    }
 }
 
 /// The items of an array or the members of an object. They end early if the meter stops.
@@ -168,7 +175,10 @@ pub fn change_member<E: From<Limit>>(
     meter::spend_bytes(key.len())?;
     meter::spend_members(1 + if members.is_shared() { members.len() } else { 0 })?;
     let Some(at) = members.get_index_of(key) else {
-        return Ok(edit(Value::Null)?.into_iter().for_each(|new| members.insert(key.clone(), new)));
+        if let Some(new) = edit(Value::Null)? {
+            members.insert(key.clone(), new);
+        }
+        return Ok(());
     };
     let depth = members[at].depth();
     let depth_of = |members: &Object| Value::Object(members.clone()).depth();

@@ -11,7 +11,7 @@ pub type Fault = jaq_core::Error<Operand>;
 pub type Outcome<T = Value> = Result<T, Fault>;
 
 /// How much of a value a message quotes, in characters.
-const QUOTED: usize = 40;
+pub const QUOTED: usize = 40;
 /// How much of an uncaught error is reported, in characters.
 const REPORTED: usize = 500;
 
@@ -23,7 +23,7 @@ impl From<Limit> for Fault {
 }
 
 pub fn fault(message: impl Display) -> Fault {
-    meter::spend(16).map_or_else(Fault::from, |()| Fault::str(message))
+    meter::spend(6).map_or_else(Fault::from, |()| Fault::str(message))
 }
 
 /// The message of an error that nothing caught.

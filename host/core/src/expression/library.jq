@@ -27,6 +27,7 @@ def JOIN($table; key): [JOIN($table; .[]; key)];
 def first: nth(0);
 def last: nth(-1);
 def nth($index): .[$index] | _short_path;
+def recurse: _descendants;
 def add(parts): [parts] | add;
 def sort_by(key): _sort_by(map([key]));
 def group_by(key): _group_by(map([key]));

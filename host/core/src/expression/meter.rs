@@ -8,11 +8,13 @@ use std::fmt;
 
 use crate::{Value, limits};
 
-const FUEL: usize = 32_000_000;
+const FUEL: usize = 48_000_000;
 const BYTES_PER_UNIT: usize = 16;
 /// A value on the way to the result may be larger and deeper than the result.
 pub const WORKING_BYTES: usize = 4 * limits::VALUE_BYTES;
 const WORKING_DEPTH: usize = 2 * limits::VALUE_DEPTH;
+/// Outputs that are still to come, as the second of each `., .` in a loop. One takes a few hundred bytes.
+pub const PENDING_BRANCHES: usize = 1_000_000;
 
 /// The limit that stopped an evaluation.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +22,7 @@ pub enum Limit {
     Fuel,
     Bytes,
     Depth,
+    Branches,
     Stack,
 }
 
@@ -31,6 +34,9 @@ impl fmt::Display for Limit {
             Self::Fuel => write!(f, "the expression does too much work; the limit is {FUEL} steps"),
             Self::Bytes => write!(f, "the expression builds too large a value; the limit is {WORKING_BYTES} bytes"),
             Self::Depth => write!(f, "the expression nests a value too deeply; the limit is {WORKING_DEPTH} levels"),
+            Self::Branches => {
+                write!(f, "the expression leaves too many branches open; the limit is {PENDING_BRANCHES}")
+            }
             Self::Stack => write!(f, "the expression nests its function calls too deeply"),
         }
     }
@@ -43,6 +49,8 @@ thread_local! {
 /// Fills the tank for a new evaluation.
 pub fn start() {
     LEFT.set(Ok(FUEL));
+    #[cfg(test)]
+    LEFT.set(Ok(FUEL / super::tests::FUEL_DIVISOR.get()));
 }
 
 /// Stops the evaluation: every later call fails too, with the first limit that was met.

@@ -12,6 +12,7 @@ mod meter;
 mod operand;
 mod order;
 mod program;
+mod reshape;
 mod resolve;
 mod syntax;
 #[cfg(test)]

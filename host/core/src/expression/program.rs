@@ -1,10 +1,11 @@
 //! Runs a term in jaq, under the meter.
 //!
-//! jaq has no hook for a budget, but before each step it asks its context for the table of terms. [`Machine::lut`]
+//! jaq has no hook for a budget, but before each step it asks its context for the table of terms. `lut`
 //! charges for the step there. Once the meter has stopped, it answers with a table in which every term yields
 //! nothing, so all loops and handlers end, and there is no error for `try` to catch.
 
 use std::iter;
+use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
 use jaq_core::data::HasLut;
@@ -14,7 +15,7 @@ use jaq_core::native::Fun;
 use jaq_core::{Compiler, Ctx, DataT, Filter, Lut, Native, Vars};
 
 use super::builtins::regex::Patterns;
-use super::meter::{self, Limit};
+use super::meter::{self, Limit, PENDING_BRANCHES};
 use super::operand::Operand;
 use super::resolve::Uses;
 use super::{CompileError, Scope, arithmetic, fault, library};
@@ -22,8 +23,7 @@ use crate::{Time, Value};
 
 /// The fuel for one term.
 const STEP: usize = 2;
-/// Half of a thread's usual stack. The nesting of one term is checked when it is compiled, but functions that
-/// call functions add up.
+/// Half of a thread's usual stack. Nesting is checked when a term is compiled, but not within the library.
 const STACK_BYTES: usize = 1 << 20;
 
 /// Names our types to jaq.
@@ -31,10 +31,10 @@ pub struct Jq;
 
 impl DataT for Jq {
     type V<'a> = Operand;
-    type Data<'a> = &'a Machine<'a>;
+    type Data<'a> = Rc<Machine<'a>>;
 }
 
-/// The state of one evaluation.
+/// The state of one evaluation. Every branch that waits for its turn holds a reference.
 pub struct Machine<'a> {
     program: &'a Program,
     stack_base: usize,
@@ -47,10 +47,13 @@ fn stack_position() -> usize {
     (&raw const marker).addr()
 }
 
-impl<'a> HasLut<'a, Jq> for &'a Machine<'a> {
+impl<'a> HasLut<'a, Jq> for Rc<Machine<'a>> {
     fn lut(&self) -> &'a Lut<Jq> {
         if stack_position().abs_diff(self.stack_base) > STACK_BYTES {
             meter::stop(Limit::Stack);
+        }
+        if Rc::strong_count(self) > PENDING_BRANCHES {
+            meter::stop(Limit::Branches);
         }
         match meter::spend(STEP) {
             Ok(()) => &self.program.filter.lut,
@@ -120,7 +123,7 @@ impl Program {
         meter::start();
         let depth = variables.iter().map(|variable| variable.0.depth()).fold(input.depth(), usize::max);
         meter::check_depth(depth).map_err(|limit| limit.to_string())?;
-        let context = Ctx::<Jq>::new(&machine, Vars::new(variables));
+        let context = Ctx::<Jq>::new(Rc::new(machine), Vars::new(variables));
         let mut outputs = self.filter.id.run((context, Operand(input.clone())));
         let mut next = || outputs.next().transpose().map(|output| output.map(|output| output.0));
         let outcome = next().and_then(|first| Ok((next()?, first)));

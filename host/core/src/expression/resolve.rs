@@ -4,18 +4,19 @@ use std::mem;
 
 use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Def, Pattern, Term};
-use jaq_core::ops::Math;
-use jaq_core::path::{Opt, Part};
+use jaq_core::path::Part;
 
-use super::builtins::paths::{BY_PATH, SHORT_PATH};
+use super::builtins::inserted::{BY_PATH, COUNTED, DESCENDANTS, SHORT_PATH, TOLL};
 use super::library::{self, Signature};
+use super::reshape::{balance, hides_its_count, is_plain_path, passes_outputs_on};
 use super::{CompileError, syntax};
 use crate::diagnostic::{listed, nearest};
 
-/// Terms within terms. Each stage of a pipeline and each operator of a chain counts.
+/// Terms within terms. Each stage of a pipeline and each operator of a chain counts, and so does the body of a
+/// function where it is called.
 const TERM_DEPTH: usize = 100;
-/// jaq nests the members of an object and the pieces of a string. More than this many are split into a tree.
-const RUN: usize = 4;
+/// The levels from one [`TOLL`] to the next.
+const TOLL_DISTANCE: usize = 8;
 
 type Checked = Result<(), CompileError>;
 
@@ -33,9 +34,21 @@ enum Binding<'s> {
     /// The parameter `$name`, which can also be called as `name`.
     Parameter(&'s str),
     Label(&'s str),
-    Function(Signature<'s>),
+    /// With the depth of its body.
+    Function(Signature<'s>, usize),
     /// A function, seen from its own body.
     Enclosing(Signature<'s>),
+}
+
+/// Where the current term stands.
+#[derive(Clone, Copy, Default)]
+struct Surroundings {
+    /// It may be run for its paths.
+    in_path: bool,
+    /// It is part of the update of a `reduce` or `foreach`.
+    in_fold: bool,
+    /// The depth of the nearest toll above it. `None` in a function, whose callers are not known.
+    last_toll: Option<usize>,
 }
 
 #[derive(Default)]
@@ -44,8 +57,8 @@ struct Resolver<'s, 'v> {
     in_scope: &'v [&'v str],
     /// The library may recurse, and means jaq's own updates.
     in_library: bool,
-    /// Whether the current term may be run for its paths.
-    in_path: bool,
+    around: Surroundings,
+    deepest: usize,
     bindings: Vec<Binding<'s>>,
     /// The offset of the latest name or literal, as the place for errors.
     place: usize,
@@ -53,7 +66,8 @@ struct Resolver<'s, 'v> {
 }
 
 pub fn expression<'s>(term: &mut Term<&'s str>, source: &'s str, in_scope: &[&str]) -> Result<Uses<'s>, CompileError> {
-    let mut resolver = Resolver { source, in_scope, ..Resolver::default() };
+    let around = Surroundings { last_toll: Some(0), ..Surroundings::default() };
+    let mut resolver = Resolver { source, in_scope, around, ..Resolver::default() };
     resolver.term(term, 0).map(|()| resolver.uses)
 }
 
@@ -73,7 +87,8 @@ impl<'s> Resolver<'s, '_> {
         CompileError::new(self.place, message)
     }
 
-    fn deeper(&self, depth: usize, levels: usize) -> Result<usize, CompileError> {
+    fn deeper(&mut self, depth: usize, levels: usize) -> Result<usize, CompileError> {
+        self.deepest = self.deepest.max(depth + levels);
         Some(depth + levels).filter(|depth| *depth <= TERM_DEPTH).ok_or_else(|| syntax::too_deep(self.place))
     }
 
@@ -83,10 +98,21 @@ impl<'s> Resolver<'s, '_> {
             balance(term);
             self.call_to_parameter(term);
         }
-        let (outer, in_path) = (self.bindings.len(), self.in_path);
+        let (outer, around) = (self.bindings.len(), self.around);
+        let toll = passes_outputs_on(term) && around.last_toll.is_none_or(|last| depth >= last + TOLL_DISTANCE);
+        if toll {
+            self.around.last_toll = Some(depth);
+        }
         let checked = match term {
+            Term::Recurse if !self.in_library => {
+                *term = self.call(DESCENDANTS, Vec::new());
+                Ok(())
+            }
             Term::Id | Term::Recurse | Term::Arr(None) => Ok(()),
-            Term::Num(digits) => Ok(self.reach(digits)),
+            Term::Num(digits) => {
+                self.reach(digits);
+                Ok(())
+            }
             Term::Str(format, parts) => self.string(*format, parts, depth),
             Term::Arr(Some(inner)) | Term::Neg(inner) => self.term(inner, depth),
             Term::Obj(members) => self.object(members, depth),
@@ -108,10 +134,9 @@ impl<'s> Resolver<'s, '_> {
                 self.term(body, depth)
             }
             Term::Call(name, arguments) => {
-                self.function((name, arguments.len()))?;
-                let local = self.bindings.contains(&Binding::Function((name, arguments.len())));
-                self.in_path |= local || matches!(*name, "path" | "del" | "pick");
-                let depth = depth + arguments.len();
+                let body = self.function((name, arguments.len()))?;
+                self.around.in_path |= body.is_some() || matches!(*name, "path" | "del" | "pick");
+                let depth = self.deeper(depth, body.unwrap_or(0) + arguments.len())?;
                 self.terms(arguments, depth)
             }
             Term::Var(name) => self.variable(name),
@@ -126,11 +151,23 @@ impl<'s> Resolver<'s, '_> {
             }
         };
         self.bindings.truncate(outer);
-        self.in_path = in_path;
-        if in_path && !self.in_library && matches!(term, Term::Path(..)) {
-            *term = Term::BinOp(mem::take(term).into(), BinaryOp::Pipe(None), self.call(SHORT_PATH, Vec::new()).into());
+        self.around = around;
+        if !self.in_library {
+            self.guard(term, toll);
         }
         checked
+    }
+
+    fn guard(&mut self, term: &mut Term<&'s str>, toll: bool) {
+        if self.around.in_fold && hides_its_count(term) {
+            *term = self.call(COUNTED, vec![mem::take(term)]);
+        }
+        if self.around.in_path && matches!(term, Term::Path(..)) {
+            *term = Term::BinOp(mem::take(term).into(), BinaryOp::Pipe(None), self.call(SHORT_PATH, Vec::new()).into());
+        }
+        if toll {
+            *term = self.call(TOLL, vec![mem::take(term)]);
+        }
     }
 
     /// jaq knows the parameter `$name` only as a variable.
@@ -138,7 +175,7 @@ impl<'s> Resolver<'s, '_> {
         let Term::Call(name, arguments) = term else { return };
         let nearest = self.bindings.iter().rfind(|binding| match binding {
             Binding::Parameter(parameter) => arguments.is_empty() && parameter[1..] == **name,
-            Binding::Function(signature) | Binding::Enclosing(signature) => *signature == (*name, 0),
+            Binding::Function(signature, _) | Binding::Enclosing(signature) => *signature == (*name, 0),
             _ => false,
         });
         if let Some(Binding::Parameter(parameter)) = nearest {
@@ -165,10 +202,13 @@ impl<'s> Resolver<'s, '_> {
         parts: &mut [StrPart<&'s str, Term<&'s str>>],
         depth: usize,
     ) -> Checked {
-        format.map_or(Ok(()), |format| self.function((format, 0)))?;
-        let depth = depth + parts.len();
+        let format = format.map_or(Ok(None), |format| self.function((format, 0)))?;
+        let depth = depth + parts.len() + format.unwrap_or(0);
         parts.iter_mut().try_for_each(|part| match part {
-            StrPart::Str(text) => Ok(self.reach(text)),
+            StrPart::Str(text) => {
+                self.reach(text);
+                Ok(())
+            }
             StrPart::Char(_) => Ok(()),
             StrPart::Term(term) => self.term(term, depth),
         })
@@ -187,9 +227,9 @@ impl<'s> Resolver<'s, '_> {
         depth: usize,
     ) -> Checked {
         if matches!(operator, BinaryOp::Assign | BinaryOp::Update | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt) {
-            self.in_path = !self.in_library && !is_plain_path(left);
+            self.around.in_path = !self.in_library && !is_plain_path(left);
             self.term(left, depth)?;
-            if mem::take(&mut self.in_path) {
+            if mem::take(&mut self.around.in_path) {
                 *left = self.call(BY_PATH, vec![mem::take(left)]);
             }
         } else {
@@ -215,6 +255,7 @@ impl<'s> Resolver<'s, '_> {
         self.term(source, depth)?;
         self.term(&mut arguments[0], depth)?;
         let depth = self.bind(pattern, depth)?;
+        self.around.in_fold = true;
         self.terms(&mut arguments[1..], depth)
     }
 
@@ -243,17 +284,19 @@ impl<'s> Resolver<'s, '_> {
         self.reach(definition.name);
         let depth = self.deeper(depth, definition.args.len())?;
         self.bindings.extend(definition.args.iter().map(|&parameter| {
-            if parameter.starts_with('$') { Binding::Variable(parameter) } else { Binding::Function((parameter, 0)) }
+            if parameter.starts_with('$') { Binding::Variable(parameter) } else { Binding::Function((parameter, 0), 0) }
         }));
         let by_value = definition.args.iter().filter(|parameter| parameter.starts_with('$'));
         self.bindings.extend(by_value.map(|&parameter| Binding::Parameter(parameter)));
         // As in jaq, the function hides a parameter of the same name.
         self.bindings.push(Binding::Enclosing(signature));
-        let in_path = mem::replace(&mut self.in_path, true);
+        let around = mem::replace(&mut self.around, Surroundings { in_path: true, in_fold: false, last_toll: None });
+        let deepest = mem::replace(&mut self.deepest, depth);
         self.term(&mut definition.body, depth)?;
-        self.in_path = in_path;
+        self.around = around;
         self.bindings.truncate(outer);
-        self.bindings.push(Binding::Function(signature));
+        self.bindings.push(Binding::Function(signature, self.deepest - depth));
+        self.deepest = deepest;
         Ok(())
     }
 
@@ -288,68 +331,30 @@ impl<'s> Resolver<'s, '_> {
         Err(self.error(format!("there is no variable `{name}` here")).help(help))
     }
 
-    fn function(&mut self, signature: Signature<'s>) -> Checked {
+    /// The depth of the function's body, if the expression defines it.
+    fn function(&mut self, signature: Signature<'s>) -> Result<Option<usize>, CompileError> {
         let name = signature.0;
         self.reach(name);
-        let candidates = [Binding::Function(signature), Binding::Enclosing(signature)];
-        match self.bindings.iter().rfind(|binding| candidates.contains(binding)) {
+        let is_it = |binding: &&Binding| matches!(binding, Binding::Function(known, _) | Binding::Enclosing(known) if *known == signature);
+        match self.bindings.iter().rfind(is_it) {
             Some(Binding::Enclosing(_)) if !self.in_library => Err(self
                 .error(format!("`{name}` calls itself, and an expression may not recurse"))
                 .help("use `reduce`, `recurse`, `walk`, `while` or `until`")),
-            Some(_) => Ok(()),
+            Some(Binding::Function(_, body)) => Ok(Some(*body)),
+            Some(_) => Ok(None),
             None if self.in_library || library::offers(signature) => {
                 if !self.uses.functions.contains(&signature) {
                     self.uses.functions.push(signature);
                 }
-                Ok(())
+                Ok(None)
             }
             None => {
                 let local = self.bindings.iter().filter_map(|binding| match binding {
-                    Binding::Function(signature) => Some(*signature),
+                    Binding::Function(signature, _) => Some(*signature),
                     _ => None,
                 });
                 Err(library::unknown(signature, local, self.place))
             }
         }
     }
-}
-
-/// Whether jaq's update of this target, which is the faster, is sure to agree with jq's.
-fn is_plain_path(target: &Term<&str>) -> bool {
-    matches!(target, Term::Path(head, path)
-        if matches!(**head, Term::Id) && path.0.iter().all(|(_, opt)| matches!(opt, Opt::Essential)))
-}
-
-/// Turns a long list, object or string into a tree, so that its length does not count as depth.
-fn balance(term: &mut Term<&str>) {
-    let plus = BinaryOp::Math(Math::Add);
-    match term {
-        Term::Obj(members) if members.len() > RUN => {
-            let back = Term::Obj(members.split_off(members.len() / 2));
-            *term = Term::BinOp(mem::take(term).into(), plus, back.into());
-        }
-        Term::Str(format, parts) if parts.len() > RUN => {
-            let back = Term::Str(*format, parts.split_off(parts.len() / 2));
-            *term = Term::BinOp(mem::take(term).into(), plus, back.into());
-        }
-        Term::BinOp(_, BinaryOp::Comma, right) if !matches!(**right, Term::BinOp(_, BinaryOp::Comma, _)) => {
-            let (mut items, mut rest) = (Vec::new(), mem::take(term));
-            while let Term::BinOp(left, BinaryOp::Comma, right) = rest {
-                items.push(*right);
-                rest = *left;
-            }
-            items.push(rest);
-            items.reverse();
-            *term = comma_tree(&mut items);
-        }
-        _ => {}
-    }
-}
-
-fn comma_tree<'s>(items: &mut [Term<&'s str>]) -> Term<&'s str> {
-    if let [only] = items {
-        return mem::take(only);
-    }
-    let (front, back) = items.split_at_mut(items.len() / 2);
-    Term::BinOp(comma_tree(front).into(), BinaryOp::Comma, comma_tree(back).into())
 }

@@ -88,8 +88,7 @@ fn stray(at: usize, character: char) -> CompileError {
 /// A token's share of the stack, should it open a level that lasts until the closing bracket.
 fn weight(token: &Token<&str>) -> usize {
     match token {
-        Token("if" | "try" | "def" | "label" | "reduce" | "foreach" | "-", _) => 32,
-        Token("as", _) => 32,
+        Token("if" | "try" | "def" | "label" | "reduce" | "foreach" | "as" | "-", _) => 32,
         Token(",", _) => 1,
         Token(":" | ";", _) => 0,
         Token(symbol, Tok::Sym) if !symbol.starts_with('.') => 4,
@@ -153,6 +152,9 @@ fn parsing_error(source: &str, (expected, found): &parse::TError<&str>) -> Compi
     let error = CompileError::new(at, format!("expected {expected}, but found {found}"));
     match text {
         Some("||" | "!") => error.help("jq has `and`, `or` and `not`"),
+        Some(_) if source[..at].ends_with('.') && source[at..].starts_with(|first: char| first.is_ascii_digit()) => {
+            error.help("write `0.5` for a fraction, and `.[0]` for an item")
+        }
         Some("===" | "!==" | "<>") => error.help("jq compares with `==` and `!=`"),
         _ => error,
     }

@@ -10,7 +10,7 @@ use super::Builtin;
 use super::strings::join;
 use crate::Value;
 use crate::expression::arithmetic;
-use crate::expression::fault::{Outcome, describe, expected, fault, items, text};
+use crate::expression::fault::{Fault, Outcome, describe, expected, fault, items, text};
 use crate::expression::meter::{self, Limit, Metered};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -59,7 +59,7 @@ pub const FUNCTIONS: &[Builtin] = functions! {
     },
 };
 
-fn unparsable(value: &Value, what: &str) -> crate::expression::fault::Fault {
+fn unparsable(value: &Value, what: &str) -> Fault {
     fault(format_args!("{} cannot be parsed as {what}", describe(value)))
 }
 
@@ -73,9 +73,7 @@ struct MeteredBuffer(Vec<u8>);
 
 impl io::Write for MeteredBuffer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // serde writes each quote and comma by itself, so only every fourth byte offset pays the base price.
-        let units = (self.0.len() + bytes.len()) / 4 - self.0.len() / 4;
-        let paid = meter::check_bytes(self.0.len() + bytes.len()).and_then(|()| meter::spend(units.min(1 + units / 4)));
+        let paid = meter::check_bytes(self.0.len() + bytes.len()).and_then(|()| meter::spend_bytes(bytes.len()));
         paid.map_err(|_| io::ErrorKind::QuotaExceeded)?;
         self.0.write(bytes)
     }

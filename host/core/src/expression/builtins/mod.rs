@@ -24,9 +24,10 @@ macro_rules! functions {
 
 mod collections;
 pub mod formats;
+pub mod inserted;
 mod matcher;
 mod numbers;
-pub mod paths;
+mod paths;
 pub mod regex;
 mod strings;
 mod time;
@@ -41,6 +42,7 @@ pub fn all() -> impl Iterator<Item = &'static Builtin> {
     [
         collections::FUNCTIONS,
         formats::FUNCTIONS,
+        inserted::FUNCTIONS,
         numbers::FUNCTIONS,
         paths::FUNCTIONS,
         paths::TARGETS,

@@ -4,20 +4,15 @@ use std::iter;
 
 use jaq_core::box_iter::box_once;
 use jaq_core::native::bome;
-use jaq_core::{Bind, Ctx, Exn, Native, ValX, ValXs};
+use jaq_core::{Bind, Exn, Native};
 
 use super::{Builtin, apply};
 use crate::Value;
 use crate::expression::access;
 use crate::expression::fault::{Fault, Outcome, items};
 use crate::expression::meter::{self, Metered};
-use crate::expression::operand::{Operand, first};
+use crate::expression::operand::Operand;
 use crate::expression::program::Jq;
-
-/// Wraps the target of an assignment, to update it as jq does: find every path first, then change each.
-pub const BY_PATH: &str = "_by_path";
-/// Follows each step that lengthens a path. Null can be indexed without end, and jaq frees a path by recursion.
-pub const SHORT_PATH: &str = "_short_path";
 
 pub const FUNCTIONS: &[Builtin] = functions! {
     "setpath"(input, path, new) => access::change_path(input, items(&path)?, &mut |_| Ok(new.clone())),
@@ -68,26 +63,9 @@ pub const TARGETS: &[Builtin] = &[
             })
         },
     },
-    Builtin {
-        name: SHORT_PATH,
-        parameters: &[],
-        native: || {
-            Native::<Jq>::new(|(_, input)| box_once(Ok(input))).with_paths(|(_, found)| {
-                box_once(check_length(found.1.iter().count()).map(|()| found).map_err(Exn::from))
-            })
-        },
-    },
-    Builtin {
-        name: BY_PATH,
-        parameters: &[Bind::Fun(())],
-        native: || {
-            Native::<Jq>::new(|_| Box::new(iter::empty()))
-                .with_update(|(context, input), edit| box_once(update(context, input, &edit)))
-        },
-    },
 ];
 
-fn check_length(keys: usize) -> Metered {
+pub fn check_length(keys: usize) -> Metered {
     meter::check_depth(keys).and_then(|()| meter::spend(keys / 8))
 }
 
@@ -97,33 +75,10 @@ fn follow(input: Value, path: &Value) -> Outcome {
     path.iter().try_fold(input, |value, key| access::index(&value, key))
 }
 
-fn delete(input: Value, paths: &[Value]) -> Outcome {
+pub fn delete(input: Value, paths: &[Value]) -> Outcome {
     meter::spend(paths.len())?;
     let paths = paths.iter().map(|path| Ok(items(path)?.as_slice())).collect::<Outcome<Vec<_>>>()?;
     if paths.is_empty() { Ok(input) } else { access::delete_paths(input, &paths) }
-}
-
-fn update<'a>(
-    mut context: Ctx<'a, Jq>,
-    input: Operand,
-    edit: &dyn Fn(Operand) -> ValXs<'a, Operand>,
-) -> ValX<'a, Operand> {
-    let (target, context) = context.pop_fun();
-    let paths = target.paths((context, (input.clone(), Default::default()))).map(|found| {
-        let keys: Vec<_> = found?.1.iter().map(|key| key.0.clone()).collect();
-        Ok(meter::array_of(keys.into_iter().rev())?)
-    });
-    let paths = paths.collect::<Result<Vec<_>, Exn<_>>>()?;
-
-    let (mut value, mut emptied) = (input.0, Vec::new());
-    for path in &paths {
-        value = access::change_path(value, items(path)?, &mut |old| {
-            let new = first(edit(Operand(old)))?;
-            emptied.extend(new.is_none().then(|| path.clone()));
-            Ok::<_, Exn<_>>(new.unwrap_or_default())
-        })?;
-    }
-    Ok(Operand(delete(value, &emptied)?))
 }
 
 /// `[path, leaf]` for each leaf, and `[path]` after the last part of each container.

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use jaq_core::{Bind, Cv, Native, ValXs};
 use regex_automata::PatternID;
-use regex_automata::nfa::thompson::NFA;
+use regex_automata::nfa::thompson::{BuildError, NFA};
 use regex_automata::util::syntax;
 
 use super::matcher::{Match, Matcher};
@@ -20,6 +20,8 @@ use crate::expression::operand::Operand;
 use crate::expression::program::Jq;
 
 const AUTOMATON_BYTES: usize = 4 << 20;
+const RECENT_PATTERNS: usize = 64;
+const RECENT_PATTERN_BYTES: usize = 128 << 10;
 const GROUP_DEPTH: u32 = 32;
 const PATTERN_AND_FLAGS: &[Bind] = &[Bind::Var(()), Bind::Var(())];
 
@@ -67,10 +69,10 @@ impl Search<'_> {
 }
 
 fn search<'a>(call: Cv<'a, Jq>, function: fn(Search) -> Metered<Value>) -> ValXs<'a, Operand> {
-    let patterns = &call.0.data().patterns;
+    let machine = call.0.data().clone();
     apply(call, |input, [pattern, flags]| {
         let flags = if flags.is_null() { "" } else { text(&flags)? };
-        let mut patterns = patterns.0.borrow_mut();
+        let mut patterns = machine.patterns.0.borrow_mut();
         meter::spend(4)?;
         let matcher = match patterns.entry((text(&pattern)?.into(), flags.into())) {
             Entry::Occupied(known) => known.into_mut(),
@@ -94,13 +96,7 @@ fn compile(source: &Value, flags: &str) -> Outcome<NFA> {
     let class_cost = if folds { 200_000 } else { 1_000 };
     meter::spend(1_000 + 50 * pattern.len() + 1_000 * pattern.matches('\\').count() + class_cost * classes)?;
 
-    let syntax = syntax::Config::new()
-        .case_insensitive(flags.contains('i'))
-        .ignore_whitespace(flags.contains('x'))
-        .dot_matches_new_line(flags.contains('p'))
-        .nest_limit(GROUP_DEPTH);
-    let built =
-        NFA::compiler().syntax(syntax).configure(NFA::config().nfa_size_limit(Some(AUTOMATON_BYTES))).build(pattern);
+    let built = build(pattern, flags);
     meter::spend(built.as_ref().map_or_else(|error| error.size_limit().unwrap_or(0), NFA::memory_usage))?;
     built.map_err(|error| {
         // The cause is the last line, below a copy of the whole pattern.
@@ -108,6 +104,33 @@ fn compile(source: &Value, flags: &str) -> Outcome<NFA> {
         let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
         fault(format_args!("{} is not a valid regular expression: {cause}", quote(source)))
     })
+}
+
+/// Saves time across evaluations. Each still pays in full, so that its fate does not depend on those before it.
+fn build(pattern: &str, flags: &str) -> Result<NFA, Box<BuildError>> {
+    thread_local! {
+        static RECENT: RefCell<HashMap<(String, String), NFA>> = RefCell::default();
+    }
+    let key = (pattern.to_owned(), flags.to_owned());
+    if let Some(automaton) = RECENT.with_borrow(|recent| recent.get(&key).cloned()) {
+        return Ok(automaton);
+    }
+    let syntax = syntax::Config::new()
+        .case_insensitive(flags.contains('i'))
+        .ignore_whitespace(flags.contains('x'))
+        .dot_matches_new_line(flags.contains('p'))
+        .nest_limit(GROUP_DEPTH);
+    let limit = NFA::config().nfa_size_limit(Some(AUTOMATON_BYTES));
+    let automaton = NFA::compiler().syntax(syntax).configure(limit).build(pattern)?;
+    if automaton.memory_usage() + pattern.len() + flags.len() <= RECENT_PATTERN_BYTES {
+        RECENT.with_borrow_mut(|recent| {
+            if recent.len() == RECENT_PATTERNS {
+                recent.clear();
+            }
+            recent.insert(key, automaton.clone());
+        });
+    }
+    Ok(automaton)
 }
 
 fn test(mut search: Search) -> Metered<Value> {
