@@ -1,7 +1,26 @@
+# Builds the components into dist/. `make tools` installs what the languages other than Rust need.
+
+PYTHON_TOOLS := componentize-py==0.25.1 ziglang==0.17.1 ruff==0.17.8 mypy==2.5.0
+NODE_TOOLS := @bytecodealliance/jco@1.42.0 typescript@6.0.3 eslint@10.17.0 typescript-eslint@8.79.0
+
+export PATH := $(CURDIR)/.tools/venv/bin:$(CURDIR)/.tools/node_modules/.bin:$(PATH)
+export PYTHONDONTWRITEBYTECODE := 1
+# Through `env`, because older versions of make look a command up on the PATH that they were started with.
+SHELL := /usr/bin/env sh
+
 TARGET := wasm32-wasip2
 RUST := rust sql http bench probe typed stranger
+SHOP := --manifest-path ../examples/order/activities/Cargo.toml
+C_WARNINGS := -Wall -Wextra -Werror
 
-.PHONY: rust target
+sources = $(shell find -L $(1) -type f -not -name '*.pyc')
+# $(call with,TOOLS,TARGET) makes the target if all its tools are there, and otherwise says so.
+with = missing=$$(for tool in $(1); do command -v $$tool >/dev/null || printf ' %s' $$tool; done); \
+  if [ -z "$$missing" ]; then $(MAKE) --no-print-directory $(2); \
+  else echo "skipped $(2): missing$$missing (run \`make -C guest-activities tools\`)"; fi
+
+.PHONY: rust python typescript c available target tools lint test test-rust test-python test-typescript test-c
+.DELETE_ON_ERROR:
 
 # Cargo knows what is up to date. An unchanged component is not copied again.
 rust: target
@@ -12,5 +31,72 @@ rust: target
 	  cp target/$(TARGET)/release/activity_$$name.wasm dist/$$name.wasm || exit 1; \
 	done
 
+python typescript c: %: dist/%.wasm
+
+available: rust
+	@+$(call with,componentize-py,python)
+	@+$(call with,jco,typescript)
+	@+$(call with,python-zig jco,c)
+
+dist/python.wasm: $(call sources,python sdk/python)
+	@mkdir -p dist
+	componentize-py -d sdk/python/wit componentize -p python -p sdk/python windlass_component -o $@
+	@rm -rf python/__pycache__ sdk/python/__pycache__ sdk/python/*/__pycache__
+
+dist/typescript.wasm: $(call sources,typescript sdk/typescript)
+	@mkdir -p dist
+	jco componentize typescript/app.ts -w sdk/typescript/wit --disable fetch-event \
+	  --bundle-config sdk/typescript/bundle.config.mjs -o $@
+
+dist/c.wasm: $(call sources,c sdk/c)
+	@mkdir -p dist target/c
+	python-zig cc -target wasm32-wasi -mexec-model=reactor -O2 -s $(C_WARNINGS) -I sdk/c \
+	  c/app.c sdk/c/windlass.c -o target/c/core.wasm
+	jco embed target/c/core.wasm --wit sdk/c/wit -o target/c/typed.wasm
+	jco new target/c/typed.wasm --wasi-reactor -o $@
+
 target:
 	@test -d "$$(rustc --print target-libdir --target $(TARGET))" || rustup target add $(TARGET)
+
+tools:
+	test -x .tools/venv/bin/pip || python3 -m venv .tools/venv
+	.tools/venv/bin/pip install --quiet $(PYTHON_TOOLS)
+	npm install --prefix .tools --no-audit --no-fund --save-exact $(NODE_TOOLS)
+
+lint: target
+	cargo fmt --all --check
+	cargo fmt $(SHOP) --check
+	rustfmt --edition 2024 --check templates/rust/src/lib.rs
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --target $(TARGET) -- -D warnings
+	cargo clippy --locked $(SHOP) --target $(TARGET) --target-dir target -- -D warnings
+	ruff check .
+	ruff format --check .
+	rm -rf target/python-bindings
+	componentize-py --quiet -d sdk/python/wit bindings target/python-bindings
+	mypy sdk/python python
+	mypy templates/python
+	@mkdir -p target/template && ln -sfn ../../sdk/typescript target/template/sdk
+	eslint .
+	tsc
+
+test: test-rust
+	@+$(call with,python3,test-python)
+	@+$(call with,node rolldown,test-typescript)
+	@+$(call with,cc,test-c)
+
+test-rust:
+	cargo test --locked
+
+test-python:
+	PYTHONPATH=sdk/python python3 -m unittest discover -s tests/python
+
+# Node before 21 has JSON source text access only behind a flag.
+test-typescript:
+	rolldown --config tests/typescript/rolldown.config.mjs
+	node $$(node -p 'JSON.rawJSON ? "" : "--harmony-json-parse-with-source"') target/typescript/sdk.test.mjs
+
+test-c:
+	@mkdir -p target/c
+	cc $(C_WARNINGS) -I sdk/c tests/c/sdk_test.c sdk/c/windlass.c -o target/c/sdk_test
+	target/c/sdk_test

@@ -1,0 +1,35 @@
+"""What the SDK needs of a host: the real one in the sandbox, `testing.Host` elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+if TYPE_CHECKING:
+    from .http import Request, Response
+
+SavepointAction = Literal["open", "release", "rollback"]
+
+
+class Host(Protocol):
+    def call(self) -> dict[str, Any]: ...
+    def log(self, level: str, message: str) -> None: ...
+    def setting(self, key: str) -> str | None: ...
+    def secret(self, name: str) -> str: ...
+    def send(self, request: Request) -> Response: ...
+    def query(self, database: str, statement: str, values: Sequence[object]) -> tuple[list[str], list[Any]]: ...
+    def execute(self, database: str, statement: str, values: Sequence[object]) -> int: ...
+    def batch(self, database: str, statement: str, rows: Sequence[Sequence[object]]) -> int: ...
+    def savepoint(self, database: str, action: SavepointAction) -> None: ...
+
+
+current: Host | None = None
+
+
+def get() -> Host:
+    if current is None:
+        raise RuntimeError(
+            "there is no host here: top-level code runs when the component is built, so move this into an activity; "
+            "in a test, use `with windlass_guest.testing.Host():`"
+        )
+    return current

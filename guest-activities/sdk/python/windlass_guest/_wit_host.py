@@ -1,0 +1,100 @@
+"""The real host, through the generated bindings."""
+
+import json
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from componentize_py_types import Err
+from wit_world.imports import config, context, log
+from wit_world.imports import sql as wit
+
+from . import _wit_http, sql
+from ._failure import Failure
+from ._host import SavepointAction
+from .http import Request, Response
+
+T = TypeVar("T")
+
+_SAVEPOINTS = {"open": wit.savepoint, "release": wit.release_savepoint, "rollback": wit.rollback_savepoint}
+
+
+def printable(text: object) -> str:
+    """A lone surrogate would trap on its way to the host."""
+    return str(text).encode(errors="backslashreplace").decode()
+
+
+class WitHost:
+    def call(self) -> dict[str, Any]:
+        return vars(context.current())
+
+    def log(self, level: str, message: str) -> None:
+        log.write(log.Level[level.upper()], printable(message))
+
+    def setting(self, key: str) -> str | None:
+        return config.get(printable(key))
+
+    def secret(self, name: str) -> str:
+        try:
+            return config.secret(printable(name))
+        except Err as refusal:
+            raise Failure.authorization(refusal.value) from None
+
+    def send(self, request: Request) -> Response:
+        return _wit_http.send(request)
+
+    def query(self, database: str, statement: str, values: Sequence[object]) -> tuple[list[str], list[Any]]:
+        result = _sql(wit.query, _text(database), _text(statement), list(map(_lower, values)))
+        return result.columns, [list(map(_lift, row)) for row in result.rows]
+
+    def execute(self, database: str, statement: str, values: Sequence[object]) -> int:
+        return _sql(wit.execute, _text(database), _text(statement), list(map(_lower, values)))
+
+    def batch(self, database: str, statement: str, rows: Sequence[Sequence[object]]) -> int:
+        return _sql(wit.batch, _text(database), _text(statement), [list(map(_lower, row)) for row in rows])
+
+    def savepoint(self, database: str, action: SavepointAction) -> None:
+        _sql(_SAVEPOINTS[action], _text(database))
+
+
+def _sql(function: Callable[..., T], *arguments: object) -> T:
+    try:
+        return function(*arguments)
+    except Err as error:
+        raise sql.Error(error.value.kind.name.lower().replace("_", "-"), error.value.message) from None
+
+
+def _text(text: str) -> str:
+    """Raises for what is not valid text, where the bindings would trap."""
+    str.encode(text)
+    return text
+
+
+def _lower(value: object) -> wit.Value:
+    match value:
+        case None:
+            return wit.Value_Null()
+        case bool():
+            return wit.Value_Boolean(value)
+        case int():
+            return wit.Value_Integer(value)
+        case float():
+            return wit.Value_Real(value)
+        case bytes():
+            return wit.Value_Blob(value)
+        case Decimal():
+            return wit.Value_Decimal(f"{value:f}")
+        case sql.Json():
+            return wit.Value_Json(_text(str(value)))
+    return wit.Value_Text(_text(str(value)))
+
+
+def _lift(value: wit.Value) -> object:
+    match value:
+        case wit.Value_Null():
+            return None
+        case wit.Value_Decimal(digits):
+            return Decimal(digits)
+        case wit.Value_Json(text):
+            return json.loads(text)
+    return value.value

@@ -1,0 +1,89 @@
+"""Plays the host in ordinary unit tests.
+
+with Host(databases={"shop": sqlite3.connect(":memory:")}) as host:
+    assert host.run("count", {}) == 0
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from decimal import Decimal
+from typing import Any, Self
+
+from . import _activities, _host, _json, sql
+from ._failure import Failure
+from .context import Call
+from .http import Request, Response
+
+_SAVEPOINTS = {"open": ["SAVEPOINT s"], "release": ["RELEASE s"], "rollback": ["ROLLBACK TO s", "RELEASE s"]}
+
+
+@dataclass
+class Host:
+    """Within its `with` block, the SDK talks to this object. As in the sandbox, nothing is granted by default."""
+
+    context: Call = field(default_factory=lambda: Call("default", "test", "test", "/do/0/test", 1, "test-key"))
+    config: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
+    databases: dict[str, sqlite3.Connection] = field(default_factory=dict)
+    http: Callable[[Request], Response] | None = None
+    lines: list[tuple[str, str]] = field(default_factory=list)
+
+    def __enter__(self) -> Self:
+        _host.current = self
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _host.current = None
+
+    def run(self, name: str, value: object = None) -> Any:
+        """Runs an activity through JSON, with its input checked as in the sandbox."""
+        return json.loads(_activities.run(name, _json.dumps(value)))
+
+    def call(self) -> dict[str, Any]:
+        return asdict(self.context)
+
+    def log(self, level: str, message: str) -> None:
+        self.lines.append((level, message))
+
+    def setting(self, key: str) -> str | None:
+        return self.config.get(key)
+
+    def secret(self, name: str) -> str:
+        if name not in self.secrets:
+            raise Failure.authorization(f"no secret `{name}`; grant it with `Host(secrets=…)`")
+        return self.secrets[name]
+
+    def send(self, request: Request) -> Response:
+        if self.http is None:
+            raise Failure.authorization("denied; answer it with `Host(http=…)`")
+        return self.http(request)
+
+    def query(self, database: str, statement: str, values: Sequence[object]) -> tuple[list[str], list[Any]]:
+        cursor = self._execute(database, statement, values)
+        return [column[0] for column in cursor.description or ()], cursor.fetchall()
+
+    def execute(self, database: str, statement: str, values: Sequence[object]) -> int:
+        return max(0, self._execute(database, statement, values).rowcount)
+
+    def batch(self, database: str, statement: str, rows: Sequence[Sequence[object]]) -> int:
+        return sum(self.execute(database, statement, row) for row in rows)
+
+    def savepoint(self, database: str, action: _host.SavepointAction) -> None:
+        for statement in _SAVEPOINTS[action]:
+            self._execute(database, statement, ())
+
+    def _execute(self, database: str, statement: str, values: Sequence[object]) -> sqlite3.Cursor:
+        if database not in self.databases:
+            raise sql.Error("denied", f"no database `{database}`; grant it with `Host(databases=…)`")
+        named = {
+            str(position): str(value) if isinstance(value, Decimal | sql.Json) else value
+            for position, value in enumerate(values, 1)
+        }
+        try:
+            return self.databases[database].execute(statement, named)
+        except sqlite3.Error as error:
+            raise sql.Error(
+                "constraint" if isinstance(error, sqlite3.IntegrityError) else "invalid", str(error)
+            ) from None
