@@ -69,11 +69,13 @@ pub struct Letter {
 #[derive(Default)]
 pub(super) struct Inbox {
     pub commands: VecDeque<Letter>,
-    pub unread: VecDeque<Letter>,
+    unread: VecDeque<Letter>,
     /// Events that no listener has consumed yet, by number.
     pub kept: BTreeMap<u64, Letter>,
     /// Those that a listener has set aside until its set is complete.
     pub held: BTreeSet<u64>,
+    /// Events have come back to `kept`, from the store or from a listener, so every listener must look again.
+    pub has_returns: bool,
     /// The frames that listen.
     pub listeners: BTreeSet<FrameId>,
     /// Listeners that have not yet looked through `kept`.
@@ -83,24 +85,21 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub fn receive(&mut self, letter: Letter) {
+    pub fn receive(&mut self, letter: Letter, kept_below: u64) {
         match letter.message {
             Message::Command(_) | Message::Redeployed => self.commands.push_back(letter),
+            Message::Event(_) | Message::Broadcast { .. } if letter.number < kept_below => {
+                self.kept.insert(letter.number, letter);
+                self.has_returns = true;
+            }
             _ => self.unread.push_back(letter),
         }
-    }
-
-    /// Takes a letter out, whether or not it has been read since the last restore.
-    pub fn remove(&mut self, number: u64) -> Option<Letter> {
-        self.held.remove(&number);
-        let unread = &mut self.unread;
-        self.kept.remove(&number).or_else(|| unread.remove(unread.iter().position(|letter| letter.number == number)?))
     }
 }
 
 impl Turn<'_> {
     /// Whether a letter stored by `deadline` would change something. Those that can only be kept are kept on the way,
-    /// so that reading them again after a restore costs no save.
+    /// which needs no save.
     pub fn has_letter(&mut self, deadline: Option<Time>) -> bool {
         while let Some(letter) = self.working.inbox.unread.front() {
             if deadline.is_some_and(|deadline| letter.at > deadline) {
@@ -109,10 +108,16 @@ impl Turn<'_> {
             if !self.must_keep(letter) {
                 return true;
             }
-            let inbox = &mut self.working.inbox;
-            inbox.kept.extend(inbox.unread.pop_front().map(|letter| (letter.number, letter)));
+            if let Some(letter) = self.working.inbox.unread.pop_front() {
+                self.keep(letter);
+            }
         }
         false
+    }
+
+    pub fn keep(&mut self, letter: Letter) {
+        self.state.kept_below = self.state.kept_below.max(letter.number.saturating_add(1));
+        self.working.inbox.kept.insert(letter.number, letter);
     }
 
     /// Acts on the letter that [`has_letter`](Self::has_letter) found.

@@ -35,6 +35,9 @@ use crate::history::{Entry, Happening};
 use crate::saved::{FormatError, Parts};
 use crate::{Problem, Time, Value};
 
+/// More than JSON text can bring, and less than a save can hold.
+const DEEPEST_KEPT_OUTPUT: usize = crate::limits::VALUE_DEPTH * 3 / 2;
+
 /// One run of a workflow.
 pub struct Instance {
     definition: Arc<Definition>,
@@ -53,6 +56,7 @@ impl Instance {
             input: input.clone(),
             tree,
             next_frame: 0,
+            kept_below: 0,
             suspended: false,
             end: None,
             before_fault: None,
@@ -135,7 +139,7 @@ impl Instance {
 
     /// Hands it a letter from its inbox. Each unconsumed letter is handed over again after a restore.
     pub fn deliver(&mut self, letter: Letter) {
-        self.working.inbox.receive(letter);
+        self.working.inbox.receive(letter, self.state.kept_below);
     }
 
     /// Tells it how a call ended.
@@ -144,6 +148,11 @@ impl Instance {
             self.working.must_save |= guarded || self.state.suspended || self.state.strikes > 0;
             self.working.changed = true;
             self.state.strikes = 0;
+            // An output that is over the limits is kept for compensation, unless it could not be loaded again.
+            let result = result.and_then(|output| match output.depth() {
+                ..=DEEPEST_KEPT_OUTPUT => Ok(output),
+                _ => scope::limited("the output", output).map_err(Problem::with_unknown_outcome),
+            });
             self.state.tree.agenda.push_back(Step::Settle(frame, result));
         }
     }

@@ -134,6 +134,8 @@ pub(super) struct State {
     pub input: Value,
     pub tree: Tree,
     pub next_frame: u64,
+    /// Events with smaller numbers that are still in the inbox have been read, and were kept.
+    pub kept_below: u64,
     pub suspended: bool,
     /// Decided, and final once `tree` has no frames: until then, compensation is under way.
     pub end: Option<End>,

@@ -39,8 +39,12 @@ impl Turn<'_> {
         }
     }
 
-    /// The oldest kept event that a ready listener wants. A restored instance, which reads them all again, agrees.
+    /// The oldest kept event that a ready listener wants.
     pub fn next_offer(&mut self) -> Option<(u64, FrameId)> {
+        let inbox = &mut self.working.inbox;
+        if std::mem::take(&mut inbox.has_returns) {
+            inbox.new_listeners.extend(&inbox.listeners);
+        }
         while let Some(id) = self.working.inbox.new_listeners.pop_first() {
             self.look_through_kept(id, 0);
         }
@@ -93,10 +97,8 @@ impl Turn<'_> {
         let held = std::mem::take(&mut listening.held);
         self.working.listeners_changed = true;
         self.working.inbox.listeners.remove(&id);
-        if !held.is_empty() {
-            let inbox = &mut self.working.inbox;
-            inbox.held.retain(|number| !held.contains(number));
-            inbox.new_listeners.extend(&inbox.listeners);
+        for number in held {
+            self.working.inbox.has_returns |= self.working.inbox.held.remove(&number);
         }
     }
 
@@ -124,12 +126,13 @@ impl Turn<'_> {
         listening.held.push(letter.number);
         let claimed = if is_for_good { std::mem::take(&mut listening.held) } else { Vec::new() };
         self.working.inbox.held.insert(letter.number);
-        self.working.inbox.kept.insert(letter.number, letter.clone());
+        self.keep(letter.clone());
         for number in claimed {
             self.consume(number);
             // Consuming cannot be taken back, so resuming a fault would wait for this event in vain.
             self.state.before_fault = None;
-            if let Some(event) = self.working.inbox.remove(number).as_ref().and_then(event_of) {
+            self.working.inbox.held.remove(&number);
+            if let Some(event) = self.working.inbox.kept.remove(&number).as_ref().and_then(event_of) {
                 let summary = Value::object(["id", "source", "type"].map(|name| (name, event.text(name).into())));
                 self.record(id, Happening::EventConsumed, Some(&summary));
             }

@@ -1,0 +1,48 @@
+//! Workflows in YAML, run by [`world::World`], which plays the host in virtual time.
+
+mod activities;
+mod children;
+mod commands;
+mod compensation;
+mod damage;
+mod events;
+mod flow;
+mod generated;
+mod growth;
+mod keys;
+mod limits;
+mod probes;
+mod properties;
+mod retry;
+mod saves;
+mod schedules;
+mod store;
+mod timeouts;
+mod world;
+
+use self::world::World;
+use super::*;
+use crate::ErrorKind;
+
+const RESUME: Command = Command::Resume { latest: false };
+
+#[track_caller]
+fn json(text: &str) -> Value {
+    Value::from_json(text).unwrap()
+}
+
+/// Runs a workflow on `{}` until nothing more happens.
+#[track_caller]
+fn run(body: &str) -> World {
+    let mut world = World::of(body);
+    world.run();
+    world
+}
+
+/// Runs a workflow, which must complete, on an input.
+#[track_caller]
+fn output(input: &str, body: &str) -> String {
+    let mut world = World::default().with("main", body);
+    world.start("main", json(input));
+    world.run().output()
+}
