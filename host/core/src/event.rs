@@ -1,5 +1,6 @@
 //! CloudEvents, and the topics that lead a broadcast to its listeners without asking each of them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -133,8 +134,11 @@ pub struct Route {
 /// Finds the topics of events.
 #[derive(Debug, Default)]
 pub struct Router {
-    by_type: foldhash::HashMap<Option<Arc<str>>, Vec<(Pattern, Vec<Expression>)>>,
+    by_type: foldhash::HashMap<Option<Arc<str>>, Readers>,
 }
+
+/// Patterns, with their sources compiled.
+type Readers = BTreeMap<Pattern, Vec<Expression>>;
 
 impl Router {
     /// A router for these patterns.
@@ -142,17 +146,31 @@ impl Router {
         let mut router = Self::default();
         for pattern in patterns {
             if let Ok(readers) = pattern.sources.iter().map(|source| Expression::compile(source, &[])).collect() {
-                router.by_type.entry(pattern.event_type.clone()).or_default().push((pattern.clone(), readers));
+                router.add(pattern.clone(), readers);
             }
         }
         router
+    }
+
+    /// A router for one workflow, whose expressions are compiled already.
+    pub(crate) fn of(definition: &Definition) -> Self {
+        let mut router = Self::default();
+        for filter in definition.filters() {
+            let expected = filter.correlations.iter().filter(|correlation| correlation.expect.is_some());
+            router.add(Pattern::of(filter), expected.map(|correlation| correlation.from.clone()).collect());
+        }
+        router
+    }
+
+    fn add(&mut self, pattern: Pattern, readers: Vec<Expression>) {
+        self.by_type.entry(pattern.event_type.clone()).or_default().insert(pattern, readers);
     }
 
     /// Every topic that a listener for `event` can have.
     pub fn routes(&self, event: &CloudEvent, now: Time) -> Vec<Route> {
         let types = [Some(event.text("type").into()), None];
         let candidates = types.iter().filter_map(|event_type| self.by_type.get(event_type)).flatten();
-        let route = |(pattern, readers): &(Pattern, Vec<Expression>)| {
+        let route = |(pattern, readers): (&Pattern, &Vec<Expression>)| {
             let values = readers.iter().map(|from| from.evaluate(event.envelope(), &NoVariables(now)).ok());
             Some(Route { topic: pattern.topic(values.collect::<Option<Vec<_>>>()?), retained: !readers.is_empty() })
         };
@@ -175,6 +193,10 @@ impl Scope for NoVariables {
 impl Definition {
     /// The pattern of every filter in this workflow and its schedule.
     pub fn patterns(&self) -> Vec<Pattern> {
+        self.filters().map(Pattern::of).collect()
+    }
+
+    fn filters(&self) -> impl Iterator<Item = &EventFilter> {
         let listens = self.tasks.iter().filter_map(|task| match &task.kind {
             TaskKind::Listen(listen) => Some(&listen.to),
             _ => None,
@@ -184,7 +206,7 @@ impl Definition {
             _ => None,
         });
         let strategies = listens.chain(scheduled).flat_map(|strategy| [Some(strategy), strategy.until_events()]);
-        strategies.flatten().flat_map(|strategy| &strategy.filters).map(Pattern::of).collect()
+        strategies.flatten().flat_map(|strategy| &strategy.filters)
     }
 }
 
@@ -204,7 +226,10 @@ pub fn digest(value: &Value) -> Uuid {
                 sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0));
                 Value::object(sorted)
             }
-            _ => value.as_integer().and_then(|n| i64::try_from(n).ok()).map_or_else(|| value.clone(), Value::Int),
+            _ => {
+                let exact = |n: i128| i64::try_from(n).map(Value::from).or(u64::try_from(n).map(Value::from)).ok();
+                value.as_integer().and_then(exact).unwrap_or_else(|| value.clone())
+            }
         }
     }
     Uuid::new_v5(&Uuid::nil(), canonical(value).to_json().as_bytes())

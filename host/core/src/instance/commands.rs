@@ -64,6 +64,7 @@ impl Turn<'_> {
                 self.record(id, Happening::OutcomeUnknown, None);
             }
         }
+        self.frames_where(|_| true).into_iter().for_each(|id| self.stop_listening(id));
         self.working.listeners_changed = true;
         self.state.suspended = false;
         self.state.end = Some(End::Cancelled(Problem::new(ErrorKind::Cancelled, "the instance was terminated")));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::by_topic::ByTopic;
 use super::state::{End, FrameId};
 use super::transition::Host;
 use super::turn::Turn;
@@ -72,12 +73,15 @@ pub(super) struct Inbox {
     unread: VecDeque<Letter>,
     /// Events that no listener has consumed yet, by number.
     pub kept: BTreeMap<u64, Letter>,
+    pub kept_by_topic: ByTopic<u64>,
+    /// Events that were kept before a restore, and have yet to be put back.
+    pub restored: Vec<Letter>,
     /// Those that a listener has set aside until its set is complete.
     pub held: BTreeSet<u64>,
     /// Events have come back to `kept`, from the store or from a listener, so every listener must look again.
     pub has_returns: bool,
     /// The frames that listen.
-    pub listeners: BTreeSet<FrameId>,
+    pub listeners: ByTopic<FrameId>,
     /// Listeners that have not yet looked through `kept`.
     pub new_listeners: BTreeSet<FrameId>,
     /// For each listener that has, the first kept event that it wanted.
@@ -89,11 +93,15 @@ impl Inbox {
         match letter.message {
             Message::Command(_) | Message::Redeployed => self.commands.push_back(letter),
             Message::Event(_) | Message::Broadcast { .. } if letter.number < kept_below => {
-                self.kept.insert(letter.number, letter);
-                self.has_returns = true;
+                self.restored.push(letter);
             }
             _ => self.unread.push_back(letter),
         }
+    }
+
+    pub fn take_kept(&mut self, number: u64) -> Option<Letter> {
+        self.kept_by_topic.remove(number);
+        self.kept.remove(&number)
     }
 }
 
@@ -113,11 +121,6 @@ impl Turn<'_> {
             }
         }
         false
-    }
-
-    pub fn keep(&mut self, letter: Letter) {
-        self.state.kept_below = self.state.kept_below.max(letter.number.saturating_add(1));
-        self.working.inbox.kept.insert(letter.number, letter);
     }
 
     /// Acts on the letter that [`has_letter`](Self::has_letter) found.

@@ -2,6 +2,7 @@
 //! [`Transition`].
 
 mod activity;
+mod by_topic;
 mod commands;
 mod describe;
 mod keys;
@@ -79,8 +80,8 @@ impl Instance {
         let Snapshot { state, parts } = snapshot;
         let mut instance = Self { definition, state, parts, working: Working::default() };
         let mut turn = instance.turn(now);
-        turn.working.subscribed = turn.topics();
         turn.take_up_frames();
+        turn.working.subscribed = turn.topics();
         Ok(instance)
     }
 

@@ -8,7 +8,7 @@ use super::state::{Frame, FrameId, State, Step};
 use super::timers::Timers;
 use super::transition::{Effects, Host, Stop};
 use crate::definition::{Definition, Task, TaskKind};
-use crate::event::Topic;
+use crate::event::{Router, Topic};
 use crate::history::{Entry, Happening};
 use crate::{Time, Value};
 
@@ -43,6 +43,7 @@ pub(super) struct Working {
     pub halt: bool,
     pub steps_since_save: usize,
     pub steps_since_stimulus: usize,
+    pub router: OnceLock<Router>,
     pub workflow_variable: OnceLock<Value>,
 }
 
@@ -57,6 +58,7 @@ pub(super) struct Turn<'a> {
 impl<'a> Turn<'a> {
     /// Returns whether there is more to do at once.
     pub fn work(&mut self, host: &dyn Host, within_parent: bool) -> bool {
+        self.keep_restored();
         self.obey_commands();
         while !self.state.suspended {
             if self.state.tree.agenda.is_empty() || self.working.steps_since_stimulus >= STEPS_PER_STIMULUS {

@@ -137,8 +137,8 @@ impl<'a> Turn<'a> {
         Ok(Progress::Pending)
     }
 
-    fn topics_of(&self, id: FrameId) -> Vec<(Topic, bool)> {
-        let Some((listen, listening)) = self.listener(id) else { return self.schedule_topics(id) };
+    pub(super) fn topics_of(&self, id: FrameId) -> Vec<(Topic, bool)> {
+        let Some((listen, listening)) = self.listener(id) else { return Vec::new() };
         let until = listen.to.until_events().zip(listening.until.as_ref());
         let until = until.into_iter().flat_map(|(strategy, until)| until.topics(strategy));
         listening.wanted.topics(&listen.to).chain(until).collect()
@@ -146,8 +146,10 @@ impl<'a> Turn<'a> {
 
     /// The topics of every listener.
     pub fn topics(&self) -> BTreeSet<Topic> {
-        let listeners = self.frames_where(|frame| matches!(frame.phase, Phase::Listening(_) | Phase::Scheduling(_)));
-        listeners.into_iter().flat_map(|id| self.topics_of(id)).map(|(topic, _)| topic).collect()
+        let listeners = &self.working.inbox.listeners;
+        let scheduled = self.state.tree.frames.keys().take(1).flat_map(|root| self.schedule_topics(*root));
+        let listened = listeners.members().flat_map(|id| listeners.topics_of(id)).copied();
+        listened.chain(scheduled.map(|(topic, _)| topic)).collect()
     }
 
     /// Adds the changes of topics since the last save to its effects.

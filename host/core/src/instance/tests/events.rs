@@ -71,10 +71,21 @@ fn foreach_handles_events_one_at_a_time_in_order() {
 #[test]
 fn a_broadcast_kept_for_a_busy_listener_does_not_serve_a_later_one() {
     let mut world = run(&format!(
-        "- busy: {{{ONE_X}, foreach: {{do: [{{w: {{wait: PT5S, then: exit}}}}]}}}}\n- pause: {{wait: PT5S}}\n- later: {{{ONE_X}}}"
-    )
-    .replacen("one: {with: {type: x}}", "any: [], until: 'false'", 1));
+        "
+        - busy: {{listen: {{to: {{any: [], until: 'false'}}}}, foreach: {{do: [{{w: {{wait: PT5S, then: exit}}}}]}}}}
+        - pause: {{wait: PT5S}}
+        - later: {{{ONE_X}}}"
+    ));
     assert_eq!(world.broadcast("x", "1").broadcast("x", "2").run().status(), Status::Waiting);
+    assert_eq!((world.second(), world.tasks_with(Happening::EventConsumed)), (10, vec!["/do/0/busy"]));
+}
+
+#[test]
+fn a_listen_until_false_collects_nothing() {
+    let mut world = listening("listen: {to: {any: [], until: 'false'}}");
+    (0..300).for_each(|n| _ = world.send("x", &n.to_string()).run());
+    assert_eq!(world.tasks_with(Happening::EventConsumed).len(), 300);
+    assert!(world.stored["main"].saves.iter().all(|bytes| *bytes < 200));
 }
 
 #[test]
@@ -141,6 +152,13 @@ fn source_and_id_identify_duplicates() {
 }
 
 #[test]
+fn equal_values_have_one_digest() {
+    let digest = |text| crate::event::digest(&json(text));
+    assert_eq!(digest(r#"{"a":-1.0,"b":1e19}"#), digest(r#"{"b":10000000000000000000,"a":-1}"#));
+    assert_ne!(digest("1"), digest(r#""1""#));
+}
+
+#[test]
 fn a_wait_that_timed_out_consumes_nothing() {
     for crashes in [false, true] {
         let mut world = World::of(&format!(
@@ -188,4 +206,24 @@ fn an_invalid_event_is_refused() {
         "an event's `id` cannot hold control characters"
     );
     assert_eq!(listening("emit: {event: {with: {type: '${ 1 }'}}}").failure(), "faulted validation 400 /do/0/l");
+}
+
+#[test]
+fn thousands_of_listeners_each_find_their_event_whether_it_is_early_or_late() {
+    for sent in [1, 9] {
+        let mut world = World::of(&format!(
+            "
+            - pause: {{wait: PT5S}}
+            - each:
+                for: {{in: '[range(2000)]'}}
+                metadata: {{concurrency: 2000}}
+                do: [{{l: {{{}}}}}]
+                output: {{as: 'map(.[0].order) == [range(2000)]'}}",
+            ONE_ORDER.replace('7', "$item")
+        ));
+        world.skips_audits = true;
+        world.run_until(sent);
+        (0..2000).rev().for_each(|order| _ = world.send("x", &format!(r#"{{"order":{order}}}"#)));
+        assert_eq!(world.run().output(), "true");
+    }
 }

@@ -88,6 +88,7 @@ impl Stored {
     pub fn audit(&self, now: Time) {
         let mut instance = self.restore(now);
         assert_eq!(instance.working.subscribed, self.topics);
+        assert!(!self.status.has_ended() || self.topics.is_empty());
         assert_eq!(instance.end().is_some(), self.status.has_ended());
         let referred_to = BTreeSet::from_iter(instance.parts.encode(&Value::Null).1.removed);
         assert_eq!(referred_to, self.parts.keys().copied().collect());
