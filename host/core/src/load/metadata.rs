@@ -70,7 +70,7 @@ impl Loader {
             ("concurrency", matches!(task.kind, TaskKind::ForEach(_)), "a `for`"),
             ("background", matches!(place, Place::Branch), "a branch of a `fork`"),
             ("retryCount", retries, "a `try` that has `catch.retry`"),
-            ("repeatable", is_call || holds_tasks || compensates, "a call of an activity, or a task that holds one"),
+            ("repeatable", is_call || holds_tasks, "a call of an activity, or a task that holds one"),
             ("compensateIfAttempted", is_call && compensates, "a call of an activity or `http` that has `compensate`"),
         ];
         for (key, applies, home) in rules {

@@ -1,0 +1,19 @@
+//! The embedding API. The command line and the HTTP service are built on this and nothing else.
+
+mod builder;
+mod deployments;
+mod handle;
+mod names;
+mod policy;
+mod runtime;
+mod selection;
+mod tenant;
+mod views;
+
+pub use builder::RuntimeBuilder;
+pub use handle::InstanceHandle;
+pub use policy::TenantPolicy;
+pub use runtime::Runtime;
+pub use selection::Action;
+pub use tenant::Tenant;
+pub use views::*;

@@ -1,0 +1,32 @@
+//! The TLS settings of every outgoing connection.
+
+use std::sync::{Arc, OnceLock};
+
+use rustls::{ClientConfig, RootCertStore};
+
+/// Trusts the system's authorities, or those in `SSL_CERT_FILE`, and any in `extra`.
+pub(crate) fn client_config(extra: Vec<rustls::pki_types::CertificateDer<'static>>) -> ClientConfig {
+    static SYSTEM: OnceLock<RootCertStore> = OnceLock::new();
+    let mut roots = SYSTEM
+        .get_or_init(|| {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            roots
+        })
+        .clone();
+    roots.add_parsable_certificates(extra);
+    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .expect("the provider supports the default versions")
+        .with_root_certificates(roots)
+        .with_no_client_auth()
+}
+
+/// A builder of HTTP clients that use [`client_config`], and neither proxies nor redirects.
+pub fn http_client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .tls_backend_preconfigured(client_config(Vec::new()))
+        .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .no_proxy()
+}
