@@ -26,6 +26,8 @@ with = missing=$$(for tool in $(1); do command -v $$tool >/dev/null || printf ' 
 rust: target
 	cargo build --locked --release --target $(TARGET) --target-dir target
 	@mkdir -p dist
+	cargo build --locked --release --target $(TARGET) --target-dir target $(SHOP)
+	@cmp -s target/$(TARGET)/release/shop.wasm dist/shop.wasm || cp target/$(TARGET)/release/shop.wasm dist/shop.wasm
 	@for name in $(RUST); do \
 	  cmp -s target/$(TARGET)/release/activity_$$name.wasm dist/$$name.wasm || \
 	  cp target/$(TARGET)/release/activity_$$name.wasm dist/$$name.wasm || exit 1; \

@@ -38,7 +38,8 @@ pub async fn export(store: &dyn Store, file: &Path, progress: impl Fn(u64) + Sen
     let (sender, mut records) = mpsc::channel(64);
     let folder = file.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new(".")).to_owned();
     let write = blocking(move || {
-        let (mut out, mut sum, mut instances) = (BufWriter::new(tempfile::NamedTempFile::new_in(folder)?), Sha256::new(), 0);
+        let (mut out, mut sum, mut instances) =
+            (BufWriter::new(tempfile::NamedTempFile::new_in(folder)?), Sha256::new(), 0);
         out.write_all(HEADING)?;
         while let Some(record) = records.blocking_recv() {
             match &record {
@@ -80,12 +81,42 @@ fn read(file: &Path, mut visit: impl FnMut(Record, usize) -> io::Result<()>) -> 
         let length = u64::from_le_bytes(take(8)?.try_into().unwrap_or_default());
         if length == 0 {
             let stated = take(32)?;
-            return if stated[..] == sum.finalize()[..] { Ok(stated) } else { Err(io::Error::other("it is damaged: its checksum does not match")) };
+            return if stated[..] == sum.finalize()[..] {
+                Ok(stated)
+            } else {
+                Err(io::Error::other("it is damaged: its checksum does not match"))
+            };
         }
         let bytes = take(length)?;
         sum.update(&bytes);
         visit(saved::decode(&bytes).map_err(io::Error::other)?, bytes.len())?;
     }
+}
+
+fn unreadable(file: &Path, error: &io::Error) -> Error {
+    unusable(file, format!("cannot import this file: {error}"))
+}
+
+/// Returns the checksum and the number of instances.
+async fn check(file: &Path) -> Result<(Vec<u8>, u64)> {
+    let path = file.to_owned();
+    let check = move || {
+        let mut instances = 0;
+        let count = |record, _| {
+            instances += u64::from(matches!(record, Record::Instance(_)));
+            Ok(())
+        };
+        Ok((read(&path, count)?, instances))
+    };
+    blocking(check).await.map_err(|error| unreadable(file, &error))
+}
+
+/// Checks that a file is a whole export, and returns the number of its instances.
+///
+/// # Errors
+/// If it is not.
+pub async fn verify(file: &Path) -> Result<u64> {
+    Ok(check(file).await?.1)
 }
 
 /// Fills `store` from an export. The whole file is checked first. `progress` hears how many instances are in, and of
@@ -97,14 +128,7 @@ fn read(file: &Path, mut visit: impl FnMut(Record, usize) -> io::Result<()>) -> 
 /// # Errors
 /// If the file or the store is not fit for it, or the store fails.
 pub async fn import(store: &dyn Store, file: &Path, progress: impl Fn(u64, u64)) -> Result<u64> {
-    let refused = |error| unusable(file, format!("cannot import this file: {error}"));
-    let path = file.to_owned();
-    let check = move || {
-        let mut instances = 0;
-        let sum = read(&path, |record, _| Ok(instances += u64::from(matches!(record, Record::Instance(_)))))?;
-        Ok((sum, instances))
-    };
-    let (sum, total) = blocking(check).await.map_err(refused)?;
+    let (sum, total) = check(file).await?;
     let marker = begin_import(store, sum).await?;
 
     let ((sender, mut batches), path) = (mpsc::channel(2), file.to_owned());
@@ -131,7 +155,7 @@ pub async fn import(store: &dyn Store, file: &Path, progress: impl Fn(u64, u64))
         Result::<()>::Ok(())
     };
     let (read, written) = tokio::join!(reading, writing);
-    written.and(read.map_err(refused))?;
+    written.and(read.map_err(|error| unreadable(file, &error)))?;
     store.write(UNFINISHED, marker, Vec::new()).await?;
     Ok(total)
 }
@@ -140,7 +164,10 @@ pub async fn import(store: &dyn Store, file: &Path, progress: impl Fn(u64, u64))
 async fn begin_import(store: &dyn Store, sum: Vec<u8>) -> Result<u64> {
     let (now, hosts) = store.hosts().await?;
     if let Some(host) = hosts.iter().find(|host| host.lease_until > now) {
-        return Err(Error::Conflict(format!("host `{}` is running on this store; stop it, or import into another store", host.id)));
+        return Err(Error::Conflict(format!(
+            "host `{}` is running on this store; stop it, or import into another store",
+            host.id
+        )));
     }
     let marker = store.read(UNFINISHED).await?;
     if marker.as_ref().is_none_or(|marker| marker.bytes != sum) {
@@ -157,7 +184,9 @@ async fn begin_import(store: &dyn Store, sum: Vec<u8>) -> Result<u64> {
 
 pub(crate) async fn check_not_half_imported(store: &dyn Store) -> Result<()> {
     if store.read(UNFINISHED).await?.is_some_and(|marker| !marker.bytes.is_empty()) {
-        return Err(Diagnostic::new("an import into this store has not finished").help("run `windlass import` again with the same file").into());
+        return Err(Diagnostic::new("an import into this store has not finished")
+            .help("run `windlass import` again with the same file")
+            .into());
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The store's time, between readings of it.
 
-use chrono::{SubsecRound, TimeDelta};
+use chrono::SubsecRound;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use windlass_core::Time;
@@ -15,12 +15,12 @@ pub(crate) struct Clock(Mutex<(Time, Instant)>);
 
 impl Clock {
     pub fn new(now: Time) -> Self {
-        Self(Mutex::new((now, Instant::now())))
+        Self(Mutex::new((now.trunc_subsecs(6), Instant::now())))
     }
 
     /// Takes a reading that has just arrived. It is a little old by now, so no timer fires early.
     pub fn set(&self, now: Time) {
-        *self.0.lock() = (now, Instant::now());
+        *self.0.lock() = (now.trunc_subsecs(6), Instant::now());
     }
 
     pub fn now(&self) -> Time {
@@ -31,6 +31,6 @@ impl Clock {
     /// When tokio's clock gets to `time`.
     pub fn instant_of(&self, time: Time) -> Instant {
         let (reading, taken) = *self.0.lock();
-        taken + (time - reading + TimeDelta::microseconds(1)).to_std().unwrap_or_default()
+        taken + (time - reading).to_std().unwrap_or_default()
     }
 }

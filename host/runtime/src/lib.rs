@@ -28,6 +28,7 @@
 //! |---|---|
 //! | `postgres` | The PostgreSQL store, and PostgreSQL databases for components |
 //! | `service` | The HTTP service and its console |
+//! | `telemetry` | OpenTelemetry export of spans |
 //! | `testing` | The test kit, and the conformance suite for stores |
 
 #![warn(missing_docs)]
@@ -49,6 +50,8 @@ mod sandbox;
 #[cfg(feature = "service")]
 pub mod service;
 pub mod store;
+#[cfg(feature = "telemetry")]
+pub mod telemetry;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod tls;
@@ -69,7 +72,7 @@ pub use service::ServiceHost;
 pub use store::PostgresStore;
 pub use store::{MemoryStore, Selector, SledStore};
 #[doc(hidden)]
-pub use tls::http_client;
+pub use tls::{http_client, plain_http_client};
 pub use units::{Rate, Size, Span};
 pub use windlass_core::builder::{self, *};
 pub use windlass_core::event::CloudEvent;

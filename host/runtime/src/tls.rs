@@ -15,6 +15,10 @@ pub(crate) fn client_config(extra: Vec<rustls::pki_types::CertificateDer<'static
         })
         .clone();
     roots.add_parsable_certificates(extra);
+    client_config_trusting(Arc::new(roots))
+}
+
+pub(crate) fn client_config_trusting(roots: Arc<RootCertStore>) -> ClientConfig {
     ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("the provider supports the default versions")
@@ -24,8 +28,13 @@ pub(crate) fn client_config(extra: Vec<rustls::pki_types::CertificateDer<'static
 
 /// A builder of HTTP clients that use [`client_config`], and neither proxies nor redirects.
 pub fn http_client() -> reqwest::ClientBuilder {
+    plain_http_client().tls_backend_preconfigured(client_config(Vec::new()))
+}
+
+/// Like [`http_client`], but it trusts nobody, and so need not read the system's certificates.
+pub fn plain_http_client() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
-        .tls_backend_preconfigured(client_config(Vec::new()))
+        .tls_backend_preconfigured(client_config_trusting(Arc::new(RootCertStore::empty())))
         .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy()

@@ -82,11 +82,14 @@ impl FromStr for Rate {
     fn from_str(text: &str) -> Result<Self, String> {
         let parse = |(calls, per): (&str, &str)| {
             let per = per.trim();
-            let per = if per.starts_with(|first: char| first.is_ascii_digit()) { per.into() } else { format!("1{per}") };
+            let per =
+                if per.starts_with(|first: char| first.is_ascii_digit()) { per.into() } else { format!("1{per}") };
             let rate = Self { calls: calls.trim().parse().ok()?, per: per.parse::<Span>().ok()?.0 };
             (rate.calls > 0 && !rate.per.is_zero()).then_some(rate)
         };
-        text.split_once('/').and_then(parse).ok_or_else(|| format!("`{text}` is no rate; write one like `100/s` or `20/5m`"))
+        text.split_once('/')
+            .and_then(parse)
+            .ok_or_else(|| format!("`{text}` is no rate; write one like `100/s` or `20/5m`"))
     }
 }
 

@@ -13,6 +13,7 @@ impl Turn<'_> {
     pub fn obey_commands(&mut self) {
         while let Some(letter) = self.working.inbox.commands.pop_front() {
             self.working.effects.discarded.push(letter.number);
+            self.state.suspended_by.take_if(|_| letter.message != Message::Command(Command::Suspend));
             self.working.must_save = true;
             match letter.message {
                 Message::Command(command @ Command::Resume { .. }) => self.resume(command),
@@ -83,7 +84,7 @@ impl Turn<'_> {
         self.state.strikes = 0;
         self.working.must_save = true;
         let Some(id) = self.working.unreleased.pop_first() else {
-            self.state.suspended = true;
+            (self.state.suspended, self.state.suspended_by) = (true, Some(problem.clone()));
             return self.record_instance(Happening::Suspended, Some(&problem.into()));
         };
         let call_input =

@@ -196,10 +196,15 @@ impl State {
     pub fn problem(&self) -> Option<&Problem> {
         match self.final_end() {
             Some(End::Faulted(problem) | End::Cancelled(problem)) => Some(problem),
-            None if self.suspended => self.tree.frames.values().find_map(|frame| match &frame.phase {
-                Phase::Stalled { problem, .. } => Some(problem),
-                _ => None,
-            }),
+            None if self.suspended => self
+                .tree
+                .frames
+                .values()
+                .find_map(|frame| match &frame.phase {
+                    Phase::Stalled { problem, .. } => Some(problem),
+                    _ => None,
+                })
+                .or(self.suspended_by.as_ref()),
             _ => None,
         }
     }

@@ -59,6 +59,7 @@ impl Instance {
             next_frame: 0,
             kept_below: 0,
             suspended: false,
+            suspended_by: None,
             end: None,
             before_fault: None,
             strikes: 0,

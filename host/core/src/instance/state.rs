@@ -137,6 +137,8 @@ pub(super) struct State {
     /// Events with smaller numbers that are still in the inbox have been read, and were kept.
     pub kept_below: u64,
     pub suspended: bool,
+    /// Why the host suspended it, if that was at no task.
+    pub suspended_by: Option<Problem>,
     /// Decided, and final once `tree` has no frames: until then, compensation is under way.
     pub end: Option<End>,
     /// The tree as it was when an uncaught error struck, for as long as nothing has been undone since.

@@ -111,8 +111,11 @@ impl Context {
         }
         let (at, message) = (self.now(), windlass_core::problem::shortened(message, LINE_BYTES));
         log.bytes += message.len() + LINE_OVERHEAD;
-        let (level, message) =
-            if log.bytes > LOG_BYTES { (Level::Warn, "[the log is cut: a call may write 64 KiB]".into()) } else { (level, message) };
+        let (level, message) = if log.bytes > LOG_BYTES {
+            (Level::Warn, "[the log is cut: a call may write 64 KiB]".into())
+        } else {
+            (level, message)
+        };
         let (instance, task) = (self.instance(), self.task());
         tracing::debug!(target: "windlass::activity", instance, task, level = level.as_str(), "{message}");
         log.lines.push(LogLine { at, level, message });
@@ -129,6 +132,9 @@ impl Context {
 
 impl std::fmt::Debug for Context {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Context").field("instance", &self.instance()).field("task", &self.task()).finish_non_exhaustive()
+        f.debug_struct("Context")
+            .field("instance", &self.instance())
+            .field("task", &self.task())
+            .finish_non_exhaustive()
     }
 }

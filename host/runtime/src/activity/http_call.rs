@@ -15,10 +15,10 @@ use windlass_core::problem::shortened;
 use windlass_core::{ErrorKind, Problem, Value, limits};
 
 use super::{Activity, Context, Throttle, oauth};
+use crate::TenantPolicy;
 use crate::capability::egress::{Egress, Reply, Request};
 use crate::capability::origins::AllowList;
 use crate::capability::secrets::{Scrubber, Secret};
-use crate::TenantPolicy;
 
 const MOST_REDIRECTS: usize = 10;
 /// The host sets these itself.
@@ -55,9 +55,14 @@ pub(super) fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_json(), String::from)
 }
 
-fn members<'a>(part: &str, value: Option<&'a Value>) -> Result<impl Iterator<Item = (&'a Arc<str>, &'a Value)>, Problem> {
+fn members<'a>(
+    part: &str,
+    value: Option<&'a Value>,
+) -> Result<impl Iterator<Item = (&'a Arc<str>, &'a Value)>, Problem> {
     match value {
-        None | Some(Value::Null | Value::Object(_)) => Ok(value.and_then(Value::as_object).into_iter().flat_map(|members| members.iter())),
+        None | Some(Value::Null | Value::Object(_)) => {
+            Ok(value.and_then(Value::as_object).into_iter().flat_map(|members| members.iter()))
+        }
         Some(other) => Err(invalid(format!("`{part}` must be an object, not {}", other.type_name()))),
     }
 }
@@ -72,11 +77,14 @@ fn pairs<'a>(members: impl Iterator<Item = (&'a Arc<str>, &'a Value)>) -> impl I
 
 pub(super) fn header_value(name: &str, text: &str) -> Result<HeaderValue, Problem> {
     // The text is not quoted: it may be a secret.
-    HeaderValue::from_bytes(text.as_bytes()).map_err(|_| invalid(format!("header `{name}` has a line break or a control character")))
+    HeaderValue::from_bytes(text.as_bytes())
+        .map_err(|_| invalid(format!("header `{name}` has a line break or a control character")))
 }
 
 fn headers_as_value(headers: &HeaderMap) -> Value {
-    let joined = |name| itertools::join(headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())), ", ");
+    let joined = |name| {
+        itertools::join(headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())), ", ")
+    };
     Value::object(headers.keys().map(|name| (name.as_str(), joined(name).into())))
 }
 
@@ -93,9 +101,10 @@ fn encode_body(body: Option<&Value>, headers: &mut HeaderMap) -> Result<Bytes, P
     let Some(body) = body.filter(|body| !body.is_null()) else { return Ok(Bytes::new()) };
     headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
     Ok(match (media_type(headers).as_str(), body) {
-        ("application/x-www-form-urlencoded", Value::Object(_)) => {
-            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs(members("body", Some(body))?)).finish().into()
-        }
+        ("application/x-www-form-urlencoded", Value::Object(_)) => url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs(members("body", Some(body))?))
+            .finish()
+            .into(),
         (media_type, Value::String(text)) if !is_json(media_type) => text.to_string().into(),
         _ => body.to_json().into(),
     })
@@ -107,7 +116,9 @@ fn content(reply: &Reply) -> Result<Value, Problem> {
         return Ok(Value::Null);
     }
     if is_json(&media_type(&reply.headers)) {
-        let unreadable = |error| Problem::new(ErrorKind::Communication, format!("the reply is not the JSON that it claims: {error}"));
+        let unreadable = |error| {
+            Problem::new(ErrorKind::Communication, format!("the reply is not the JSON that it claims: {error}"))
+        };
         return Value::from_json(body).map_err(unreadable);
     }
     Ok(str::from_utf8(body).map_or_else(|_| BASE64_STANDARD.encode(body).into(), Value::from))
@@ -144,7 +155,11 @@ impl Exchange<'_> {
 
     pub async fn send(&self, mut request: Request) -> Result<Reply, Problem> {
         self.secrets.iter().for_each(|(_, secret)| secret.inject(&mut request));
-        self.activity.egress.send(request, &self.allowed, &self.scrubber, limits::VALUE_BYTES).await.map_err(Problem::from)
+        self.activity
+            .egress
+            .send(request, &self.allowed, &self.scrubber, limits::VALUE_BYTES)
+            .await
+            .map_err(Problem::from)
     }
 
     pub fn basic(&mut self, user: &str, password: &str) -> Result<HeaderValue, Problem> {
@@ -153,9 +168,19 @@ impl Exchange<'_> {
         header_value("authorization", &format!("Basic {encoded}"))
     }
 
-    async fn authorization(&mut self, policy: &Value, url: &Url, context: &Context) -> Result<Option<HeaderValue>, Problem> {
+    async fn authorization(
+        &mut self,
+        policy: &Value,
+        url: &Url,
+        context: &Context,
+    ) -> Result<Option<HeaderValue>, Problem> {
         let field = |settings: &Value, name: &str| {
-            let missing = || Problem::new(ErrorKind::Authentication, format!("the authentication has no `{name}`; a secret is null outside its origins"));
+            let missing = || {
+                Problem::new(
+                    ErrorKind::Authentication,
+                    format!("the authentication has no `{name}`; a secret is null outside its origins"),
+                )
+            };
             settings.get(name).filter(|value| !value.is_null()).map(plain).ok_or_else(missing)
         };
         let token = if let Some(basic) = policy.get("basic") {
@@ -192,15 +217,21 @@ impl Exchange<'_> {
         // Before a token is fetched for it.
         self.allowed.check(&url)?;
         let method = input.get("method").map(plain).unwrap_or_default().to_ascii_uppercase();
-        let method = Method::try_from(method.as_str()).map_err(|_| invalid(format!("`{}` is no HTTP method", shortened(&method, 50))))?;
+        let method = Method::try_from(method.as_str())
+            .map_err(|_| invalid(format!("`{}` is no HTTP method", shortened(&method, 50))))?;
 
         let (credentials, mut headers) = (self.credentials(context, &url)?, HeaderMap::new());
         for (name, text) in pairs(members("headers", credentials.get("headers"))?) {
             let parsed = HeaderName::try_from(name).ok().filter(|name| !FRAMING_HEADERS.contains(&name.as_str()));
-            let parsed = parsed.ok_or_else(|| invalid(format!("a workflow cannot set a header named `{}`", shortened(name, 100))))?;
-            headers.try_append(parsed, header_value(name, &text)?).map_err(|_| invalid("there are too many headers"))?;
+            let parsed = parsed
+                .ok_or_else(|| invalid(format!("a workflow cannot set a header named `{}`", shortened(name, 100))))?;
+            headers
+                .try_append(parsed, header_value(name, &text)?)
+                .map_err(|_| invalid("there are too many headers"))?;
         }
-        if let Some(value) = self.authorization(credentials.get("authentication").unwrap_or(&Value::Null), &url, context).await? {
+        if let Some(value) =
+            self.authorization(credentials.get("authentication").unwrap_or(&Value::Null), &url, context).await?
+        {
             headers.insert(AUTHORIZATION, value);
         }
         headers.entry("idempotency-key").or_insert(header_value("idempotency-key", &context.idempotency_key())?);
@@ -212,10 +243,13 @@ impl Exchange<'_> {
         for _ in 0..=MOST_REDIRECTS {
             let reply = self.send(request.clone()).await?;
             let location = reply.headers.get(LOCATION).filter(|_| reply.status.is_redirection());
-            let Some(next) = location.and_then(|location| request.url.join(location.to_str().ok()?).ok()) else { return Ok(reply) };
+            let Some(next) = location.and_then(|location| request.url.join(location.to_str().ok()?).ok()) else {
+                return Ok(reply);
+            };
             if next.origin() != request.url.origin() {
                 // Any header may hold a credential that was meant for the first origin.
-                let kept = [CONTENT_TYPE, http::header::ACCEPT].map(|name| Some((name.clone(), request.headers.get(name)?.clone())));
+                let kept = [CONTENT_TYPE, http::header::ACCEPT]
+                    .map(|name| Some((name.clone(), request.headers.get(name)?.clone())));
                 request.headers = kept.into_iter().flatten().collect();
             }
             let keeps_method = matches!(reply.status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
@@ -235,7 +269,8 @@ impl Exchange<'_> {
         if !(reply.status.is_success() || redirect && reply.status.is_redirection()) {
             let problem = status_problem(&request, &reply, context.now());
             // The token may have been revoked, and then a repeat with a new one can succeed.
-            let was_cached = reply.status == StatusCode::UNAUTHORIZED && self.activity.tokens.forget(request.headers.get(AUTHORIZATION));
+            let was_cached = reply.status == StatusCode::UNAUTHORIZED
+                && self.activity.tokens.forget(request.headers.get(AUTHORIZATION));
             return Err(if was_cached { problem.permanent(false) } else { problem });
         }
         match input.get("output").and_then(Value::as_str) {
@@ -244,8 +279,16 @@ impl Exchange<'_> {
                 request.headers.remove(AUTHORIZATION);
                 // An expression may have made anything of a secret, so then no header's value is shown.
                 let is_secret = context.call().credentials.as_ref().is_some_and(|sealed| sealed.uses_secrets());
-                request.headers.values_mut().filter(|_| is_secret).for_each(|value| *value = HeaderValue::from_static(Scrubber::MASK));
-                let sent = [("method", request.method.as_str().into()), ("uri", request.url.as_str().into()), ("headers", headers_as_value(&request.headers))];
+                request
+                    .headers
+                    .values_mut()
+                    .filter(|_| is_secret)
+                    .for_each(|value| *value = HeaderValue::from_static(Scrubber::MASK));
+                let sent = [
+                    ("method", request.method.as_str().into()),
+                    ("uri", request.url.as_str().into()),
+                    ("headers", headers_as_value(&request.headers)),
+                ];
                 Ok(Value::object([
                     ("request", Value::object(sent)),
                     ("statusCode", u32::from(reply.status.as_u16()).into()),
@@ -274,9 +317,11 @@ impl Activity for HttpActivity {
 
     async fn run(&self, context: &Context, input: Value) -> Result<Value, Problem> {
         let policy = &self.policy;
-        let secrets: Vec<_> = self.secrets.iter().filter_map(|name| Some((name.clone(), policy.secrets.get(&**name)?.clone()))).collect();
+        let secrets: Vec<_> =
+            self.secrets.iter().filter_map(|name| Some((name.clone(), policy.secrets.get(&**name)?.clone()))).collect();
         let scrubber = Scrubber::of(secrets.iter().map(|(_, secret)| secret));
-        let mut exchange = Exchange { activity: self, allowed: policy.http_allowance(&self.written), secrets, scrubber };
+        let mut exchange =
+            Exchange { activity: self, allowed: policy.http_allowance(&self.written), secrets, scrubber };
         let result = exchange.run(context, &input).await;
         result.map_err(|problem| exchange.scrubber.problem(problem))
     }

@@ -10,11 +10,11 @@ mod throttle;
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub use context::{Context, Level};
 pub(crate) use context::CallFacts;
+pub use context::{Context, Level};
 pub(crate) use http_call::HttpActivity;
-pub(crate) use oauth::Tokens;
 pub use native::Native;
+pub(crate) use oauth::Tokens;
 pub use throttle::{Breaker, Throttle};
 use windlass_core::instance::Traits;
 use windlass_core::{Problem, Value};

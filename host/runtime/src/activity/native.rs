@@ -48,7 +48,13 @@ impl Native {
                 Value::from_serde(&output).map_err(unfit)
             })
         };
-        Self { name: name.into(), function: Arc::new(function), persist_on_close: false, timeout: None, throttle: Throttle::new() }
+        Self {
+            name: name.into(),
+            function: Arc::new(function),
+            persist_on_close: false,
+            timeout: None,
+            throttle: Throttle::new(),
+        }
     }
 
     /// Saves the instance whenever a call completes, even under `repeatable`.
@@ -67,6 +73,17 @@ impl Native {
     #[must_use]
     pub fn throttle(self, throttle: Throttle) -> Self {
         Self { throttle, ..self }
+    }
+
+    /// The same activity, with `observe` told of each call.
+    #[cfg(feature = "testing")]
+    pub(crate) fn observed(self, observe: impl Fn(&Context, &Value) + Send + Sync + 'static) -> Self {
+        let function = self.function.clone();
+        let observed = move |context, input| {
+            observe(&context, &input);
+            function(context, input)
+        };
+        Self { function: Arc::new(observed), ..self }
     }
 }
 

@@ -50,14 +50,18 @@ fn text(settings: &Value, path: &[&str]) -> Option<String> {
 fn token_url(settings: &Value) -> Result<Url, Problem> {
     let authority = text(settings, &["authority"]).ok_or_else(|| invalid("the OAuth2 settings have no `authority`"))?;
     let path = text(settings, &["endpoints", "token"]).unwrap_or_else(|| "/oauth2/token".into());
-    Url::parse(&path).or_else(|_| parse_url(&format!("{}/{}", authority.trim_end_matches('/'), path.trim_start_matches('/'))))
+    Url::parse(&path)
+        .or_else(|_| parse_url(&format!("{}/{}", authority.trim_end_matches('/'), path.trim_start_matches('/'))))
 }
 
 /// A token for a request to `target`.
 pub(super) async fn token(exchange: &mut Exchange<'_>, context: &Context, target: &Url) -> Result<String, Problem> {
     let settings_for = |url: &Url| {
         let credentials = exchange.credentials(context, url)?;
-        exchange.resolve(credentials.get("authentication").and_then(|policy| policy.get("oauth2")).unwrap_or(&Value::Null), url)
+        exchange.resolve(
+            credentials.get("authentication").and_then(|policy| policy.get("oauth2")).unwrap_or(&Value::Null),
+            url,
+        )
     };
     // The client's secret goes to the authority and its token to the target, so it must be allowed for both.
     let url = token_url(&settings_for(target)?)?;
@@ -79,7 +83,11 @@ pub(super) async fn token(exchange: &mut Exchange<'_>, context: &Context, target
     let reply = exchange.send(request.clone()).await.map_err(|problem| problem.with("outcome", Value::Null))?;
     if !reply.status.is_success() {
         let problem = status_problem(&request, &reply, context.now());
-        return Err(if problem.is_permanent() { Problem::new(ErrorKind::Authentication, problem.detail()) } else { problem });
+        return Err(if problem.is_permanent() {
+            Problem::new(ErrorKind::Authentication, problem.detail())
+        } else {
+            problem
+        });
     }
     let answer = Value::from_json(&reply.body).unwrap_or_default();
     let token = text(&answer, &["access_token"])
@@ -99,15 +107,22 @@ fn token_request(exchange: &mut Exchange<'_>, settings: &Value, url: Url) -> Res
         ("audience", text(settings, &["audiences"])),
     ];
     if text(settings, &["client", "authentication"]).as_deref() == Some("client_secret_basic") {
-        let encoded = |part: Option<String>| String::from_iter(form_urlencoded::byte_serialize(part.unwrap_or_default().as_bytes()));
+        let encoded = |part: Option<String>| {
+            String::from_iter(form_urlencoded::byte_serialize(part.unwrap_or_default().as_bytes()))
+        };
         headers.insert(AUTHORIZATION, exchange.basic(&encoded(id), &encoded(secret))?);
     } else {
         fields.extend([("client_id", id), ("client_secret", secret)]);
     }
     let fields = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
     let (content_type, body) = match text(settings, &["request", "encoding"]).as_deref() {
-        Some("application/json") => ("application/json", Value::object(fields.map(|(name, value)| (name, value.into()))).to_json()),
-        _ => ("application/x-www-form-urlencoded", form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()),
+        Some("application/json") => {
+            ("application/json", Value::object(fields.map(|(name, value)| (name, value.into()))).to_json())
+        }
+        _ => (
+            "application/x-www-form-urlencoded",
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish(),
+        ),
     };
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     Ok(Request { method: Method::POST, url, headers, body: body.into() })

@@ -18,7 +18,10 @@ use crate::deploy::{Catalog, Checker};
 use crate::runtime::{DEFAULT_TENANT, Engine, Heartbeat, Hook, Settings, TenantState, Tracking};
 use crate::sandbox::{self, Capacity, Sandbox};
 use crate::store::Store;
-use crate::{Bundle, Component, Context, Database, Error, Hosting, Native, Result, Runtime, Secret, TenantPolicy, Throttle, Tracked};
+use crate::{
+    Bundle, Component, Context, Database, Error, Hosting, Native, Result, Runtime, Secret, TenantPolicy, Throttle,
+    Tracked,
+};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_SETTING: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -189,6 +192,12 @@ impl RuntimeBuilder {
         Self { policy: self.policy.dir(path, write), ..self }
     }
 
+    /// Names a file or folder that no granted folder may overlap. The store, the SQLite databases and the compile
+    /// cache are such already.
+    pub fn protect(self, path: impl Into<PathBuf>) -> Self {
+        self.change(|builder| builder.protected.push(path.into()))
+    }
+
     /// The only origins that `call: http` may go to. Without this, it may go to those that a workflow writes out.
     pub fn allow_http<S: Into<String>>(self, origins: impl IntoIterator<Item = S>) -> Self {
         Self { policy: self.policy.allow_http(origins), ..self }
@@ -215,7 +224,8 @@ impl RuntimeBuilder {
     }
 
     fn take_sandbox(&mut self) -> Sandbox {
-        let fresh = || Sandbox::new(self.cache_folder.clone(), Capacity::new(self.sandbox_slots, self.sandbox_memory_bytes));
+        let fresh =
+            || Sandbox::new(self.cache_folder.clone(), Capacity::new(self.sandbox_slots, self.sandbox_memory_bytes));
         self.sandbox.take().unwrap_or_else(fresh)
     }
 
@@ -227,12 +237,25 @@ impl RuntimeBuilder {
     }
 
     fn check_settings(&self) -> Vec<Diagnostic> {
-        let names = self.tenants.iter().map(|(name, _)| names::check_tenant(name)).chain(self.settings.host_id.as_deref().map(names::check_host_id));
+        let names = self
+            .tenants
+            .iter()
+            .map(|(name, _)| names::check_tenant(name))
+            .chain(self.settings.host_id.as_deref().map(names::check_host_id));
         let origins = self.throttles.iter().filter_map(|(origin, _)| origin.parse::<Allowed>().err());
-        let lease = (!(SHORTEST_LEASE..LONGEST_SETTING).contains(&self.settings.lease)).then(|| "the lease must be at least 100ms".into());
-        let default = self.tenants.iter().any(|(name, _)| name == DEFAULT_TENANT).then(|| "the default tenant is set up by the runtime's own settings".into());
-        let faults = names.filter_map(|checked| Some(checked.err()?.to_string())).chain(origins).chain(lease).chain(default);
-        faults.map(Diagnostic::new).chain(self.tenants.iter().map(|(_, policy)| policy).chain([&self.policy]).flat_map(TenantPolicy::check)).collect()
+        let lease = (!(SHORTEST_LEASE..LONGEST_SETTING).contains(&self.settings.lease))
+            .then(|| "the lease must be at least 100ms".into());
+        let default = self
+            .tenants
+            .iter()
+            .any(|(name, _)| name == DEFAULT_TENANT)
+            .then(|| "the default tenant is set up by the runtime's own settings".into());
+        let faults =
+            names.filter_map(|checked| Some(checked.err()?.to_string())).chain(origins).chain(lease).chain(default);
+        faults
+            .map(Diagnostic::new)
+            .chain(self.tenants.iter().map(|(_, policy)| policy).chain([&self.policy]).flat_map(TenantPolicy::check))
+            .collect()
     }
 
     /// Finds everything that would refuse `bundle` on a runtime with these settings and an empty store.
@@ -241,7 +264,8 @@ impl RuntimeBuilder {
     /// [`Error::Refused`], with all the reasons.
     pub async fn check(&mut self, bundle: &Bundle) -> Result<()> {
         let (sandbox, protected, mut refusals) = (self.take_sandbox(), self.all_protected(), self.check_settings());
-        let checker = Checker { policy: &self.policy, catalog: &Catalog::default(), sandbox: &sandbox, protected: &protected };
+        let checker =
+            Checker { policy: &self.policy, catalog: &Catalog::default(), sandbox: &sandbox, protected: &protected };
         refusals.extend(checker.check(bundle.clone()).await.err().into_iter().flatten());
         self.sandbox = Some(sandbox);
         if refusals.is_empty() { Ok(()) } else { Err(Error::Refused(refusals)) }
@@ -252,7 +276,9 @@ impl RuntimeBuilder {
     /// # Errors
     /// If something is refused, the store fails, or a running host has this id. After a refusal nothing is written.
     pub async fn start(mut self) -> Result<Runtime> {
-        let missing = || Diagnostic::new("the runtime has no store").help("give it one, as in `.store(SledStore::open(\"data\")?)`");
+        let missing = || {
+            Diagnostic::new("the runtime has no store").help("give it one, as in `.store(SledStore::open(\"data\")?)`")
+        };
         let (store, refusals) = (self.store.clone().ok_or_else(missing)?, self.check_settings());
         if !refusals.is_empty() {
             return Err(Error::Refused(refusals));
@@ -262,13 +288,17 @@ impl RuntimeBuilder {
         let mut checked = None;
         if !self.bundle.is_empty() {
             let stored = store.read(&Catalog::register(DEFAULT_TENANT)).await?;
-            let catalog = stored.map(|stored| crate::deploy::decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
+            let catalog =
+                stored.map(|stored| crate::deploy::decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
             let checker = Checker { policy: &self.policy, catalog: &catalog, sandbox: &sandbox, protected: &protected };
-            checked = Some(checker.check(Bundle::new().named("application").merge(self.bundle)).await.map_err(Error::Refused)?);
+            checked = Some(
+                checker.check(Bundle::new().named("application").merge(self.bundle)).await.map_err(Error::Refused)?,
+            );
         }
 
         let tenants = self.tenants.into_iter().chain([(DEFAULT_TENANT.into(), self.policy)]);
-        let tenants = tenants.map(|(name, policy)| (name.as_str().into(), Arc::new(TenantState::new(name.into(), policy))));
+        let tenants =
+            tenants.map(|(name, policy)| (name.as_str().into(), Arc::new(TenantState::new(name.into(), policy))));
         let stopped = tokio_util::sync::CancellationToken::new();
         let engine = Arc::new(Engine {
             store_id: store_id(&*store).await?,

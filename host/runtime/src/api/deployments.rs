@@ -52,7 +52,8 @@ impl Tenant {
             for (age, release) in releases.iter().rev().enumerate() {
                 let definition = &tenant.workflow(engine, &release.deployment, &release.name, false).await?.definition;
                 let about = |key| Some(definition.document.get("document")?.get(key)?.as_str()?.to_owned());
-                let is_scheduled = view.catalog.schedules.get(label).is_some_and(|scheduled| scheduled.release.name == release.name);
+                let is_scheduled =
+                    view.catalog.schedules.get(label).is_some_and(|scheduled| scheduled.release.name == release.name);
                 workflows.push(WorkflowView {
                     namespace: release.name.namespace.clone(),
                     name: release.name.name.clone(),
@@ -62,7 +63,11 @@ impl Tenant {
                     deployed_at: release.deployed_at,
                     title: about("title"),
                     summary: about("summary"),
-                    input_schema: definition[Definition::ROOT].input.schema.as_ref().map(|schema| schema.document.clone()),
+                    input_schema: definition[Definition::ROOT]
+                        .input
+                        .schema
+                        .as_ref()
+                        .map(|schema| schema.document.clone()),
                     schedule: definition.document.get("schedule").filter(|_| is_scheduled).cloned(),
                 });
             }
@@ -86,8 +91,17 @@ impl Tenant {
         let (engine, tenant) = (self.engine(), self.state()?);
         let mut components = Vec::new();
         for (name, pinned) in &tenant.refresh(engine).await?.catalog.components {
-            let interface = tenant.compiled(engine, &pinned.digest).await?.map(|compiled| compiled.interface.clone()).unwrap_or_default();
-            components.push(ComponentView { name: name.clone(), digest: pinned.digest.to_string(), settings: pinned.settings.clone(), interface });
+            let interface = tenant
+                .compiled(engine, &pinned.digest)
+                .await?
+                .map(|compiled| compiled.interface.clone())
+                .unwrap_or_default();
+            components.push(ComponentView {
+                name: name.clone(),
+                digest: pinned.digest.to_string(),
+                settings: pinned.settings.clone(),
+                interface,
+            });
         }
         Ok(components)
     }

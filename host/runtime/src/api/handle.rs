@@ -80,8 +80,15 @@ impl InstanceHandle {
         let (identity, program) = (snapshot.identity(), stored.head.summary.program.clone());
         let mut summary = InstanceSummary::from(stored.head);
         // A host notes its reason on the first instance of a program that it finds, and then passes over the rest.
-        if summary.owner_id.is_none() && !summary.status.is_settled() && engine.session().is_some_and(|session| session.blocked().contains(&program)) {
-            summary.blocked = summary.blocked.or(tenant.bindings(engine, &workflow, identity.components.as_ref()).await?.blocked.clone());
+        if summary.owner_id.is_none()
+            && !summary.status.is_settled()
+            && engine.session().is_some_and(|session| session.blocked().contains(&program))
+        {
+            summary.blocked = summary.blocked.or(tenant
+                .bindings(engine, &workflow, identity.components.as_ref())
+                .await?
+                .blocked
+                .clone());
         }
         Ok(InstanceView {
             resumable: snapshot.can_resume_fault() || summary.status == Status::Suspended,
@@ -102,7 +109,12 @@ impl InstanceHandle {
     pub async fn definition(&self) -> Result<Value> {
         let (engine, tenant) = (self.tenant.engine(), self.tenant.state()?);
         let (_, workflow) = tenant.open(engine, &self.load().await?).await?;
-        Ok(tenant.workflow(engine, &workflow.deployment, &workflow.definition.name, false).await?.definition.document.clone())
+        Ok(tenant
+            .workflow(engine, &workflow.deployment, &workflow.definition.name, false)
+            .await?
+            .definition
+            .document
+            .clone())
     }
 
     /// Up to `limit` entries of its history, at most 1,000, from index `from` on.
@@ -170,10 +182,18 @@ impl InstanceHandle {
             Some(End::Completed(output)) => output,
             _ => match Box::pin(self.view()).await? {
                 view if view.summary.status == Status::Completed => view.output,
-                view => return Err(Error::NoOutput { id: view.summary.id, status: view.summary.status, problem: view.error }),
+                view => {
+                    return Err(Error::NoOutput {
+                        id: view.summary.id,
+                        status: view.summary.status,
+                        problem: view.error,
+                    });
+                }
             },
         };
-        output.to_serde().map_err(|error| Error::Invalid(format!("the output of `{}` does not fit: {error}", self.key.id)))
+        output
+            .to_serde()
+            .map_err(|error| Error::Invalid(format!("the output of `{}` does not fit: {error}", self.key.id)))
     }
 
     /// Puts an event into its inbox, where it waits until a `listen` takes it. It is durable when this returns.
@@ -211,7 +231,9 @@ impl InstanceHandle {
             Action::Resume | Action::ResumeLatest if status == Status::Faulted => {
                 let stored = self.load().await?;
                 if !Snapshot::decode(&stored.state, &stored.parts)?.can_resume_fault() {
-                    return conflict(", and cannot be resumed: something was undone, or its parent has taken its error");
+                    return conflict(
+                        ", and cannot be resumed: something was undone, or its parent has taken its error",
+                    );
                 }
             }
             Action::Purge => {}
@@ -221,7 +243,9 @@ impl InstanceHandle {
         match action.command() {
             _ if dry_run => Ok(()),
             Some(command) => self.post(&Message::Command(command)).await.map(drop),
-            None if self.tenant.engine().store.purge(vec![self.key.clone()]).await?.is_empty() => conflict(", and has a command still to obey"),
+            None if self.tenant.engine().store.purge(vec![self.key.clone()]).await?.is_empty() => {
+                conflict(", and has a command still to obey")
+            }
             None => Ok(()),
         }
     }

@@ -16,11 +16,19 @@ fn check(subject: &str, text: &str, most_bytes: usize, is_allowed: impl Fn(char)
     Err(Error::Invalid(format!("{subject} {cause}")))
 }
 
-pub(crate) fn check_instance_id(id: &str) -> Result<()> {
+/// Checks that `id` can be an instance's: 1 to 255 bytes, with no control characters.
+///
+/// # Errors
+/// [`Error::Invalid`], with the cause.
+pub fn check_instance_id(id: &str) -> Result<()> {
     check("an instance id", id, ID_BYTES, |letter| !letter.is_control())
 }
 
-pub(crate) fn check_new_instance_id(id: &str) -> Result<()> {
+/// Like [`check_instance_id`], for a start: ids that begin with `$` are the runtime's own.
+///
+/// # Errors
+/// As there.
+pub fn check_new_instance_id(id: &str) -> Result<()> {
     check_instance_id(id)?;
     if id.starts_with('$') { Err(Error::Invalid("an instance id cannot start with `$`".into())) } else { Ok(()) }
 }

@@ -136,8 +136,12 @@ impl TenantPolicy {
 
     pub(crate) fn check(&self) -> Vec<Diagnostic> {
         let origins = self.origins.iter().flatten().filter_map(|origin| origin.parse::<Allowed>().err());
-        let secrets = self.secrets.iter().filter_map(|(name, secret)| Some(format!("secret `{name}` is refused: {}", secret.check().err()?)));
-        let token = self.token.iter().filter_map(|token| Some(format!("the token is refused: {}", token.check().err()?)));
+        let secrets = self
+            .secrets
+            .iter()
+            .filter_map(|(name, secret)| Some(format!("secret `{name}` is refused: {}", secret.check().err()?)));
+        let token =
+            self.token.iter().filter_map(|token| Some(format!("the token is refused: {}", token.check().err()?)));
         origins.chain(secrets).chain(token).map(Diagnostic::new).collect()
     }
 

@@ -68,7 +68,12 @@ impl Runtime {
     pub async fn tenants(&self) -> Result<Vec<String>> {
         let mut names = self.engine().deployed_tenants().await?;
         let known = self.engine().tenants.read();
-        names.extend(known.values().filter(|tenant| tenant.policy().token.is_some() || tenant.policy().is_operator).map(|tenant| (tenant.name.clone(), 0)));
+        names.extend(
+            known
+                .values()
+                .filter(|tenant| tenant.policy().token.is_some() || tenant.policy().is_operator)
+                .map(|tenant| (tenant.name.clone(), 0)),
+        );
         Ok(names.keys().map(ToString::to_string).collect())
     }
 

@@ -43,7 +43,9 @@ impl Action {
         match self {
             Self::Cancel | Self::Terminate => !status.has_ended(),
             Self::Suspend => !status.is_settled(),
-            Self::Resume | Self::ResumeLatest => status == Status::Suspended || names && (status == Status::Faulted || !status.has_ended()),
+            Self::Resume | Self::ResumeLatest => {
+                status == Status::Suspended || names && (status == Status::Faulted || !status.has_ended())
+            }
             Self::Purge => status.has_ended(),
         }
     }
@@ -56,7 +58,10 @@ impl Tenant {
     /// If the store fails.
     pub async fn list(&self, selector: &Selector, after: Option<Cursor>, limit: usize) -> Result<InstancePage> {
         let page = self.engine().store.list(&self.state()?.name, selector, after, limit.clamp(1, LARGEST_PAGE)).await?;
-        Ok(InstancePage { instances: page.heads.into_iter().map(InstanceSummary::from).collect(), next: page.next.map(|next| next.to_string()) })
+        Ok(InstancePage {
+            instances: page.heads.into_iter().map(InstanceSummary::from).collect(),
+            next: page.next.map(|next| next.to_string()),
+        })
     }
 
     /// How many instances there are of each workflow and status, by the task and error that they stand at.
@@ -75,9 +80,18 @@ impl Tenant {
     ///
     /// # Errors
     /// If the store fails. Then some may have been acted on, and it is safe to repeat.
-    pub async fn act_on_page(&self, selector: &Selector, action: Action, dry_run: bool, after: Option<Cursor>) -> Result<Affected> {
+    pub async fn act_on_page(
+        &self,
+        selector: &Selector,
+        action: Action,
+        dry_run: bool,
+        after: Option<Cursor>,
+    ) -> Result<Affected> {
         let names = !selector.statuses.is_empty();
-        let statuses: Vec<_> = Status::ALL.into_iter().filter(|status| action.takes(*status, names) && (!names || selector.statuses.contains(status))).collect();
+        let statuses: Vec<_> = Status::ALL
+            .into_iter()
+            .filter(|status| action.takes(*status, names) && (!names || selector.statuses.contains(status)))
+            .collect();
         if statuses.is_empty() {
             return Ok(Affected::default());
         }

@@ -75,7 +75,12 @@ impl Tenant {
     ///
     /// # Errors
     /// Also [`Error::Conflict`], if the id is that of an instance with other input or of another workflow.
-    pub async fn start_with_id(&self, workflow: &str, id: &str, input: &(impl Serialize + ?Sized)) -> Result<InstanceHandle> {
+    pub async fn start_with_id(
+        &self,
+        workflow: &str,
+        id: &str,
+        input: &(impl Serialize + ?Sized),
+    ) -> Result<InstanceHandle> {
         self.start_value(workflow, Some(id), to_value(input)?).await
     }
 
@@ -99,7 +104,8 @@ impl Tenant {
                 tenant.admit().map_err(Error::Quota)?;
             }
             handle.listen();
-            let opening = Opening { tenant: tenant.clone(), key: key.clone(), workflow, input: input.clone(), parent: None };
+            let opening =
+                Opening { tenant: tenant.clone(), key: key.clone(), workflow, input: input.clone(), parent: None };
             opening.start(engine).await.inspect_err(|_| tenant.count_ended())
         };
         match create.await {
@@ -151,7 +157,10 @@ impl Summary {
         } else {
             return Ok(());
         };
-        Err(Error::Conflict(format!("instance `{}` exists {difference}; use another id, or purge it once it has ended", self.key.id)))
+        Err(Error::Conflict(format!(
+            "instance `{}` exists {difference}; use another id, or purge it once it has ended",
+            self.key.id
+        )))
     }
 }
 

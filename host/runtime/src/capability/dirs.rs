@@ -33,7 +33,8 @@ impl Dir {
     /// Whether one of the two lies within the other. `folder` need not exist yet.
     pub(crate) fn overlaps(&self, folder: &Path) -> bool {
         let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
-        let resolved = folder.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(folder.strip_prefix(part).ok()?)));
+        let resolved =
+            folder.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(folder.strip_prefix(part).ok()?)));
         let (Ok(granted), Some(folder)) = (self.path.canonicalize(), resolved) else { return false };
         granted.starts_with(&folder) || folder.starts_with(&granted)
     }

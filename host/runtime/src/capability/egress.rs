@@ -49,14 +49,17 @@ impl From<Failure> for Problem {
             Failure::Unreachable(detail) => Self::new(ErrorKind::Communication, detail),
             Failure::Broken(detail) => Self::new(ErrorKind::Communication, detail).with_unknown_outcome(),
             Failure::TooLarge(limit) => {
-                Self::new(ErrorKind::Limit, format!("the reply is over the limit of {limit} bytes")).with_unknown_outcome()
+                Self::new(ErrorKind::Limit, format!("the reply is over the limit of {limit} bytes"))
+                    .with_unknown_outcome()
             }
         }
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` resolves to the private address {1}; to allow that, add its network to the allow-list, such as `{1}/{2}`")]
+#[error(
+    "`{0}` resolves to the private address {1}; to allow that, add its network to the allow-list, such as `{1}/{2}`"
+)]
 struct PrivateAddress(String, std::net::IpAddr, u8);
 
 /// Checks the very addresses that are connected to, so a name cannot change its answer after the check.
@@ -67,9 +70,12 @@ impl Resolve for Resolver {
         let granted = self.0.clone();
         Box::pin(async move {
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let (allowed, refused): (Vec<_>, Vec<_>) = found.partition(|address| may_resolve_to(address.ip(), &granted));
+            let (allowed, refused): (Vec<_>, Vec<_>) =
+                found.partition(|address| may_resolve_to(address.ip(), &granted));
             match refused.first().filter(|_| allowed.is_empty()).map(|address| address.ip()) {
-                Some(address) => Err(PrivateAddress(name.as_str().into(), address, IpNet::from(address).prefix_len()).into()),
+                Some(address) => {
+                    Err(PrivateAddress(name.as_str().into(), address, IpNet::from(address).prefix_len()).into())
+                }
                 None => Ok(Box::new(allowed.into_iter()) as Addrs),
             }
         })
@@ -108,7 +114,13 @@ impl Egress {
     }
 
     /// Sends one request. It follows no redirect, so that each passes here again.
-    pub async fn send(&self, request: Request, allowed: &AllowList, scrubber: &Scrubber, limit: usize) -> Result<Reply, Failure> {
+    pub async fn send(
+        &self,
+        request: Request,
+        allowed: &AllowList,
+        scrubber: &Scrubber,
+        limit: usize,
+    ) -> Result<Reply, Failure> {
         let Request { method, url, mut headers, body } = request;
         allowed.check(&url).map_err(|denied| Failure::Denied(denied.detail().into()))?;
         if !scrubber.is_empty() {
@@ -133,10 +145,13 @@ impl Egress {
             }
             body.extend_from_slice(&chunk);
         }
-        let mut reply = Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body: body.freeze() };
+        let mut reply =
+            Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body: body.freeze() };
         if !scrubber.is_empty() {
             if reply.headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
-                return Err(Failure::Broken(format!("{origin} compressed its reply, so it cannot be cleared of secrets")));
+                return Err(Failure::Broken(format!(
+                    "{origin} compressed its reply, so it cannot be cleared of secrets"
+                )));
             }
             scrubber.reply(&mut reply);
             if !is_head && reply.headers.contains_key(CONTENT_LENGTH) {

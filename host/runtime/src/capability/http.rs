@@ -41,18 +41,24 @@ impl HttpGrant {
         let (head, body) = request.into_parts();
         let url = head.uri.to_string().parse().map_err(|_| Error::HttpRequestUriInvalid)?;
         self.allowed.check(&url).map_err(|denied| self.explain(Failure::Denied(denied.detail().into())))?;
-        let body = Limited::new(body, limits::VALUE_BYTES).collect().await.map_err(|_| Error::HttpRequestBodySize(None))?;
+        let body =
+            Limited::new(body, limits::VALUE_BYTES).collect().await.map_err(|_| Error::HttpRequestBodySize(None))?;
         let mut request = Request { method: head.method, url, headers: head.headers, body: body.to_bytes() };
         self.secrets.iter().for_each(|secret| secret.inject(&mut request));
 
         let limit = self.reply_bytes.load(Ordering::Relaxed).min(limits::VALUE_BYTES);
-        let pass = OptionFuture::from(self.egress.throttle(&request.url).map(|throttle| self.context.gates().pass(throttle))).await;
+        let pass =
+            OptionFuture::from(self.egress.throttle(&request.url).map(|throttle| self.context.gates().pass(throttle)))
+                .await;
         self.has_sent.store(true, Ordering::Relaxed);
         let reply = self.egress.send(request, &self.allowed, &self.scrubber, limit).await;
-        let is_failing = |status: http::StatusCode| status.is_server_error() || status == http::StatusCode::TOO_MANY_REQUESTS;
+        let is_failing =
+            |status: http::StatusCode| status.is_server_error() || status == http::StatusCode::TOO_MANY_REQUESTS;
         pass.into_iter().for_each(|pass| pass.finish(reply.as_ref().map_or(true, |reply| is_failing(reply.status))));
         let reply = reply.map_err(|failure| self.explain(failure))?;
-        let _ = self.reply_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| Some(left.saturating_sub(reply.body.len())));
+        let _ = self
+            .reply_bytes
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| Some(left.saturating_sub(reply.body.len())));
         let mut response = http::Response::new(Full::new(reply.body).map_err(Error::from).boxed_unsync());
         (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers);
         Ok(response)
@@ -96,7 +102,9 @@ impl WasiHttpHooks for Hooks {
         Box::new(async move {
             let grant = grant.ok_or(Error::HttpRequestDenied)?;
             let response = match options.and_then(|options| options.first_byte_timeout) {
-                Some(limit) => tokio::time::timeout(limit, grant.send(request)).await.map_err(|_| Error::HttpResponseTimeout)?,
+                Some(limit) => {
+                    tokio::time::timeout(limit, grant.send(request)).await.map_err(|_| Error::HttpResponseTimeout)?
+                }
                 None => grant.send(request).await,
             };
             Ok((response?, Box::new(async { Ok(()) }) as Io))

@@ -19,7 +19,9 @@ static PRIVATE: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 /// The IPv4 address that an IPv6 one stands for, or else the address itself.
 fn unwrapped(address: IpAddr) -> IpAddr {
     match address {
-        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => Ipv4Addr::from_bits(v6.to_bits() as u32).into(),
+        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
+            Ipv4Addr::from_bits(v6.to_bits() as u32).into()
+        }
         _ => address.to_canonical(),
     }
 }
@@ -47,7 +49,8 @@ impl FromStr for Allowed {
             return Ok(Self::Network(network));
         }
         let origin = |url: Url| {
-            let is_bare = url.path() == "/" && url.query().is_none() && url.username().is_empty() && url.password().is_none();
+            let is_bare =
+                url.path() == "/" && url.query().is_none() && url.username().is_empty() && url.password().is_none();
             let host = url.host().filter(|host| is_bare && !host.to_string().contains('*'))?.to_owned();
             let scheme = Some(url.scheme().to_owned()).filter(|scheme| scheme == "http" || scheme == "https")?;
             Some(Self::Origin { scheme, host, port: url.port_or_known_default()?, subdomains: text.contains("://*.") })
@@ -115,7 +118,9 @@ impl AllowList {
     /// What both lists allow.
     pub fn within(&self, other: &Self) -> Self {
         let ours = self.0.iter().filter(|entry| other.covers(entry));
-        Self(ours.chain(other.0.iter().filter(|entry| self.covers(entry) && !self.0.contains(entry))).cloned().collect())
+        Self(
+            ours.chain(other.0.iter().filter(|entry| self.covers(entry) && !self.0.contains(entry))).cloned().collect(),
+        )
     }
 
     /// The private networks that the name in `url` may resolve into.
@@ -123,7 +128,10 @@ impl AllowList {
         if url.domain().is_some_and(|name| name == "localhost" || name.ends_with(".localhost")) {
             return vec![IpAddr::from(Ipv4Addr::LOCALHOST).into(), IpAddr::from(Ipv6Addr::LOCALHOST).into()];
         }
-        self.0.iter().filter_map(|entry| if let Allowed::Network(network) = entry { Some(*network) } else { None }).collect()
+        self.0
+            .iter()
+            .filter_map(|entry| if let Allowed::Network(network) = entry { Some(*network) } else { None })
+            .collect()
     }
 }
 
@@ -139,7 +147,11 @@ mod tests {
             assert!(allows(url), "{url}");
         }
         let others = ["http://psp.example", "https://psp.example:8443", "https://psp.example.evil.example"];
-        for url in others.into_iter().chain(["https://psp.example@evil.example", "https://shop.example", "https://myshop.example"]) {
+        for url in others.into_iter().chain([
+            "https://psp.example@evil.example",
+            "https://shop.example",
+            "https://myshop.example",
+        ]) {
             assert!(!allows(url), "{url}");
         }
     }
@@ -148,7 +160,9 @@ mod tests {
     fn a_name_resolves_to_a_private_address_only_within_a_granted_network() {
         let granted = ["10.1.0.0/16".parse().unwrap()];
         let may = |address: &str| may_resolve_to(address.parse().unwrap(), &granted);
-        for address in ["127.0.0.1", "10.2.0.1", "169.254.1.1", "::1", "::ffff:127.0.0.1", "64:ff9b::7f00:1", "fd00::1", "0.0.0.0"] {
+        for address in
+            ["127.0.0.1", "10.2.0.1", "169.254.1.1", "::1", "::ffff:127.0.0.1", "64:ff9b::7f00:1", "fd00::1", "0.0.0.0"]
+        {
             assert!(!may(address), "{address}");
         }
         assert!(may("10.1.2.3") && may("203.0.113.9") && may("2001:db8::1"));
@@ -156,7 +170,10 @@ mod tests {
 
     #[test]
     fn the_narrower_of_two_entries_is_what_both_allow() {
-        let (wide, narrow) = (AllowList::of(["https://*.shop.example"]), AllowList::of(["https://eu.shop.example", "https://psp.example"]));
+        let (wide, narrow) = (
+            AllowList::of(["https://*.shop.example"]),
+            AllowList::of(["https://eu.shop.example", "https://psp.example"]),
+        );
         assert_eq!(wide.within(&narrow), AllowList::of(["https://eu.shop.example"]));
         assert_eq!(narrow.within(&wide), AllowList::of(["https://eu.shop.example"]));
     }

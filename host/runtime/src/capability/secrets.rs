@@ -54,7 +54,9 @@ impl Secret {
             Some(template) if !template.contains("{}") || !template.contains(':') => {
                 Err("its `header` must read like `Authorization: Bearer {}`".into())
             }
-            Some(_) if self.filled_header().is_none() => Err("its header has a line break or a control character".into()),
+            Some(_) if self.filled_header().is_none() => {
+                Err("its header has a line break or a control character".into())
+            }
             _ => Ok(()),
         }
     }
@@ -71,7 +73,9 @@ impl Secret {
     }
 
     pub(crate) fn inject(&self, request: &mut Request) {
-        if let Some((name, value)) = self.filled_header().filter(|_| !self.origins.is_empty() && self.may_go_to(&request.url)) {
+        if let Some((name, value)) =
+            self.filled_header().filter(|_| !self.origins.is_empty() && self.may_go_to(&request.url))
+        {
             request.headers.insert(name, value);
         }
     }
@@ -86,7 +90,10 @@ impl Secret {
     }
 
     pub(crate) fn as_value(&self) -> Value {
-        Value::from_json(&*self.value).ok().filter(|value| value.as_object().is_some()).unwrap_or_else(|| self.value.clone().into())
+        Value::from_json(&*self.value)
+            .ok()
+            .filter(|value| value.as_object().is_some())
+            .unwrap_or_else(|| self.value.clone().into())
     }
 }
 
@@ -131,7 +138,14 @@ impl Scrubber {
         let json = Value::from(secret).to_json();
         let json = &json[1..json.len() - 1];
         let form = String::from_iter(url::form_urlencoded::byte_serialize(secret.as_bytes()));
-        let spellings = [secret.into(), json.into(), json.replace('/', "\\/"), form.replace('+', "%20"), form, BASE64_STANDARD_NO_PAD.encode(secret)];
+        let spellings = [
+            secret.into(),
+            json.into(),
+            json.replace('/', "\\/"),
+            form.replace('+', "%20"),
+            form,
+            BASE64_STANDARD_NO_PAD.encode(secret),
+        ];
         self.spellings.extend(spellings.into_iter().filter(|spelling| !spelling.is_empty()));
         self.matcher.take();
     }
@@ -162,7 +176,8 @@ impl Scrubber {
     pub fn reply(&self, reply: &mut Reply) {
         reply.body = self.bytes(&reply.body).into();
         for value in reply.headers.values_mut() {
-            *value = HeaderValue::from_bytes(&self.bytes(value.as_bytes())).unwrap_or(HeaderValue::from_static(Self::MASK));
+            *value =
+                HeaderValue::from_bytes(&self.bytes(value.as_bytes())).unwrap_or(HeaderValue::from_static(Self::MASK));
         }
     }
 }
@@ -173,7 +188,8 @@ mod tests {
 
     #[test]
     fn a_secret_is_scrubbed_in_each_spelling() {
-        let scrubber = Scrubber::of([&Secret::new("k/e y\"1"), &Secret::new(r#"{"username":"shop","password":"pw-77"}"#)]);
+        let scrubber =
+            Scrubber::of([&Secret::new("k/e y\"1"), &Secret::new(r#"{"username":"shop","password":"pw-77"}"#)]);
         let echoed = r#"k/e y"1 k\/e y\"1 k%2Fe%20y%221 ay9lIHkiMQ== shop pw-77"#;
         assert_eq!(scrubber.text(echoed), "[secret] [secret] [secret] [secret]== shop [secret]");
     }

@@ -66,6 +66,11 @@ impl Bundle {
         Self { without_schedules: true, ..self }
     }
 
+    /// How many workflows it has, and how many components.
+    pub fn size(&self) -> (usize, usize) {
+        (self.workflows.len(), self.components.len())
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.workflows.is_empty() && self.components.is_empty()
     }
@@ -73,6 +78,10 @@ impl Bundle {
     pub(crate) fn merge(mut self, mut other: Self) -> Self {
         self.workflows.append(&mut other.workflows);
         self.components.append(&mut other.components);
-        Self { name: other.name.or(self.name), without_schedules: self.without_schedules || other.without_schedules, ..self }
+        Self {
+            name: other.name.or(self.name),
+            without_schedules: self.without_schedules || other.without_schedules,
+            ..self
+        }
     }
 }

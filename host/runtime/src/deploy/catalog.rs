@@ -66,7 +66,8 @@ impl Catalog {
             self.patterns.extend(definition.patterns());
             if !checked.bundle.without_schedules {
                 self.schedules.remove(&label(&definition.name));
-                let scheduled = definition.schedule.as_ref().map(|_| Scheduled { release, bundle: checked.bundle.name.clone() });
+                let scheduled =
+                    definition.schedule.as_ref().map(|_| Scheduled { release, bundle: checked.bundle.name.clone() });
                 self.schedules.extend(scheduled.map(|scheduled| (label(&definition.name), scheduled)));
             }
         }
@@ -88,10 +89,13 @@ impl Catalog {
                 let versions = listed(releases.iter().map(|release| &release.name.version));
                 format!("`{label}` has no version `{}`; it has {versions}", shortened(version, 100))
             }),
-            (Some((first, _)), Some((second, _))) => Err(format!("`{name}` could be `{first}` or `{second}`; name the namespace too")),
+            (Some((first, _)), Some((second, _))) => {
+                Err(format!("`{name}` could be `{first}` or `{second}`; name the namespace too"))
+            }
             (None, _) => {
                 let names = || self.workflows.values().filter_map(|releases| Some(releases.last()?.name.name.as_str()));
-                let help = nearest(name, names()).map_or_else(|| format!("deployed: {}", listed(names())), |near| format!("did you mean `{near}`?"));
+                let help = nearest(name, names())
+                    .map_or_else(|| format!("deployed: {}", listed(names())), |near| format!("did you mean `{near}`?"));
                 Err(format!("no workflow `{}`; {help}", shortened(name, 100)))
             }
         }

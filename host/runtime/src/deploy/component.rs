@@ -8,11 +8,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use windlass_core::Diagnostic;
 
+use crate::Result;
 use crate::activity::{DEFAULT_TIMEOUT, Throttle};
 use crate::capability::dirs::Dir;
 use crate::sandbox::{self, Capacity, Interface, Sandbox};
 use crate::units::{Size, Span};
-use crate::Result;
 
 /// A component's limits, and the names of its grants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,10 +114,15 @@ impl Component {
         Ok(self.compile("component", &sandbox).await?.1.interface.clone())
     }
 
-    pub(crate) async fn compile(&self, name: &str, sandbox: &Sandbox) -> Result<(std::sync::Arc<str>, std::sync::Arc<sandbox::Compiled>), Diagnostic> {
+    pub(crate) async fn compile(
+        &self,
+        name: &str,
+        sandbox: &Sandbox,
+    ) -> Result<(std::sync::Arc<str>, std::sync::Arc<sandbox::Compiled>), Diagnostic> {
         let bytes = self.bytes.clone();
         let digest = tokio::task::spawn_blocking(move || sandbox::digest(&bytes)).await.unwrap_or_default();
-        let Ok(compiled) = sandbox.load(&digest, || async { Ok::<_, std::convert::Infallible>(self.bytes.clone()) }).await;
+        let Ok(compiled) =
+            sandbox.load(&digest, || async { Ok::<_, std::convert::Infallible>(self.bytes.clone()) }).await;
         compiled.map(|compiled| (digest, compiled)).map_err(|refusal| {
             self.located(Diagnostic::new(format!("{name} is refused: {}", refusal.cause)).help(refusal.help))
         })

@@ -79,20 +79,31 @@ impl TenantState {
     pub async fn manifest(&self, engine: &Engine, digest: &Arc<str>) -> StoreResult<Arc<Manifest>> {
         let read = || async {
             let stored = engine.store.read(&Manifest::register(&self.name, digest)).await?;
-            Ok(super::decode_document(&stored.ok_or_else(|| damaged(format!("deployment {digest} is missing")))?.bytes)?)
+            Ok(super::decode_document(
+                &stored.ok_or_else(|| damaged(format!("deployment {digest} is missing")))?.bytes,
+            )?)
         };
         self.library.manifests.get_or_make(digest.clone(), read).await
     }
 
     /// A workflow, or with `keeper` the definition that keeps its schedule.
-    pub async fn workflow(&self, engine: &Engine, deployment: &Arc<str>, name: &WorkflowName, keeper: bool) -> StoreResult<Arc<Loaded>> {
+    pub async fn workflow(
+        &self,
+        engine: &Engine,
+        deployment: &Arc<str>,
+        name: &WorkflowName,
+        keeper: bool,
+    ) -> StoreResult<Arc<Loaded>> {
         let read = || async {
             let manifest = self.manifest(engine, deployment).await?;
             let text = manifest.text(name).unwrap_or_default().to_owned();
             let loaded = tokio::task::spawn_blocking(move || load::load("", &text).definition).await.ok().flatten();
-            let definition = loaded.and_then(|definition| if keeper { definition.schedule_keeper() } else { Some(definition) });
+            let definition =
+                loaded.and_then(|definition| if keeper { definition.schedule_keeper() } else { Some(definition) });
             Ok(Loaded {
-                definition: definition.ok_or_else(|| damaged(format!("workflow {name} of deployment {deployment} does not load")))?.into(),
+                definition: definition
+                    .ok_or_else(|| damaged(format!("workflow {name} of deployment {deployment} does not load")))?
+                    .into(),
                 deployment: deployment.clone(),
                 manifest,
                 label: if keeper { Group::SCHEDULES.into() } else { label(name) },
@@ -112,7 +123,12 @@ impl TenantState {
     }
 
     /// `components` is the deployment that an instance's components were repinned to.
-    pub async fn bindings(&self, engine: &Engine, workflow: &Loaded, components: Option<&Arc<str>>) -> StoreResult<Arc<Bindings>> {
+    pub async fn bindings(
+        &self,
+        engine: &Engine,
+        workflow: &Loaded,
+        components: Option<&Arc<str>>,
+    ) -> StoreResult<Arc<Bindings>> {
         let key = (workflow.deployment.clone(), workflow.label.clone(), workflow.version.clone(), components.cloned());
         self.library.bindings.get_or_make(key, || self.bind(engine, workflow, components)).await
     }
@@ -139,11 +155,16 @@ impl TenantState {
                 continue;
             }
             let (component, function) = name.split_once('.').unwrap_or((name, ""));
-            let Some(pinned) = repinned.components.get(component).or_else(|| workflow.manifest.components.get(component)) else {
+            let Some(pinned) =
+                repinned.components.get(component).or_else(|| workflow.manifest.components.get(component))
+            else {
                 lacking.push(format!("activity `{name}`"));
                 continue;
             };
-            let granted = grants.entry(component).or_insert_with(|| self.grants(engine, component, &pinned.settings, &mut lacking)).clone();
+            let granted = grants
+                .entry(component)
+                .or_insert_with(|| self.grants(engine, component, &pinned.settings, &mut lacking))
+                .clone();
             match self.compiled(engine, &pinned.digest).await? {
                 Ok(compiled) => {
                     let activity = ComponentActivity {
@@ -163,7 +184,13 @@ impl TenantState {
         let secrets = definition.secrets.iter().filter(|name| !policy.secrets.contains_key(&***name));
         lacking.extend(secrets.map(|name| format!("secret `{name}`")));
         let (written, secrets) = (AllowList::of(written), definition.secrets.clone());
-        let http = HttpActivity { policy: policy.clone(), egress: engine.egress.clone(), tokens: Tokens::default(), written, secrets };
+        let http = HttpActivity {
+            policy: policy.clone(),
+            egress: engine.egress.clone(),
+            tokens: Tokens::default(),
+            written,
+            secrets,
+        };
         // Only the test kit can give a native activity this name.
         let mock = policy.natives.get("http").map(|mock| Arc::new(mock.clone()) as Arc<dyn Activity>);
         activities.insert("http".into(), mock.unwrap_or(Arc::new(http)));
@@ -173,17 +200,38 @@ impl TenantState {
     }
 
     /// What was pinned, as far as the newest component of that name and the host still give it.
-    fn grants(&self, engine: &Engine, component: &str, pinned: &ComponentSettings, lacking: &mut Vec<String>) -> Arc<Grants> {
-        fn given<T: Clone>(kind: &str, pinned: &[String], newest: &[String], host: &BTreeMap<String, T>, lacking: &mut Vec<String>) -> Vec<(Arc<str>, T)> {
+    fn grants(
+        &self,
+        engine: &Engine,
+        component: &str,
+        pinned: &ComponentSettings,
+        lacking: &mut Vec<String>,
+    ) -> Arc<Grants> {
+        fn given<T: Clone>(
+            kind: &str,
+            pinned: &[String],
+            newest: &[String],
+            host: &BTreeMap<String, T>,
+            lacking: &mut Vec<String>,
+        ) -> Vec<(Arc<str>, T)> {
             let wanted = pinned.iter().filter(|name| newest.contains(name));
-            lacking.extend(wanted.clone().filter(|name| !host.contains_key(*name)).map(|name| format!("{kind} `{name}`")));
+            lacking
+                .extend(wanted.clone().filter(|name| !host.contains_key(*name)).map(|name| format!("{kind} `{name}`")));
             wanted.filter_map(|name| Some((name.as_str().into(), host.get(name)?.clone()))).collect()
         }
         let (policy, view) = (self.policy(), self.catalog());
         let newest = view.catalog.components.get(component).map_or(pinned, |newest| &newest.settings);
         let secrets = given("secret", &pinned.secrets, &newest.secrets, &policy.secrets, lacking);
-        let mut dirs: Vec<_> = pinned.dirs.iter().filter(|dir| newest.dirs.iter().any(|newest| newest.covers(dir) || newest == *dir)).cloned().collect();
-        let is_given = |dir: &mut _| policy.dirs.iter().any(|given| given.covers(dir)) && !engine.protected.iter().any(|protected| crate::Dir::overlaps(dir, protected));
+        let mut dirs: Vec<_> = pinned
+            .dirs
+            .iter()
+            .filter(|dir| newest.dirs.iter().any(|newest| newest.covers(dir) || newest == *dir))
+            .cloned()
+            .collect();
+        let is_given = |dir: &mut _| {
+            policy.dirs.iter().any(|given| given.covers(dir))
+                && !engine.protected.iter().any(|protected| crate::Dir::overlaps(dir, protected))
+        };
         lacking.extend(dirs.extract_if(.., |dir| !is_given(dir)).map(|dir| format!("folder `{}`", dir.path.display())));
         Arc::new(Grants {
             origins: policy.bound_origins(AllowList::of(&pinned.allow_http).within(&AllowList::of(&newest.allow_http))),

@@ -31,7 +31,8 @@ impl Candidate {
         let Some(name) = &self.loaded.name else { return false };
         parent.targets().any(|target| match target {
             Target::Workflow(child) => {
-                (&child.namespace, &child.name) == (&name.namespace, &name.name) && [WorkflowName::LATEST, &name.version].contains(&&*child.version)
+                (&child.namespace, &child.name) == (&name.namespace, &name.name)
+                    && [WorkflowName::LATEST, &name.version].contains(&&*child.version)
             }
             Target::AnyWorkflow => self.loaded.definition.is_some(),
             _ => false,
@@ -84,9 +85,20 @@ impl Gathered {
 
 /// The files in a folder that have a `document` key. A YAML file that cannot be read counts, so that it is reported.
 fn workflows_in(folder: &Path) -> Vec<PathBuf> {
-    let names = std::fs::read_dir(if folder == Path::new("") { Path::new(".") } else { folder }).into_iter().flatten().flatten();
-    let is_workflow = |path: &PathBuf| match path.extension().and_then(|ending| ending.to_str()).map(str::to_ascii_lowercase).as_deref() {
-        Some("yaml" | "yml") => path.is_file() && read_text(path).map_or_else(|refusal| refusal.position.is_some(), |text| load::is_workflow(&text)),
+    let names = std::fs::read_dir(if folder == Path::new("") { Path::new(".") } else { folder })
+        .into_iter()
+        .flatten()
+        .flatten();
+    let is_workflow = |path: &PathBuf| match path
+        .extension()
+        .and_then(|ending| ending.to_str())
+        .map(str::to_ascii_lowercase)
+        .as_deref()
+    {
+        Some("yaml" | "yml") => {
+            path.is_file()
+                && read_text(path).map_or_else(|refusal| refusal.position.is_some(), |text| load::is_workflow(&text))
+        }
         Some("json") => read_text(path).is_ok_and(|text| text.contains("\"dsl\"") && load::is_workflow(&text)),
         _ => false,
     };
@@ -104,7 +116,8 @@ impl Project {
         let mut files = Vec::new();
         for pattern in patterns {
             let full = Path::new(&glob::Pattern::escape(&self.folder.to_string_lossy())).join(pattern.get_ref());
-            let found = glob::glob(&full.to_string_lossy()).map_err(|error| self.refusal(pattern.span(), format!("this is no pattern: {}", error.msg)))?;
+            let found = glob::glob(&full.to_string_lossy())
+                .map_err(|error| self.refusal(pattern.span(), format!("this is no pattern: {}", error.msg)))?;
             let before = files.len();
             files.extend(found.flatten().flat_map(|path| if path.is_dir() { workflows_in(&path) } else { vec![path] }));
             if files.len() == before {
@@ -125,9 +138,14 @@ impl Project {
         let (own, mut refusals, mut seen) = (self.workflow_files()?, Vec::new(), HashSet::new());
         let mut is_new = |path: &PathBuf| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()));
         let wanted = (if files.is_empty() { &own[..] } else { files }).iter().filter(|path| is_new(path));
-        let mut chosen: Vec<_> = wanted.filter_map(|path| Candidate::read(path).map_err(|refusal| refusals.push(refusal)).ok()).collect();
+        let mut chosen: Vec<_> =
+            wanted.filter_map(|path| Candidate::read(path).map_err(|refusal| refusals.push(refusal)).ok()).collect();
         let folders: BTreeSet<_> = chosen.iter().filter_map(|file| file.path.parent()).map(Path::to_owned).collect();
-        if chosen.iter().flat_map(Candidate::targets).any(|target| matches!(target, Target::Workflow(_) | Target::AnyWorkflow)) {
+        if chosen
+            .iter()
+            .flat_map(Candidate::targets)
+            .any(|target| matches!(target, Target::Workflow(_) | Target::AnyWorkflow))
+        {
             let others = folders.iter().flat_map(|folder| workflows_in(folder)).chain(own).filter(is_new);
             let mut others: Vec<_> = others.filter_map(|path| Candidate::read(&path).ok()).collect();
             // An edited copy of a file that is given does not compete with it.
@@ -140,7 +158,9 @@ impl Project {
             }
         }
 
-        let bundle = chosen.iter().fold(Bundle::new(), |bundle, file| bundle.source(file.path.display().to_string(), &file.text));
+        let bundle = chosen
+            .iter()
+            .fold(Bundle::new(), |bundle, file| bundle.source(file.path.display().to_string(), &file.text));
         let mut gathered = Gathered {
             bundle: if files.is_empty() { bundle.named("project") } else { bundle },
             files: chosen.iter().map(|file| file.path.clone()).chain(self.config_file().map(Path::to_owned)).collect(),
@@ -152,19 +172,23 @@ impl Project {
         let (mut components, mut secrets) = (BTreeSet::new(), BTreeSet::new());
         for target in chosen.iter().flat_map(Candidate::targets) {
             match target {
-                Target::Activity { name, .. } => components.extend(name.split_once('.').map(|(component, _)| component)),
+                Target::Activity { name, .. } => {
+                    components.extend(name.split_once('.').map(|(component, _)| component))
+                }
                 Target::Secret(name) => drop(secrets.insert(name.to_string())),
                 _ => {}
             }
         }
-        components.extend(self.config.activities.keys().map(|name| name.get_ref().as_str()).filter(|_| files.is_empty()));
+        components
+            .extend(self.config.activities.keys().map(|name| name.get_ref().as_str()).filter(|_| files.is_empty()));
         components.into_iter().for_each(|name| self.add_component(name, &folders, &mut gathered));
 
         let settings = || gathered.bundle.components.values().map(|component| &component.settings);
         secrets.extend(settings().flat_map(|settings| settings.secrets.clone()));
         let databases: BTreeSet<_> = settings().flat_map(|settings| &settings.databases).collect();
         let secrets = secrets.iter().filter_map(|name| Some((format!("secret `{name}`"), self.secret(name)?.err()?)));
-        let databases = databases.into_iter().filter_map(|name| Some((format!("database `{name}`"), self.database(name)?.err()?)));
+        let databases =
+            databases.into_iter().filter_map(|name| Some((format!("database `{name}`"), self.database(name)?.err()?)));
         gathered.unreadable = secrets.chain(databases).collect();
         Ok(gathered)
     }

@@ -42,9 +42,12 @@ impl Sensitive {
     pub fn read(&self, folder: &Path) -> Result<String, String> {
         match self {
             Self::Written(text) => Ok(text.clone()),
-            Self::Variable { env } => std::env::var(env).map_err(|_| format!("the environment variable `{env}` is not set")),
+            Self::Variable { env } => {
+                std::env::var(env).map_err(|_| format!("the environment variable `{env}` is not set"))
+            }
             Self::File { file } => {
-                let text = super::read_text(&folder.join(file)).map_err(|refusal| format!("`{}`: {}", file.display(), refusal.message))?;
+                let text = super::read_text(&folder.join(file))
+                    .map_err(|refusal| format!("`{}`: {}", file.display(), refusal.message))?;
                 Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into())
             }
         }
@@ -121,7 +124,11 @@ impl Scalar {
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "expected a path, or `{ path = \"…\", guest = \"/data\", write = true }`")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected a path, or `{ path = \"…\", guest = \"/data\", write = true }`"
+)]
 pub(super) enum DirConfig {
     Path(PathBuf),
     Detailed {

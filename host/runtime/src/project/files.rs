@@ -31,7 +31,9 @@ pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, Diagnostic> {
 pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
     String::from_utf8(read_file(path, limits::DEFINITION_BYTES)?).map_err(|error| {
         let valid = String::from_utf8_lossy(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
-        Diagnostic::new("the file is not UTF-8").at(path.display().to_string(), position(&valid, valid.len())).help("save it as UTF-8")
+        Diagnostic::new("the file is not UTF-8")
+            .at(path.display().to_string(), position(&valid, valid.len()))
+            .help("save it as UTF-8")
     })
 }
 

@@ -43,12 +43,15 @@ impl StoreLocation {
     /// # Errors
     /// If it is another kind of URL, or empty.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, Diagnostic> {
-        let refused = |cause: String| Diagnostic::new(cause).help("a store is a folder, or `postgres://USER@HOST/DATABASE`");
+        let refused =
+            |cause: String| Diagnostic::new(cause).help("a store is a folder, or `postgres://USER@HOST/DATABASE`");
         match text.split_once("://") {
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text.into())),
             Some((scheme, _)) => Err(refused(format!("there is no `{scheme}` store"))),
             // The other way to write a connection, which would make a folder with a password for a name.
-            None if text.is_empty() || text.starts_with("postgres:") || text.starts_with("host=") => Err(refused("this names no store".into())),
+            None if text.is_empty() || text.starts_with("postgres:") || text.starts_with("host=") => {
+                Err(refused("this names no store".into()))
+            }
             None => Ok(Self::Sled(folder.join(text))),
         }
     }
@@ -63,7 +66,9 @@ impl StoreLocation {
             #[cfg(feature = "postgres")]
             Self::Postgres(url) => Ok(Arc::new(crate::PostgresStore::connect(url).await?)),
             #[cfg(not(feature = "postgres"))]
-            Self::Postgres(_) => Err(Diagnostic::new("PostgreSQL needs the `postgres` feature of the windlass crate").into()),
+            Self::Postgres(_) => {
+                Err(Diagnostic::new("PostgreSQL needs the `postgres` feature of the windlass crate").into())
+            }
         }
     }
 }
@@ -76,8 +81,13 @@ impl Project {
     pub fn open(file: &Path) -> Result<Self> {
         let text = read_text(file)?;
         let parsed = toml::from_str(&text);
-        let project = Self { folder: file.parent().unwrap_or(Path::new("")).into(), file: Some((file.into(), text)), config: Config::default() };
-        let config = parsed.map_err(|error: toml::de::Error| project.refusal(error.span(), error.message().trim_end()))?;
+        let project = Self {
+            folder: file.parent().unwrap_or(Path::new("")).into(),
+            file: Some((file.into(), text)),
+            config: Config::default(),
+        };
+        let config =
+            parsed.map_err(|error: toml::de::Error| project.refusal(error.span(), error.message().trim_end()))?;
         Ok(Self { config, ..project })
     }
 
@@ -86,7 +96,8 @@ impl Project {
     /// # Errors
     /// As for [`open`](Self::open).
     pub fn find(workflow: Option<&Path>) -> Result<Self> {
-        let mut candidates = workflow.map(|file| file.with_file_name(CONFIG_FILE)).into_iter().chain([CONFIG_FILE.into()]);
+        let mut candidates =
+            workflow.map(|file| file.with_file_name(CONFIG_FILE)).into_iter().chain([CONFIG_FILE.into()]);
         candidates.find(|file| file.exists()).map_or_else(|| Ok(Self::default()), |file| Self::open(&file))
     }
 
@@ -102,7 +113,8 @@ impl Project {
 
     fn refusal(&self, span: impl Into<Option<Range<usize>>>, message: impl Into<String>) -> Diagnostic {
         let Some((path, text)) = &self.file else { return Diagnostic::new(message) };
-        Diagnostic::new(message).at(path.display().to_string(), span.into().map(|span| files::position(text, span.start)))
+        Diagnostic::new(message)
+            .at(path.display().to_string(), span.into().map(|span| files::position(text, span.start)))
     }
 
     /// Its store; `.windlass` unless the settings name another.
@@ -111,8 +123,12 @@ impl Project {
     /// If the settings name no valid one.
     pub fn store(&self) -> Result<StoreLocation> {
         let Some(store) = &self.config.store else { return Ok(StoreLocation::Sled(self.folder.join(".windlass"))) };
-        let text = store.get_ref().read(&self.folder).map_err(|cause| self.refusal(store.span(), format!("the store is not known: {cause}")))?;
-        let placed = |refusal: Diagnostic| Diagnostic { help: refusal.help, ..self.refusal(store.span(), refusal.message) };
+        let text = store
+            .get_ref()
+            .read(&self.folder)
+            .map_err(|cause| self.refusal(store.span(), format!("the store is not known: {cause}")))?;
+        let placed =
+            |refusal: Diagnostic| Diagnostic { help: refusal.help, ..self.refusal(store.span(), refusal.message) };
         Ok(StoreLocation::parse(&text, &self.folder).map_err(placed)?)
     }
 
@@ -149,7 +165,11 @@ impl Project {
     /// A builder with the project's settings and grants, but with no store and nothing to deploy. Secrets and
     /// databases that cannot be read here are left out; a bundle that needs one is refused with the cause.
     pub fn builder(&self) -> RuntimeBuilder {
-        fn set<T>(builder: RuntimeBuilder, value: Option<T>, apply: impl Fn(RuntimeBuilder, T) -> RuntimeBuilder) -> RuntimeBuilder {
+        fn set<T>(
+            builder: RuntimeBuilder,
+            value: Option<T>,
+            apply: impl Fn(RuntimeBuilder, T) -> RuntimeBuilder,
+        ) -> RuntimeBuilder {
             value.into_iter().fold(builder, apply)
         }
         let (config, mut builder) = (&self.config, Runtime::builder());
@@ -162,15 +182,29 @@ impl Project {
         builder = set(builder, config.max_running.map(|count| count.get() as usize), RuntimeBuilder::max_running);
         builder = set(builder, config.sandbox.slots.map(|count| count.get() as usize), RuntimeBuilder::sandbox_slots);
         builder = set(builder, config.sandbox.memory.map(|size| size.0), RuntimeBuilder::sandbox_memory);
-        builder = set(builder, config.sandbox.cache.as_ref().map(|cache| Some(self.folder.join(cache))), RuntimeBuilder::compile_cache);
+        builder = set(
+            builder,
+            config.sandbox.cache.as_ref().map(|cache| Some(self.folder.join(cache))),
+            RuntimeBuilder::compile_cache,
+        );
         builder = set(builder, config.http.allow.clone(), RuntimeBuilder::allow_http);
         builder = set(builder, config.http.timeout.map(|span| span.0), RuntimeBuilder::http_timeout);
-        builder = config.http.origins.iter().fold(builder, |builder, (origin, throttle)| builder.throttle_origin(origin, *throttle));
+        builder = config
+            .http
+            .origins
+            .iter()
+            .fold(builder, |builder, (origin, throttle)| builder.throttle_origin(origin, *throttle));
         let policy = &mut builder.policy;
-        policy.databases.extend(config.databases.keys().filter_map(|name| Some((name.clone(), self.database(name)?.ok()?))));
+        policy
+            .databases
+            .extend(config.databases.keys().filter_map(|name| Some((name.clone(), self.database(name)?.ok()?))));
         policy.secrets.extend(config.secrets.keys().filter_map(|name| Some((name.clone(), self.secret(name)?.ok()?))));
-        policy.dirs.extend(config.activities.values().flat_map(|activity| &activity.dirs).map(|dir| dir.dir(&self.folder)));
-        builder.protected.extend(config.secrets.values().filter_map(|secret| Some(self.folder.join(secret.get_ref().file.as_ref()?))));
+        policy
+            .dirs
+            .extend(config.activities.values().flat_map(|activity| &activity.dirs).map(|dir| dir.dir(&self.folder)));
+        builder.protected.extend(
+            config.secrets.values().filter_map(|secret| Some(self.folder.join(secret.get_ref().file.as_ref()?))),
+        );
         builder
     }
 
@@ -181,11 +215,18 @@ impl Project {
     pub fn add_tenants(&self, mut builder: RuntimeBuilder) -> Result<RuntimeBuilder> {
         let mut refusals = Vec::new();
         for (name, config) in &self.config.tenants {
-            let mut refuse = |cause: String| refusals.push(self.refusal(name.span(), format!("tenant `{name}` is not usable: {cause}")));
+            let mut refuse = |cause: String| {
+                refusals.push(self.refusal(name.span(), format!("tenant `{name}` is not usable: {cause}")))
+            };
             let mut policy = TenantPolicy::new().allow_http(config.allow_http.clone());
-            policy.token = config.token.as_ref().and_then(|token| token.read(&self.folder).map_err(&mut refuse).ok()).map(Secret::new);
+            policy.token = config
+                .token
+                .as_ref()
+                .and_then(|token| token.read(&self.folder).map_err(&mut refuse).ok())
+                .map(Secret::new);
             policy.live_instances = config.live_instances.or(policy.live_instances);
-            policy.concurrent_calls = config.concurrent_calls.map(|calls| calls.get() as usize).or(policy.concurrent_calls);
+            policy.concurrent_calls =
+                config.concurrent_calls.map(|calls| calls.get() as usize).or(policy.concurrent_calls);
             policy.state_bytes = config.state_size.map_or(policy.state_bytes, |size| size.0);
             for secret in &config.secrets {
                 match builder.policy.secrets.get(secret) {

@@ -63,7 +63,10 @@ impl Dispatch {
         let call = self.context.call();
         // The throttle comes first, so that calls that wait for a failing system hold nothing that others need.
         let mut admission = pin!(async {
-            let pass = OptionFuture::from(activity.throttle(&call.input).map(|throttle| Box::pin(self.session.gates.pass(throttle)))).await;
+            let pass = OptionFuture::from(
+                activity.throttle(&call.input).map(|throttle| Box::pin(self.session.gates.pass(throttle))),
+            )
+            .await;
             let permit = OptionFuture::from(self.tenant.call_permits().map(|permits| permits.acquire_owned())).await;
             let reservation = activity.reserve().await;
             // The turn that the rate gave it may have passed meanwhile.
@@ -88,7 +91,13 @@ impl Dispatch {
         }
 
         let began = Instant::now();
-        let span = tracing::info_span!("call", otel.name = &*call.activity, task = &*call.task, attempt = call.attempt, error = tracing::field::Empty);
+        let span = tracing::info_span!(
+            "call",
+            otel.name = &*call.activity,
+            task = &*call.task,
+            attempt = call.attempt,
+            error = tracing::field::Empty
+        );
         let result = self.run_within_limits(activity).instrument(span.clone()).await;
         let counters = &self.engine.tracking.counters;
         counters.calls.fetch_add(1, Relaxed);
@@ -110,13 +119,20 @@ impl Dispatch {
             (std::task::Poll::Ready(ended), _) => ended,
             (_, None) => running.await,
             (_, Some(limit)) => tokio::time::timeout_at(began + limit, running).await.map_err(|_| {
-                let problem = Problem::new(ErrorKind::Timeout, format!("`{}` did not end within its {}", call.activity, Span(limit)));
+                let problem = Problem::new(
+                    ErrorKind::Timeout,
+                    format!("`{}` did not end within its {}", call.activity, Span(limit)),
+                );
                 if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem }
             })?,
         };
         let output = ended.map_err(|panic| {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-            Problem::new(ErrorKind::Defect, format!("`{}` panicked: {}", call.activity, message.unwrap_or("no message")))
+            let message =
+                panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+            Problem::new(
+                ErrorKind::Defect,
+                format!("`{}` panicked: {}", call.activity, message.unwrap_or("no message")),
+            )
         })??;
         output.within_limits().map_err(|excess| Problem::new(ErrorKind::Limit, format!("the output {excess}")))?;
         Ok(output)

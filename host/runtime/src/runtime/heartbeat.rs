@@ -35,7 +35,11 @@ impl Heartbeat {
     /// Returns once the host has its first lease.
     pub async fn start(engine: &Arc<Engine>) -> StoreResult<Self> {
         let (done, leave, (joined, first)) = (CancellationToken::new(), CancellationToken::new(), oneshot::channel());
-        let (beat, stopped, finished) = (Beat { engine: engine.clone(), host_id: OnceLock::new(), leave: leave.clone() }, engine.stopped.clone(), done.clone().drop_guard());
+        let (beat, stopped, finished) = (
+            Beat { engine: engine.clone(), host_id: OnceLock::new(), leave: leave.clone() },
+            engine.stopped.clone(),
+            done.clone().drop_guard(),
+        );
         let run = async move {
             stopped.run_until_cancelled(beat.run(joined)).await;
             drop(beat);
@@ -44,7 +48,13 @@ impl Heartbeat {
         if engine.store.has_virtual_time() {
             tokio::spawn(async { drop(run.await) });
         } else {
-            let on_own_thread = || tokio::runtime::Builder::new_current_thread().enable_all().build().map(|executor| executor.block_on(run)).map(drop);
+            let on_own_thread = || {
+                tokio::runtime::Builder::new_current_thread()
+                    .enable_all()
+                    .build()
+                    .map(|executor| executor.block_on(run))
+                    .map(drop)
+            };
             let thread = std::thread::Builder::new().name("windlass-lease".into()).spawn(on_own_thread);
             thread.map_err(|error| StoreError::Unavailable(error.to_string()))?;
         }

@@ -26,8 +26,8 @@ pub(crate) use tenants::{DEFAULT_TENANT, TenantState, deployed_tenants};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-pub(crate) use tracking::{Hook, LIFECYCLE_PREFIX, Tracking};
 pub use tracking::{Counters, Tracked};
+pub(crate) use tracking::{Hook, LIFECYCLE_PREFIX, Tracking};
 use windlass_core::instance::End;
 
 use crate::capability::egress::Egress;

@@ -15,10 +15,13 @@ const PAGE: usize = 128;
 /// Notices can be lost, and not all that other hosts do is announced.
 const POLL: Duration = Duration::from_millis(250);
 const RECONCILE: Duration = Duration::from_secs(1);
+const HEAD_START: Duration = Duration::from_millis(20);
 const AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(engine: Arc<Engine>, session: Arc<Session>) {
     engine.ready.cancelled().await;
+    // So that it learns of its peers at once.
+    session.has_strays.store(true, Relaxed);
     let mut scheduler = Scheduler { engine: &engine, session: &session, reconciled: Instant::now() };
     while !engine.draining.is_cancelled() {
         match scheduler.look().await {
@@ -51,7 +54,8 @@ impl Scheduler<'_> {
         let poll = engine.clock.now() + engine.poll_interval(POLL);
         session.next_look.store(poll.timestamp_micros(), Relaxed);
         session.has_backlog.store(true, Relaxed);
-        let limit = session.room().min(PAGE);
+        // Smaller pages spread a burst over the hosts.
+        let limit = session.room().min(if session.peers.lock().0 > 0 { PAGE / 4 } else { PAGE });
         if limit == 0 {
             return Ok(());
         }
@@ -59,7 +63,11 @@ impl Scheduler<'_> {
         except.extend((engine.settings.hosting != Hosting::Everything).then(|| Group::SCHEDULES.into()));
         let claim = Claim { limit, except, mail_only: engine.settings.hosting == Hosting::Addressed };
         *session.mail_during_claim.lock() = Some(Default::default());
-        let claimed = engine.store.claim(&session.owner, claim).await.inspect_err(|_| *session.mail_during_claim.lock() = None)?;
+        let claimed = engine
+            .store
+            .claim(&session.owner, claim)
+            .await
+            .inspect_err(|_| *session.mail_during_claim.lock() = None)?;
         session.has_backlog.store(claimed.instances.len() == limit, Relaxed);
         claimed.next_due.into_iter().for_each(|due| session.look_by(Some(due)));
         for (stored, letters) in claimed.instances {
@@ -82,8 +90,12 @@ impl Scheduler<'_> {
         let mut strays = store.owned(&session.owner).await?;
         strays.retain(|(key, posted)| !session.remind(key, *posted));
         for strays in strays.chunks(PAGE) {
-            futures_util::future::try_join_all(strays.iter().map(|(key, _)| store.release(&session.owner, key, None))).await?;
+            futures_util::future::try_join_all(strays.iter().map(|(key, _)| store.release(&session.owner, key, None)))
+                .await?;
         }
+        let (now, hosts) = store.hosts().await?;
+        let peers = hosts.iter().filter(|host| host.lease_until > now && host.epoch != session.owner.epoch);
+        *session.peers.lock() = (peers.clone().count(), peers.map(|host| host.loaded as usize).sum());
         self.reconciled = Instant::now();
         Ok(())
     }
@@ -100,9 +112,13 @@ impl Scheduler<'_> {
                 return sleep(Duration::from_millis(10)).await;
             }
             // A full host waits until a claim is worth its round trip.
-            let has_room = session.room() >= if has_backlog { PAGE.min(engine.settings.max_running.div_ceil(4)) } else { 1 };
+            let has_room =
+                session.room() >= if has_backlog { PAGE.min(engine.settings.max_running.div_ceil(4)) } else { 1 };
             if has_room && (has_backlog || look <= engine.clock.now()) {
-                return;
+                // The others get the first go. What they leave, this host takes after all.
+                return if session.is_above_its_share() {
+                    sleep(HEAD_START).await
+                };
             }
             session.has_backlog.fetch_or(!has_room, Relaxed);
             let until = if has_room { engine.clock.instant_of(look).min(latest) } else { latest };

@@ -33,7 +33,10 @@ impl TenantState {
         for (label, scheduled) in view.catalog.schedules.iter().filter(|(label, _)| !kept.contains(&keeper_id(label))) {
             let workflow = self.workflow(engine, &scheduled.release.deployment, &scheduled.release.name, true).await?;
             let key = InstanceKey { tenant: self.name.clone(), id: keeper_id(label) };
-            match (Opening { tenant: self.clone(), key, workflow, input: Value::Null, parent: None }).start(engine).await {
+            match (Opening { tenant: self.clone(), key, workflow, input: Value::Null, parent: None })
+                .start(engine)
+                .await
+            {
                 Ok(()) | Err(Error::Store(StoreError::Exists)) => {}
                 Err(error) => return Err(error),
             }

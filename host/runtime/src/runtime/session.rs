@@ -19,6 +19,8 @@ use crate::store::{InstanceKey, Notice, Owner, Watcher};
 const MOST_LOADED: usize = 50_000;
 /// With more instances idle than this, the next is unloaded at once.
 const MOST_LINGERING: usize = 4096;
+/// A host keeps this many more instances than its peers have, since handing one over costs a save and a claim.
+const SHARE_MARGIN: usize = 8;
 /// How long a host leaves a program alone that it could not run.
 const BLOCKED_FOR: Duration = Duration::from_secs(30);
 
@@ -36,6 +38,8 @@ pub(crate) struct Session {
     /// Loaded instances that use no capacity for now.
     parked: AtomicUsize,
     max_running: usize,
+    /// How many other hosts there are, and how many instances they had loaded in all, or were left since.
+    pub(super) peers: Mutex<(usize, usize)>,
     blocked: Mutex<HashMap<Arc<str>, Instant>>,
     pub(super) wake_scheduler: Notify,
     /// When the scheduler next looks for work, in microseconds.
@@ -76,6 +80,7 @@ impl Session {
             mail_during_claim: Mutex::default(),
             parked: AtomicUsize::new(0),
             max_running: engine.settings.max_running,
+            peers: Mutex::default(),
             blocked: Mutex::default(),
             wake_scheduler: Notify::new(),
             next_look: AtomicI64::new(0),
@@ -113,6 +118,19 @@ impl Session {
         let loaded = self.loaded();
         let running = loaded.saturating_sub(self.parked.load(Relaxed));
         self.max_running.saturating_sub(running).min(MOST_LOADED.saturating_sub(loaded))
+    }
+
+    /// Whether it has clearly more to do than the other hosts.
+    pub(super) fn is_above_its_share(&self) -> bool {
+        let (hosts, loaded) = *self.peers.lock();
+        hosts > 0 && self.running() > SHARE_MARGIN + loaded / hosts * 5 / 4
+    }
+
+    /// Whether a new instance is better left to another host.
+    pub(super) fn leaves_to_peers(&self) -> bool {
+        let leaves = self.is_above_its_share();
+        self.peers.lock().1 += usize::from(leaves);
+        leaves
     }
 
     pub(super) fn has_room_to_linger(&self) -> bool {

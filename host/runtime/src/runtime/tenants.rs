@@ -14,7 +14,9 @@ use windlass_core::instance::{FrameId, Message};
 use windlass_core::saved;
 
 use super::Engine;
-use crate::deploy::{Bundle, Catalog, CatalogView, Checked, Checker, Library, Manifest, decode_document, encode_document};
+use crate::deploy::{
+    Bundle, Catalog, CatalogView, Checked, Checker, Library, Manifest, decode_document, encode_document,
+};
 use crate::store::{Broadcast, Group, Store, StoreResult};
 use crate::{Error, Result, TenantPolicy};
 
@@ -88,7 +90,8 @@ impl TenantState {
     pub async fn recount(&self, engine: &Engine) -> StoreResult<()> {
         if self.policy().live_instances.is_some() {
             let (before, counts) = (self.live.load(Relaxed), engine.store.counts(&self.name).await?);
-            let live = counts.iter().filter(|(group, _)| !group.status.has_ended() && &*group.workflow != Group::SCHEDULES);
+            let live =
+                counts.iter().filter(|(group, _)| !group.status.has_ended() && &*group.workflow != Group::SCHEDULES);
             let counted: u64 = live.map(|(_, count)| count).sum();
             let _ = self.live.fetch_update(Relaxed, Relaxed, |now| Some(counted + now.saturating_sub(before)));
         }
@@ -112,7 +115,8 @@ impl TenantState {
 
     pub async fn check(&self, engine: &Engine, bundle: Bundle) -> Result<Checked> {
         let (policy, view) = (self.policy(), self.refresh(engine).await?);
-        let checker = Checker { policy: &policy, catalog: &view.catalog, sandbox: &engine.sandbox, protected: &engine.protected };
+        let checker =
+            Checker { policy: &policy, catalog: &view.catalog, sandbox: &engine.sandbox, protected: &engine.protected };
         checker.check(bundle).await.map_err(Error::Refused)
     }
 
@@ -185,7 +189,8 @@ impl Engine {
     {
         loop {
             let stored = self.store.read(name).await?;
-            let mut document = stored.as_ref().map(|stored| decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
+            let mut document =
+                stored.as_ref().map(|stored| decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
             change(&mut document)?;
             let (bytes, version) = (encode_document(&document), stored.as_ref().map_or(0, |stored| stored.version));
             if stored.is_some_and(|stored| stored.bytes == bytes) {

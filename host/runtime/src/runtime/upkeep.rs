@@ -69,7 +69,10 @@ pub(super) async fn tidy(engine: Arc<Engine>) {
             tracing::warn!(%error, tenant = &*name, "cannot look after the schedules");
         }
     }
-    let every = engine.settings.retention.map_or(TIDY_EVERY, |retention| (retention / 4).clamp(Duration::from_millis(250), TIDY_EVERY));
+    let every = engine
+        .settings
+        .retention
+        .map_or(TIDY_EVERY, |retention| (retention / 4).clamp(Duration::from_millis(250), TIDY_EVERY));
     for round in 0_u32.. {
         tokio::time::sleep(engine.poll_interval(every)).await;
         if let Err(error) = tidy_once(&engine, round % TIDIES_PER_PRUNE == 0).await {
@@ -88,7 +91,9 @@ async fn tidy_once(engine: &Engine, prune_keys: bool) -> Result<()> {
             // A faulted instance may yet be resumed, and repeat its last call.
             let is_over = |(tenant, id): (String, String)| async move {
                 let head = engine.store.head(&InstanceKey { tenant: tenant.into(), id: id.into() }).await;
-                head.is_ok_and(|head| head.is_none_or(|head| matches!(head.summary.status(), Status::Completed | Status::Cancelled)))
+                head.is_ok_and(|head| {
+                    head.is_none_or(|head| matches!(head.summary.status(), Status::Completed | Status::Cancelled))
+                })
             };
             if let Err(error) = database.prune(&engine.store_id, engine.ago(KEY_AGE), is_over).await {
                 tracing::debug!(database = name, error = error.message, "cannot prune the key table");

@@ -13,8 +13,8 @@ use wasmtime::{Store, Trap, WasmBacktrace};
 use windlass_core::instance::Traits;
 use windlass_core::{ErrorKind, Problem, Value, limits};
 
-use super::bindings::exports::windlass::activity::activity::Failure;
 use super::bindings::Plugin;
+use super::bindings::exports::windlass::activity::activity::Failure;
 use super::guest::{Guest, HANDLES};
 use super::interface::Export;
 use super::limiter::{HostIsFull, Limiter, RESTING};
@@ -99,9 +99,14 @@ fn failure_problem(failure: Failure) -> Problem {
     let status = failure.status.unwrap_or(500);
     let problem = match failure.type_.as_str() {
         "" => Problem::new(ErrorKind::Runtime, &failure.detail).with_status(status),
-        type_uri => Problem::custom(&windlass_core::problem::shortened(type_uri, 500), status).with_text("detail", &failure.detail),
+        type_uri => Problem::custom(&windlass_core::problem::shortened(type_uri, 500), status)
+            .with_text("detail", &failure.detail),
     };
-    let problem = failure.retry_after_ms.map(Duration::from_millis).into_iter().fold(problem.permanent(failure.permanent), Problem::with_retry_after);
+    let problem = failure
+        .retry_after_ms
+        .map(Duration::from_millis)
+        .into_iter()
+        .fold(problem.permanent(failure.permanent), Problem::with_retry_after);
     failure.traceback.into_iter().fold(problem, |problem, traceback| problem.with_text("traceback", traceback))
 }
 
@@ -118,12 +123,18 @@ fn trap_problem(error: &wasmtime::Error) -> Problem {
     } else {
         defect(format!("the component trapped: {}", cause.trim_start_matches("wasm trap: ")))
     };
-    error.downcast_ref::<WasmBacktrace>().into_iter().fold(problem, |problem, frames| problem.with_text("traceback", frames.to_string()))
+    error
+        .downcast_ref::<WasmBacktrace>()
+        .into_iter()
+        .fold(problem, |problem, frames| problem.with_text("traceback", frames.to_string()))
 }
 
 fn parse_output(text: &str) -> Result<Value, Problem> {
     if text.len() > limits::VALUE_BYTES {
-        return Err(Problem::new(ErrorKind::Limit, format!("the output is {} bytes; the limit is {}", text.len(), limits::VALUE_BYTES)));
+        return Err(Problem::new(
+            ErrorKind::Limit,
+            format!("the output is {} bytes; the limit is {}", text.len(), limits::VALUE_BYTES),
+        ));
     }
     Value::from_json(text).map_err(|error| defect(format!("the component's output is not JSON: {error}")))
 }
@@ -142,7 +153,8 @@ impl Live {
                 returned.map(Returned::Json).map_err(failure_problem)
             }
             (Entry::Instance(instance), Some(Export::Typed(index, signature))) => {
-                let export = instance.get_func(&mut *store, index).ok_or_else(|| defect("the export is no function"))?;
+                let export =
+                    instance.get_func(&mut *store, index).ok_or_else(|| defect("the export is no function"))?;
                 let mut results = signature.empty_results();
                 export.call_async(store, &signature.arguments(input)?, &mut results).await?;
                 Signature::output(results.pop()).map(Returned::Typed)
@@ -173,7 +185,8 @@ impl ComponentActivity {
             let limiter = Limiter::new(grants.memory_bytes, reserved, Some(self.capacity.clone()));
             let mut store = Guest::store(self.compiled.wasm, limiter);
             let guest = store.data_mut();
-            (guest.dirs, guest.config, guest.secrets) = (grants.dirs.clone(), grants.config.clone(), grants.secrets.clone());
+            (guest.dirs, guest.config, guest.secrets) =
+                (grants.dirs.clone(), grants.config.clone(), grants.secrets.clone());
             Live { store, entry: None }
         });
         live.store.set_epoch_deadline(1);
@@ -261,7 +274,9 @@ impl ComponentActivity {
                     self.compiled.memory_bytes.store(*wanted_bytes, Relaxed);
                     Err(Problem::new(ErrorKind::Runtime, full.to_string()).with_status(503))
                 }
-                _ if http.is_some_and(|http| http.has_sent.load(Relaxed)) => Err(trap_problem(&error).with_unknown_outcome()),
+                _ if http.is_some_and(|http| http.has_sent.load(Relaxed)) => {
+                    Err(trap_problem(&error).with_unknown_outcome())
+                }
                 _ => Err(trap_problem(&error)),
             },
         };
@@ -277,8 +292,13 @@ impl ComponentActivity {
             Ok(None) => Run::Ended(result),
             Ok(Some(interruption)) => self.interrupted(&interruption),
             Err(error) => {
-                let problem = Problem::new(ErrorKind::Communication, format!("the call's SQL did not commit: {}", error.message));
-                if error.kind == SqlErrorKind::Unavailable { Run::Again(problem.with_unknown_outcome()) } else { Run::Ended(Err(problem.permanent(true))) }
+                let problem =
+                    Problem::new(ErrorKind::Communication, format!("the call's SQL did not commit: {}", error.message));
+                if error.kind == SqlErrorKind::Unavailable {
+                    Run::Again(problem.with_unknown_outcome())
+                } else {
+                    Run::Ended(Err(problem.permanent(true)))
+                }
             }
         }
     }

@@ -41,7 +41,10 @@ pub(crate) fn digest(bytes: &[u8]) -> Arc<str> {
 fn cache_file(wasm: &Wasm, folder: &Path, digest: &str) -> Option<PathBuf> {
     let mut settings = DefaultHasher::new();
     wasm.engine.precompile_compatibility_hash().hash(&mut settings);
-    digest.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| folder.join(format!("{digest}-{:016x}.cwasm", settings.finish())))
+    digest
+        .bytes()
+        .all(|byte| byte.is_ascii_hexdigit())
+        .then(|| folder.join(format!("{digest}-{:016x}.cwasm", settings.finish())))
 }
 
 pub(super) async fn cached(folder: Option<PathBuf>, digest: Arc<str>) -> Option<Component> {
@@ -70,9 +73,14 @@ fn is_private(folder: &Path) -> bool {
 pub(super) async fn compile(folder: Option<PathBuf>, digest: Arc<str>, bytes: Bytes) -> Result<Component, Refusal> {
     match bytes.get(..8) {
         _ if bytes.len() > COMPONENT_BYTES => {
-            return Err(Refusal::new(format!("it is {} bytes; the limit is {COMPONENT_BYTES}", bytes.len()), "build it without debug information"));
+            return Err(Refusal::new(
+                format!("it is {} bytes; the limit is {COMPONENT_BYTES}", bytes.len()),
+                "build it without debug information",
+            ));
         }
-        Some(b"\0asm\x01\0\0\0") => return Err(Refusal::new("it is a core WebAssembly module, not a component", BUILD_HELP)),
+        Some(b"\0asm\x01\0\0\0") => {
+            return Err(Refusal::new("it is a core WebAssembly module, not a component", BUILD_HELP));
+        }
         Some([0, b'a', b's', b'm', ..]) => {}
         _ => return Err(Refusal::new("it is not a WebAssembly component", BUILD_HELP)),
     }
@@ -87,7 +95,9 @@ pub(super) async fn compile(folder: Option<PathBuf>, digest: Arc<str>, bytes: By
         }
         Ok(component)
     };
-    tokio::task::spawn_blocking(compile).await.map_err(|error| Refusal::new(format!("compiling it failed: {error}"), BUILD_HELP))?
+    tokio::task::spawn_blocking(compile)
+        .await
+        .map_err(|error| Refusal::new(format!("compiling it failed: {error}"), BUILD_HELP))?
 }
 
 fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Component) -> wasmtime::Result<()> {
@@ -97,7 +107,9 @@ fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Component) -> wasm
     file.as_file().sync_all()?;
     file.persist(cache_file(wasm, folder, digest).unwrap_or_default())?;
 
-    let ours = fs::read_dir(folder)?.flatten().filter(|entry| entry.path().extension().is_some_and(|ending| ending == "cwasm"));
+    let ours = fs::read_dir(folder)?
+        .flatten()
+        .filter(|entry| entry.path().extension().is_some_and(|ending| ending == "cwasm"));
     let mut files: Vec<_> = ours.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
     files.sort_by_key(|(found, _)| std::cmp::Reverse(found.modified().ok()));
     let mut bytes = 0;

@@ -80,7 +80,9 @@ fn wasi(console: &Arc<Mutex<Console>>, dirs: &[Dir]) -> WasiCtx {
     wasi.stdout(Stream(console.clone(), 0)).stderr(Stream(console.clone(), 1)).max_random_size(RANDOM_BYTES);
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
     for dir in dirs {
-        if let Err(error) = wasi.preopened_dir(&dir.path, &dir.guest, if dir.write { FsPerms::ReadWrite } else { FsPerms::ReadOnly }) {
+        if let Err(error) =
+            wasi.preopened_dir(&dir.path, &dir.guest, if dir.write { FsPerms::ReadWrite } else { FsPerms::ReadOnly })
+        {
             console.lock().log(Level::Error, &format!("the folder for `{}` cannot be opened: {error}", dir.guest));
         }
     }

@@ -88,24 +88,36 @@ impl Exports {
     /// Also returns how much memory an instance starts with, as far as that is known.
     pub async fn discover(wasm: &'static Wasm, pre: &InstancePre<Guest>) -> Result<(Self, Interface, usize), Refusal> {
         let kind = pre.component().component_type();
-        let imports = kind.imports(&wasm.engine).filter(|(_, import)| matches!(import.ty, ComponentItem::ComponentInstance(_)));
+        let imports =
+            kind.imports(&wasm.engine).filter(|(_, import)| matches!(import.ty, ComponentItem::ComponentInstance(_)));
         let imports: Vec<String> = imports.map(|(name, _)| name.into()).collect();
         let mut interface = Interface { grants: usable_grants(&imports), imports, functions: Vec::new() };
         let (mut exports, mut memory_bytes) = (Self::default(), 0);
         if kind.exports(&wasm.engine).any(|(name, _)| name.starts_with(ACTIVITY_INTERFACE)) {
             memory_bytes = exports.describe(wasm, pre, &mut interface.functions).await.map_err(|error| {
-                Refusal::new(format!("it cannot describe its functions: {error:#}"), "`describe` runs with no grants; build it with this version's SDK")
+                Refusal::new(
+                    format!("it cannot describe its functions: {error:#}"),
+                    "`describe` runs with no grants; build it with this version's SDK",
+                )
             })?;
         } else {
             exports.reflect(wasm, pre, &mut interface.functions);
         }
         if interface.functions.is_empty() {
-            return Err(Refusal::new("it exports no functions", "export the `activity` interface or any typed function"));
+            return Err(Refusal::new(
+                "it exports no functions",
+                "export the `activity` interface or any typed function",
+            ));
         }
         Ok((exports, interface, memory_bytes))
     }
 
-    async fn describe(&mut self, wasm: &'static Wasm, pre: &InstancePre<Guest>, functions: &mut Vec<Function>) -> wasmtime::Result<usize> {
+    async fn describe(
+        &mut self,
+        wasm: &'static Wasm,
+        pre: &InstancePre<Guest>,
+        functions: &mut Vec<Function>,
+    ) -> wasmtime::Result<usize> {
         let (plugin, _turn, _ticking) = (PluginPre::new(pre.clone())?, DESCRIBING.acquire().await, wasm.ticking());
         let mut store = Guest::store(wasm, Limiter::new(DESCRIBE_MEMORY_BYTES, 0, None));
         let (ticks, instantiable) = (store.data().ticks.clone(), plugin.clone());
@@ -118,8 +130,14 @@ impl Exports {
         wasmtime::ensure!(described.len() <= MOST_FUNCTIONS, "it has more than {MOST_FUNCTIONS} functions");
         for function in described {
             let schema = |text: Option<String>| {
-                let compile = |text| Value::from_json(text).map_err(|error| error.to_string()).and_then(|document| Schema::compile(&document));
-                text.map(compile).transpose().map_err(|cause| wasmtime::format_err!("a schema of `{}` is not valid: {cause}", function.name))
+                let compile = |text| {
+                    Value::from_json(text)
+                        .map_err(|error| error.to_string())
+                        .and_then(|document| Schema::compile(&document))
+                };
+                text.map(compile)
+                    .transpose()
+                    .map_err(|cause| wasmtime::format_err!("a schema of `{}` is not valid: {cause}", function.name))
             };
             let (input, output) = (schema(function.input_schema.clone())?, schema(function.output_schema.clone())?);
             functions.push(Function {
@@ -130,7 +148,10 @@ impl Exports {
                 persist_on_close: function.persist_on_close,
                 ..Function::default()
             });
-            self.by_name.insert(function.name, Export::Described { input, output, persist_on_close: function.persist_on_close });
+            self.by_name.insert(
+                function.name,
+                Export::Described { input, output, persist_on_close: function.persist_on_close },
+            );
         }
         self.plugin = Some(plugin);
         Ok(memory_bytes)
@@ -147,7 +168,12 @@ impl Exports {
                 ComponentItem::ComponentInstance(instance) => {
                     for (inner, export) in instance.exports(&wasm.engine) {
                         if let ComponentItem::ComponentFunc(function) = export.ty {
-                            found.push((Some(short_name(name).into()), inner.into(), function, component.get_export_index(index.as_ref(), inner)));
+                            found.push((
+                                Some(short_name(name).into()),
+                                inner.into(),
+                                function,
+                                component.get_export_index(index.as_ref(), inner),
+                            ));
                         }
                     }
                 }
@@ -160,9 +186,16 @@ impl Exports {
             let bare = Some(name.clone()).filter(|_| qualified.is_none() || uses[&name] == 1);
             let signature = Signature::of(&function);
             let shown = bare.clone().or(qualified.clone()).unwrap_or(name);
-            functions.push(Function { name: shown, signature: Some(signature.to_string()), unusable: signature.unusable(), ..Function::default() });
+            functions.push(Function {
+                name: shown,
+                signature: Some(signature.to_string()),
+                unusable: signature.unusable(),
+                ..Function::default()
+            });
             if let Some(index) = index.filter(|_| signature.unusable().is_none()) {
-                self.by_name.extend(bare.into_iter().chain(qualified).map(|name| (name, Export::Typed(index, signature.clone()))));
+                self.by_name.extend(
+                    bare.into_iter().chain(qualified).map(|name| (name, Export::Typed(index, signature.clone()))),
+                );
             }
         }
     }

@@ -11,7 +11,8 @@ use tokio::sync::{Notify, Semaphore};
 const TICKS_INLINE: u32 = 2;
 
 /// Busy guests take turns on as many threads as there are cores.
-static TURNS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
+static TURNS: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
 
 #[derive(Default)]
 struct Woken(Notify);

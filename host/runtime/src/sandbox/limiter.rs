@@ -36,8 +36,14 @@ impl Capacity {
 
     pub fn new(slots: usize, memory_bytes: usize) -> Self {
         let half_bytes = (memory_bytes / 2).max(1 << 20);
-        let (slots, reservable_mib) = (Semaphore::new(slots.clamp(1, Self::MOST_SLOTS)), Semaphore::new(half_bytes >> 20));
-        Self { slots: Arc::new(slots), reservable_mib: Arc::new(reservable_mib), half_bytes, grown_bytes: AtomicUsize::new(0) }
+        let (slots, reservable_mib) =
+            (Semaphore::new(slots.clamp(1, Self::MOST_SLOTS)), Semaphore::new(half_bytes >> 20));
+        Self {
+            slots: Arc::new(slots),
+            reservable_mib: Arc::new(reservable_mib),
+            half_bytes,
+            grown_bytes: AtomicUsize::new(0),
+        }
     }
 
     pub(super) fn reservation_bytes(&self, last_used_bytes: usize) -> usize {

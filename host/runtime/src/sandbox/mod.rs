@@ -41,7 +41,11 @@ impl Sandbox {
     /// The component with this digest. `read` is called only if it must be compiled.
     ///
     /// The inner error says why the component is refused.
-    pub async fn load<E, F>(&self, digest: &Arc<str>, read: impl FnOnce() -> F) -> Result<Result<Arc<Compiled>, Refusal>, E>
+    pub async fn load<E, F>(
+        &self,
+        digest: &Arc<str>,
+        read: impl FnOnce() -> F,
+    ) -> Result<Result<Arc<Compiled>, Refusal>, E>
     where
         F: Future<Output = Result<Bytes, E>>,
     {

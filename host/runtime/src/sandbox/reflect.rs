@@ -49,7 +49,10 @@ impl fmt::Display for Mismatch {
 
 impl Signature {
     pub fn of(function: &ComponentFunc) -> Self {
-        Self { parameters: function.params().map(|(name, kind)| (name.into(), kind)).collect(), result: function.results().next() }
+        Self {
+            parameters: function.params().map(|(name, kind)| (name.into(), kind)).collect(),
+            result: function.results().next(),
+        }
     }
 
     /// Why it cannot be called with JSON.
@@ -63,7 +66,9 @@ impl Signature {
                 Type::Tuple(tuple) => pending.extend(tuple.types()),
                 Type::Variant(variant) => pending.extend(variant.cases().filter_map(|case| case.ty)),
                 Type::Result(result) => pending.extend(result.ok().into_iter().chain(result.err())),
-                kind if spell(&kind) == "handle" => return Some("it takes or returns a resource, which cannot outlive a call".into()),
+                kind if spell(&kind) == "handle" => {
+                    return Some("it takes or returns a resource, which cannot outlive a call".into());
+                }
                 _ => {}
             }
         }
@@ -76,7 +81,9 @@ impl Signature {
                 Template::Literal(value) => value.clone(),
                 Template::Expression(_) => Value::Float(UNKNOWN),
                 Template::Array(items) => items.iter().map(known).collect(),
-                Template::Object(members) => Value::object(members.iter().map(|(key, member)| (key.clone(), known(member)))),
+                Template::Object(members) => {
+                    Value::object(members.iter().map(|(key, member)| (key.clone(), known(member))))
+                }
             }
         }
         match with {
@@ -90,7 +97,8 @@ impl Signature {
         if self.parameters.is_empty() {
             return Ok(Vec::new());
         }
-        let fields = lower_fields(&self.parameters, input, false).map_err(|mismatch| Problem::new(ErrorKind::Validation, mismatch.to_string()))?;
+        let fields = lower_fields(&self.parameters, input, false)
+            .map_err(|mismatch| Problem::new(ErrorKind::Validation, mismatch.to_string()))?;
         Ok(fields.into_iter().map(|(_, value)| value).collect())
     }
 
@@ -104,8 +112,13 @@ impl Signature {
             Some(Val::Result(Ok(value))) => Ok(lift_payload(value)),
             Some(Val::Result(Err(error))) => {
                 let error = lift_payload(error);
-                let problem = Problem::new(ErrorKind::Runtime, error.as_str().map_or_else(|| error.to_json(), String::from));
-                Err(if error.bytes() <= 16 << 10 && error.within_limits().is_ok() { problem.with("data", error) } else { problem })
+                let problem =
+                    Problem::new(ErrorKind::Runtime, error.as_str().map_or_else(|| error.to_json(), String::from));
+                Err(if error.bytes() <= 16 << 10 && error.within_limits().is_ok() {
+                    problem.with("data", error)
+                } else {
+                    problem
+                })
             }
             value => Ok(value.map(lift).unwrap_or_default()),
         }
@@ -124,18 +137,31 @@ fn spell(kind: &Type) -> String {
     let spelled = match kind {
         Type::Float32 => "f32".into(),
         Type::Float64 => "f64".into(),
-        Type::Bool | Type::Char | Type::String | Type::S8 | Type::U8 | Type::S16 | Type::U16 | Type::S32 | Type::U32 | Type::S64 | Type::U64 => {
-            format!("{kind:?}").to_lowercase()
-        }
+        Type::Bool
+        | Type::Char
+        | Type::String
+        | Type::S8
+        | Type::U8
+        | Type::S16
+        | Type::U16
+        | Type::S32
+        | Type::U32
+        | Type::S64
+        | Type::U64 => format!("{kind:?}").to_lowercase(),
         Type::List(list) => format!("list<{}>", spell(&list.ty())),
         Type::Option(option) => format!("option<{}>", spell(&option.ty())),
         Type::Result(result) => format!("result<{}, {}>", or_blank(result.ok()), or_blank(result.err())),
         Type::Tuple(tuple) => format!("tuple<{}>", tuple.types().map(|kind| spell(&kind)).join(", ")),
-        Type::Record(record) => format!("record {{ {} }}", record.fields().map(|field| format!("{}: {}", field.name, spell(&field.ty))).join(", ")),
+        Type::Record(record) => format!(
+            "record {{ {} }}",
+            record.fields().map(|field| format!("{}: {}", field.name, spell(&field.ty))).join(", ")
+        ),
         Type::Enum(cases) => format!("enum {{ {} }}", cases.names().join(", ")),
         Type::Flags(flags) => format!("flags {{ {} }}", flags.names().join(", ")),
         Type::Variant(variant) => {
-            let mut cases = variant.cases().map(|case| case.ty.map_or(case.name.into(), |kind| format!("{}({})", case.name, spell(&kind))));
+            let mut cases = variant
+                .cases()
+                .map(|case| case.ty.map_or(case.name.into(), |kind| format!("{}({})", case.name, spell(&kind))));
             format!("variant {{ {} }}", cases.join(", "))
         }
         _ => "handle".into(),
@@ -145,13 +171,19 @@ fn spell(kind: &Type) -> String {
 
 fn lower_fields(fields: &[(String, Type)], value: &Value, strict: bool) -> Result<Vec<(String, Val)>, Mismatch> {
     let names = || listed(fields.iter().map(|(name, _)| name));
-    let members = value.as_object().ok_or_else(|| Mismatch::new(format!("must be an object with {}, not {}", names(), value.type_name())))?;
+    let members = value
+        .as_object()
+        .ok_or_else(|| Mismatch::new(format!("must be an object with {}, not {}", names(), value.type_name())))?;
     if let Some(unknown) = members.keys().find(|key| strict && fields.iter().all(|(name, _)| **name != ***key)) {
-        return Err(Mismatch::new(format!("is unknown; there are {}", names())).within(format!(".{}", shortened(unknown, 100))));
+        return Err(
+            Mismatch::new(format!("is unknown; there are {}", names())).within(format!(".{}", shortened(unknown, 100)))
+        );
     }
     let field = |(name, kind): &(String, Type)| {
         let lowered = match members.get(name.as_str()) {
-            None if !matches!(kind, Type::Option(_)) => Err(Mismatch::new(format!("is missing; it is a {}", spell(kind)))),
+            None if !matches!(kind, Type::Option(_)) => {
+                Err(Mismatch::new(format!("is missing; it is a {}", spell(kind))))
+            }
             member => lower(kind, member.unwrap_or(&Value::Null)),
         };
         Ok((name.clone(), lowered.map_err(|mismatch| mismatch.within(format!(".{name}")))?))
@@ -204,21 +236,33 @@ fn lower(kind: &Type, value: &Value) -> Result<Val, Mismatch> {
         (Type::Char, Value::String(text)) => text.chars().exactly_one().ok().map(Val::Char),
         (Type::String, Value::String(text)) => Some(Val::String(text.to_string())),
         (Type::List(list), Value::Array(items)) => Some(Val::List(lower_items(std::iter::repeat(list.ty()), items)?)),
-        (Type::Tuple(tuple), Value::Array(items)) if items.len() == tuple.types().len() => Some(Val::Tuple(lower_items(tuple.types(), items)?)),
+        (Type::Tuple(tuple), Value::Array(items)) if items.len() == tuple.types().len() => {
+            Some(Val::Tuple(lower_items(tuple.types(), items)?))
+        }
         (Type::Record(record), _) => {
             let fields: Vec<_> = record.fields().map(|field| (field.name.into(), field.ty)).collect();
             Some(Val::Record(lower_fields(&fields, value, true)?))
         }
         (Type::Option(_), Value::Null) => Some(Val::Option(None)),
         (Type::Option(option), _) => Some(Val::Option(Some(Box::new(lower(&option.ty(), value)?)))),
-        (Type::Enum(cases), Value::String(name)) => cases.names().find(|case| case == &&**name).map(|case| Val::Enum(case.into())),
+        (Type::Enum(cases), Value::String(name)) => {
+            cases.names().find(|case| case == &&**name).map(|case| Val::Enum(case.into()))
+        }
         (Type::Flags(flags), Value::Array(items)) => {
-            let flag = |item: &Value| flags.names().find(|flag| item.as_str() == Some(flag) || item.as_f64().is_some_and(f64::is_nan)).map(String::from);
+            let flag = |item: &Value| {
+                flags
+                    .names()
+                    .find(|flag| item.as_str() == Some(flag) || item.as_f64().is_some_and(f64::is_nan))
+                    .map(String::from)
+            };
             items.iter().map(flag).collect::<Option<_>>().map(Val::Flags)
         }
         (Type::Variant(variant), _) => {
-            let chosen = case_of(value).and_then(|(name, payload)| Some((variant.cases().find(|case| case.name == name)?, payload)));
-            chosen.map(|(case, payload)| Ok(Val::Variant(case.name.into(), lower_payload(case.name, case.ty, payload)?))).transpose()?
+            let chosen = case_of(value)
+                .and_then(|(name, payload)| Some((variant.cases().find(|case| case.name == name)?, payload)));
+            chosen
+                .map(|(case, payload)| Ok(Val::Variant(case.name.into(), lower_payload(case.name, case.ty, payload)?)))
+                .transpose()?
         }
         (Type::Result(result), _) => match case_of(value) {
             Some(("ok", payload)) => Some(Val::Result(Ok(lower_payload("ok", result.ok(), payload)?))),

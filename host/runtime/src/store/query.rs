@@ -29,6 +29,11 @@ pub struct Group {
 impl Group {
     /// The `workflow` of the instances that keep schedules. Only a selector that names it finds them.
     pub const SCHEDULES: &str = "$schedule";
+
+    /// What a store indexes it by.
+    pub(super) fn digest(&self, tenant: &str) -> uuid::Uuid {
+        uuid::Uuid::new_v5(&uuid::Uuid::nil(), &postcard::to_stdvec(&(tenant, self)).unwrap_or_default())
+    }
 }
 
 /// Chooses instances. Every part that is set must fit.
@@ -49,6 +54,11 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// What all instances on the page after `after` come before.
+    pub(super) fn upper_bound(&self, after: Option<Cursor>) -> Option<Cursor> {
+        after.into_iter().chain(self.before.map(Cursor::at)).min()
+    }
+
     /// Whether it chooses the instances of `group`, as far as their time of start allows.
     pub fn covers(&self, group: &Group) -> bool {
         let name = group.workflow.split_once('.').map(|(_, name)| name);
@@ -81,6 +91,13 @@ pub struct Cursor {
     pub created_micros: i64,
     /// The store's own number for it.
     pub serial: u64,
+}
+
+impl Cursor {
+    /// Before every instance that started at `time`.
+    pub(super) fn at(time: Time) -> Self {
+        Self { created_micros: time.timestamp_micros(), serial: 0 }
+    }
 }
 
 impl fmt::Display for Cursor {

@@ -313,8 +313,8 @@ pub struct WholeInstance {
     pub history: Vec<HistoryBatch>,
     /// Its inbox.
     pub letters: Vec<StoredLetter>,
-    /// The identities of the letters that it has consumed.
-    pub consumed: Vec<Uuid>,
+    /// The identities of the letters that it has, or has consumed.
+    pub received: Vec<Uuid>,
     /// Its subscriptions.
     pub topics: Vec<Topic>,
 }

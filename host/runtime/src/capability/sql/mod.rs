@@ -18,7 +18,9 @@ use async_trait::async_trait;
 pub(crate) use session::{Interruption, SqlSession};
 use windlass_core::{Time, limits};
 
-pub(crate) use crate::sandbox::bindings::windlass::activity::sql::{Error as SqlError, ErrorKind as SqlErrorKind, Rows, Value as SqlValue};
+pub(crate) use crate::sandbox::bindings::windlass::activity::sql::{
+    Error as SqlError, ErrorKind as SqlErrorKind, Rows, Value as SqlValue,
+};
 
 /// The table of keys, in each database that is written to.
 const KEY_TABLE: &str = "windlass_calls";
@@ -91,7 +93,12 @@ trait Backend: Send + Sync {
     /// A connection that has no transaction yet. One that stays idle for longer than `timeout` is ended.
     async fn connect(&self, timeout: Duration) -> SqlResult<Box<dyn Transaction>>;
     /// Some of the (tenant, instance) pairs of a store after `after`, in order, that have keys older than `before`.
-    async fn keyed_instances(&self, store: &str, after: &(String, String), before: Time) -> SqlResult<Vec<(String, String)>>;
+    async fn keyed_instances(
+        &self,
+        store: &str,
+        after: &(String, String),
+        before: Time,
+    ) -> SqlResult<Vec<(String, String)>>;
     async fn prune(&self, store: &str, instance: &(String, String), before: Time) -> SqlResult<()>;
 }
 
@@ -118,7 +125,10 @@ fn add_row(rows: &mut Rows, bytes: &mut usize, row: Vec<SqlValue>) -> SqlResult<
     };
     *bytes += row.iter().map(|value| size(value) + 8).sum::<usize>() + 8;
     if *bytes > limits::VALUE_BYTES {
-        return Err(error(SqlErrorKind::TooLarge, format!("the rows are over the limit of {} bytes", limits::VALUE_BYTES)));
+        return Err(error(
+            SqlErrorKind::TooLarge,
+            format!("the rows are over the limit of {} bytes", limits::VALUE_BYTES),
+        ));
     }
     rows.rows.push(row);
     Ok(())
@@ -151,9 +161,13 @@ impl Database {
             Some(("sqlite", "" | ":memory:")) => Err("a SQLite database needs a file, as in `sqlite:shop.db`".into()),
             Some(("sqlite", path)) => Ok(Self::sqlite(folder.join(path.strip_prefix("//").unwrap_or(path)))),
             #[cfg(feature = "postgres")]
-            Some(("postgres" | "postgresql", _)) => Ok(Self { backend: Arc::new(postgres::Postgres::new(url)?), file: None }),
+            Some(("postgres" | "postgresql", _)) => {
+                Ok(Self { backend: Arc::new(postgres::Postgres::new(url)?), file: None })
+            }
             #[cfg(not(feature = "postgres"))]
-            Some(("postgres" | "postgresql", _)) => Err("PostgreSQL needs the `postgres` feature of the windlass crate".into()),
+            Some(("postgres" | "postgresql", _)) => {
+                Err("PostgreSQL needs the `postgres` feature of the windlass crate".into())
+            }
             _ => Err("a database is `sqlite:PATH` or `postgres://…`".into()),
         }
     }
@@ -163,7 +177,12 @@ impl Database {
     }
 
     /// Deletes the keys from before `before` of those instances for which `is_over` holds.
-    pub(crate) async fn prune<F>(&self, store: &str, before: Time, is_over: impl Fn((String, String)) -> F) -> SqlResult<()>
+    pub(crate) async fn prune<F>(
+        &self,
+        store: &str,
+        before: Time,
+        is_over: impl Fn((String, String)) -> F,
+    ) -> SqlResult<()>
     where
         F: Future<Output = bool>,
     {

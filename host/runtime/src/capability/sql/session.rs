@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use windlass_core::{ErrorKind, Problem};
 
-use super::{CallKey, Database, Ran, Recorded, Rows, Savepoint, SqlError, SqlErrorKind, SqlResult, SqlValue, Statement, Transaction, Upgrade, error};
+use super::{
+    CallKey, Database, Ran, Recorded, Rows, Savepoint, SqlError, SqlErrorKind, SqlResult, SqlValue, Statement,
+    Transaction, Upgrade, error,
+};
 use crate::sandbox::bindings::windlass::activity::sql::Host;
 
 /// Why the host stops a guest in the middle of its call.
@@ -22,7 +25,8 @@ pub(crate) enum Interruption {
 
 impl Interruption {
     pub fn other_input_problem() -> Problem {
-        Problem::new(ErrorKind::Validation, "this call has already committed its SQL writes, with other input").with_status(409)
+        Problem::new(ErrorKind::Validation, "this call has already committed its SQL writes, with other input")
+            .with_status(409)
     }
 }
 
@@ -68,7 +72,11 @@ fn denied(message: String) -> Stop {
 }
 
 fn replay(key: &CallKey, recorded: Recorded) -> Interruption {
-    if recorded.input_digest == key.input_digest { Interruption::Committed(recorded.output) } else { Interruption::OtherInput }
+    if recorded.input_digest == key.input_digest {
+        Interruption::Committed(recorded.output)
+    } else {
+        Interruption::OtherInput
+    }
 }
 
 impl Open {
@@ -83,7 +91,13 @@ impl Open {
 }
 
 impl SqlSession {
-    pub fn new(databases: Vec<(Arc<str>, Database)>, key: CallKey, timeout: Duration, may_write: bool, writes_to: Option<Arc<str>>) -> Self {
+    pub fn new(
+        databases: Vec<(Arc<str>, Database)>,
+        key: CallKey,
+        timeout: Duration,
+        may_write: bool,
+        writes_to: Option<Arc<str>>,
+    ) -> Self {
         Self { grant: Some(Grant { databases, key, timeout, may_write, writes_to }), open: Vec::new() }
     }
 
@@ -92,9 +106,15 @@ impl SqlSession {
         if let Some(index) = self.open.iter().position(|open| &*open.name == name) {
             return Ok(index);
         }
-        let granted = self.grant.as_ref().and_then(|grant| Some((grant, grant.databases.iter().find(|(granted, _)| &**granted == name)?)));
+        let granted = self
+            .grant
+            .as_ref()
+            .and_then(|grant| Some((grant, grant.databases.iter().find(|(granted, _)| &**granted == name)?)));
         let Some((grant, (name, database))) = granted else {
-            return Err(denied(format!("database `{}` is not granted to this component", windlass_core::problem::shortened(name, 100))));
+            return Err(denied(format!(
+                "database `{}` is not granted to this component",
+                windlass_core::problem::shortened(name, 100)
+            )));
         };
         let transaction = database.backend.connect(grant.timeout).await?;
         let mut open = Open { name: name.clone(), transaction, is_writing: false, has_written: false, savepoints: 0 };
@@ -107,7 +127,13 @@ impl SqlSession {
         Ok(self.open.len() - 1)
     }
 
-    async fn run(&mut self, database: &str, text: String, parameters: Vec<Vec<SqlValue>>, wants_rows: bool) -> Result<(Rows, u64), Stop> {
+    async fn run(
+        &mut self,
+        database: &str,
+        text: String,
+        parameters: Vec<Vec<SqlValue>>,
+        wants_rows: bool,
+    ) -> Result<(Rows, u64), Stop> {
         let index = self.transaction(database).await?;
         let statement = Statement { text: text.into(), parameters: parameters.into(), wants_rows };
         loop {
@@ -180,15 +206,30 @@ fn answer<T>(result: Result<T, Stop>) -> wasmtime::Result<SqlResult<T>> {
 }
 
 impl Host for SqlSession {
-    async fn query(&mut self, database: String, statement: String, parameters: Vec<SqlValue>) -> wasmtime::Result<SqlResult<Rows>> {
+    async fn query(
+        &mut self,
+        database: String,
+        statement: String,
+        parameters: Vec<SqlValue>,
+    ) -> wasmtime::Result<SqlResult<Rows>> {
         answer(self.run(&database, statement, vec![parameters], true).await.map(|(rows, _)| rows))
     }
 
-    async fn execute(&mut self, database: String, statement: String, parameters: Vec<SqlValue>) -> wasmtime::Result<SqlResult<u64>> {
+    async fn execute(
+        &mut self,
+        database: String,
+        statement: String,
+        parameters: Vec<SqlValue>,
+    ) -> wasmtime::Result<SqlResult<u64>> {
         self.batch(database, statement, vec![parameters]).await
     }
 
-    async fn batch(&mut self, database: String, statement: String, rows: Vec<Vec<SqlValue>>) -> wasmtime::Result<SqlResult<u64>> {
+    async fn batch(
+        &mut self,
+        database: String,
+        statement: String,
+        rows: Vec<Vec<SqlValue>>,
+    ) -> wasmtime::Result<SqlResult<u64>> {
         answer(self.run(&database, statement, rows, false).await.map(|(_, changed)| changed))
     }
 

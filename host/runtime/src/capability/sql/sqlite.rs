@@ -16,7 +16,10 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 use tokio::sync::OwnedMutexGuard;
 use windlass_core::{Time, limits};
 
-use super::{Backend, CallKey, KEY_TABLE, Ran, Recorded, Rows, Savepoint, SqlError, SqlErrorKind, SqlResult, SqlValue, Statement, Transaction, Upgrade, add_row, error};
+use super::{
+    Backend, CallKey, KEY_TABLE, Ran, Recorded, Rows, Savepoint, SqlError, SqlErrorKind, SqlResult, SqlValue,
+    Statement, Transaction, Upgrade, add_row, error,
+};
 
 const CREATE_KEY_TABLE: &str = "CREATE TABLE IF NOT EXISTS windlass_calls (
     key TEXT PRIMARY KEY, store TEXT NOT NULL, tenant TEXT NOT NULL, instance TEXT NOT NULL,
@@ -62,7 +65,9 @@ struct SqliteTransaction {
 
 impl From<rusqlite::Error> for SqlError {
     fn from(cause: rusqlite::Error) -> Self {
-        use ErrorCode::{AuthorizationForStatementDenied, CannotOpen, ConstraintViolation, DatabaseBusy, DatabaseLocked};
+        use ErrorCode::{
+            AuthorizationForStatementDenied, CannotOpen, ConstraintViolation, DatabaseBusy, DatabaseLocked,
+        };
         let code = match &cause {
             rusqlite::Error::SqlInputError { error, .. } => Some(error.code),
             _ => cause.sqlite_error_code(),
@@ -70,10 +75,15 @@ impl From<rusqlite::Error> for SqlError {
         let kind = match code {
             Some(ConstraintViolation) => SqlErrorKind::Constraint,
             Some(AuthorizationForStatementDenied) => {
-                return error(SqlErrorKind::Denied, "not allowed: transactions, ATTACH, PRAGMA, temporary objects and the key table are the host's");
+                return error(
+                    SqlErrorKind::Denied,
+                    "not allowed: transactions, ATTACH, PRAGMA, temporary objects and the key table are the host's",
+                );
             }
             Some(ErrorCode::TooBig | ErrorCode::OutOfMemory) => SqlErrorKind::TooLarge,
-            Some(DatabaseBusy | DatabaseLocked | CannotOpen | ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => SqlErrorKind::Unavailable,
+            Some(DatabaseBusy | DatabaseLocked | CannotOpen | ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+                SqlErrorKind::Unavailable
+            }
             _ => SqlErrorKind::Invalid,
         };
         error(kind, windlass_core::problem::shortened(&cause.to_string(), 2000))
@@ -86,12 +96,22 @@ fn guest_may(request: &AuthContext<'_>) -> bool {
         Select | Recursive | Reindex { .. } | Analyze { .. } => return true,
         Function { function_name } => return !["load_extension", "fts3_tokenizer"].contains(&function_name),
         Pragma { pragma_name, .. } => {
-            let describing = ["table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list", "data_version"];
+            let describing = [
+                "table_info",
+                "table_xinfo",
+                "table_list",
+                "index_list",
+                "index_info",
+                "foreign_key_list",
+                "data_version",
+            ];
             return describing.contains(&pragma_name.to_ascii_lowercase().as_str());
         }
         // Altering a table also looks for temporary objects that name it.
         Read { table_name: "sqlite_temp_master", .. } | Update { table_name: "sqlite_temp_master", .. } => return true,
-        Read { table_name, .. } | Update { table_name, .. } | Insert { table_name } | Delete { table_name } => table_name,
+        Read { table_name, .. } | Update { table_name, .. } | Insert { table_name } | Delete { table_name } => {
+            table_name
+        }
         CreateTable { table_name } | DropTable { table_name } | AlterTable { table_name, .. } => table_name,
         CreateIndex { table_name, .. } | DropIndex { table_name, .. } => table_name,
         CreateTrigger { table_name, .. } | DropTrigger { table_name, .. } => table_name,
@@ -118,7 +138,11 @@ impl Shared {
         let (is_guest, is_abandoned) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
         let (guest, abandoned) = (is_guest.clone(), is_abandoned.clone());
         connection.authorizer(Some(move |request: AuthContext<'_>| {
-            if !guest.load(Ordering::Relaxed) || guest_may(&request) { Authorization::Allow } else { Authorization::Deny }
+            if !guest.load(Ordering::Relaxed) || guest_may(&request) {
+                Authorization::Allow
+            } else {
+                Authorization::Deny
+            }
         }))?;
         connection.progress_handler(1000, Some(move || abandoned.load(Ordering::Relaxed)))?;
         Ok(Link { connection, is_guest, is_abandoned })
@@ -173,7 +197,10 @@ fn bind(statement: &mut rusqlite::Statement<'_>, parameters: &[SqlValue]) -> Sql
     let positions: Vec<_> = (1..=statement.parameter_count()).map(position).collect();
     let wanted = positions.iter().copied().max().unwrap_or(0);
     if wanted != parameters.len() || positions.contains(&0) {
-        return Err(error(SqlErrorKind::Invalid, format!("the statement takes {wanted} parameters, and {} were given", parameters.len())));
+        return Err(error(
+            SqlErrorKind::Invalid,
+            format!("the statement takes {wanted} parameters, and {} were given", parameters.len()),
+        ));
     }
     for (index, position) in (1..).zip(positions) {
         let value = match &parameters[position - 1] {
@@ -201,7 +228,11 @@ fn column(value: ValueRef<'_>) -> SqlValue {
 
 /// A conflict clause or a trigger can roll the transaction back, and statements after that would commit one by one.
 fn check_still_open(connection: &Connection) -> SqlResult<()> {
-    if connection.is_autocommit() { Err(error(SqlErrorKind::Invalid, "an earlier statement rolled the transaction back")) } else { Ok(()) }
+    if connection.is_autocommit() {
+        Err(error(SqlErrorKind::Invalid, "an earlier statement rolled the transaction back"))
+    } else {
+        Ok(())
+    }
 }
 
 fn run(connection: &Connection, statement: &Statement, is_writing: bool) -> SqlResult<Ran> {
@@ -268,7 +299,12 @@ impl Backend for Sqlite {
         Ok(Box::new(self.borrow().await?))
     }
 
-    async fn keyed_instances(&self, store: &str, after: &(String, String), before: Time) -> SqlResult<Vec<(String, String)>> {
+    async fn keyed_instances(
+        &self,
+        store: &str,
+        after: &(String, String),
+        before: Time,
+    ) -> SqlResult<Vec<(String, String)>> {
         if !self.0.path.exists() {
             return Ok(Vec::new());
         }
@@ -288,9 +324,11 @@ impl Backend for Sqlite {
     }
 
     async fn prune(&self, store: &str, (tenant, instance): &(String, String), before: Time) -> SqlResult<()> {
-        let (transaction, values) = (self.borrow().await?, [store.into(), tenant.clone(), instance.clone(), stamp(before)]);
+        let (transaction, values) =
+            (self.borrow().await?, [store.into(), tenant.clone(), instance.clone(), stamp(before)]);
         transaction.take_turn().await;
-        let delete = "DELETE FROM windlass_calls WHERE store = ?1 AND tenant = ?2 AND instance = ?3 AND created_at < ?4";
+        let delete =
+            "DELETE FROM windlass_calls WHERE store = ?1 AND tenant = ?2 AND instance = ?3 AND created_at < ?4";
         transaction.with(move |link| Ok(link.connection.execute(delete, values).map(drop)?)).await
     }
 }
@@ -299,7 +337,10 @@ impl Backend for Sqlite {
 impl Transaction for SqliteTransaction {
     async fn begin_reading(&mut self, key: &CallKey) -> SqlResult<Option<Recorded>> {
         let key = key.key.clone();
-        self.with(move |link| Ok(link.connection.execute_batch("BEGIN").and_then(|()| recorded(&link.connection, &key))?)).await
+        self.with(move |link| {
+            Ok(link.connection.execute_batch("BEGIN").and_then(|()| recorded(&link.connection, &key))?)
+        })
+        .await
     }
 
     async fn begin_writing(&mut self, key: &CallKey, savepoints: usize) -> SqlResult<Upgrade> {
@@ -318,7 +359,9 @@ impl Transaction for SqliteTransaction {
             let insert = "INSERT INTO windlass_calls VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6)";
             let values = params![key.key, &*key.store, key.tenant, key.instance, key.input_digest, stamp(key.at)];
             match connection.execute_batch(CREATE_KEY_TABLE).and_then(|()| connection.execute(insert, values)) {
-                Err(cause) if has_read && cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => return Ok(Upgrade::Stale),
+                Err(cause) if has_read && cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                    return Ok(Upgrade::Stale);
+                }
                 result => result?,
             };
             (0..savepoints).try_for_each(|_| connection.execute_batch(Savepoint::Open.statement()))?;
@@ -341,7 +384,10 @@ impl Transaction for SqliteTransaction {
     }
 
     async fn savepoint(&mut self, action: Savepoint) -> SqlResult<()> {
-        self.with(move |link| check_still_open(&link.connection).and_then(|()| Ok(link.connection.execute_batch(action.statement())?))).await
+        self.with(move |link| {
+            check_still_open(&link.connection).and_then(|()| Ok(link.connection.execute_batch(action.statement())?))
+        })
+        .await
     }
 
     async fn end_reading(self: Box<Self>, _: &CallKey) -> SqlResult<Option<Recorded>> {

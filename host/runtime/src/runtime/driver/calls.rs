@@ -57,7 +57,8 @@ impl Driver {
                 self.end_call(frame);
             } else if self.calls.under_way.get(&frame).is_some_and(|call| call.race.withdraw()) {
                 self.end_call(frame);
-                self.instance.settle(frame, Err(Problem::new(ErrorKind::Cancelled, "the call was withdrawn before it began")));
+                self.instance
+                    .settle(frame, Err(Problem::new(ErrorKind::Cancelled, "the call was withdrawn before it began")));
                 more = true;
             }
         }
@@ -68,10 +69,19 @@ impl Driver {
     }
 
     fn dispatch(&mut self, call: Call) {
-        let (Some(slot), Some(bindings)) = (self.slot.as_ref().filter(|slot| !slot.is_released), &self.bindings) else { return };
-        let (frame, activity, race) = (call.frame, bindings.activities.get(&call.activity).cloned(), Arc::<Race>::default());
+        let (Some(slot), Some(bindings)) = (self.slot.as_ref().filter(|slot| !slot.is_released), &self.bindings) else {
+            return;
+        };
+        let (frame, activity, race) =
+            (call.frame, bindings.activities.get(&call.activity).cloned(), Arc::<Race>::default());
         let (clock, gates) = (self.engine.clock.clone(), slot.session.gates.clone());
-        let context = Context::new(CallFacts { key: self.key.clone(), workflow: self.workflow.label.clone(), call, clock, gates });
+        let context = Context::new(CallFacts {
+            key: self.key.clone(),
+            workflow: self.workflow.label.clone(),
+            call,
+            clock,
+            gates,
+        });
         let dispatch = Dispatch {
             engine: self.engine.clone(),
             session: slot.session.clone(),

@@ -32,7 +32,8 @@ pub(crate) fn post(to: InstanceKey, message: &Message) -> Post {
 impl Driver {
     /// Returns false, with nothing committed, if the state is over the tenant's limit.
     pub(super) async fn commit(&mut self, mut save: Save, release: bool) -> Result<bool> {
-        if save.state.len() + self.instance.part_bytes() > self.tenant.policy().state_bytes && !save.status.is_settled() {
+        if save.state.len() + self.instance.part_bytes() > self.tenant.policy().state_bytes && !save.status.is_settled()
+        {
             return Ok(false);
         }
         let starts = std::mem::take(&mut save.effects.children);
@@ -41,10 +42,12 @@ impl Driver {
         let mut children = Vec::with_capacity(starts.len());
         for start in starts {
             let unknown = || Error::NotFound(format!("no workflow `{}`", start.requested));
-            let (name, deployment) = opening::resolve(&self.tenant, &self.workflow, &start.requested).ok_or_else(unknown)?;
+            let (name, deployment) =
+                opening::resolve(&self.tenant, &self.workflow, &start.requested).ok_or_else(unknown)?;
             let workflow = self.tenant.workflow(&self.engine, &deployment, &name, false).await?;
             let key = InstanceKey { tenant: self.key.tenant.clone(), id: start.id };
-            let opening = Opening { tenant: self.tenant.clone(), key, workflow, input: start.input, parent: Some(start.parent) };
+            let opening =
+                Opening { tenant: self.tenant.clone(), key, workflow, input: start.input, parent: Some(start.parent) };
             let session = self.slot.as_ref().map(|slot| slot.session.clone());
             let mut child = opening.driver(&self.engine, session).await?;
             let mut transition = child.advance(true);
@@ -68,7 +71,8 @@ impl Driver {
         let (engine, mut commit) = (&self.engine, Arc::new(commit));
         loop {
             if !emitted.is_empty() {
-                Arc::make_mut(&mut commit).broadcasts = emitted.iter().map(|(event, emitter)| self.tenant.route(engine, event, *emitter)).collect();
+                Arc::make_mut(&mut commit).broadcasts =
+                    emitted.iter().map(|(event, emitter)| self.tenant.route(engine, event, *emitter)).collect();
             }
             match engine.store.commit(self.slot.as_ref().map(|slot| &slot.session.owner), commit.clone()).await {
                 Err(StoreError::StaleRoutes) => drop(Box::pin(self.tenant.refresh(engine)).await?),
@@ -95,10 +99,16 @@ impl Driver {
                 workflow: self.workflow.label.clone(),
                 status,
                 // It would move a running instance from group to group with each step.
-                task: task.filter(|_| status >= Status::Waiting),
-                error_type: error_type.map(|error_type| windlass_core::problem::shortened(&error_type.replace('\0', ""), 500).into()),
+                task: task
+                    .filter(|_| status >= Status::Waiting)
+                    .map(|task| if task.contains('\0') { task.replace('\0', "").into() } else { task }),
+                error_type: error_type
+                    .map(|error_type| windlass_core::problem::shortened(&error_type.replace('\0', ""), 500).into()),
             },
-            program: self.bindings.as_ref().map_or_else(|| self.workflow.program(&self.key.tenant, None), |bindings| bindings.program.clone()),
+            program: self
+                .bindings
+                .as_ref()
+                .map_or_else(|| self.workflow.program(&self.key.tenant, None), |bindings| bindings.program.clone()),
             wake_at,
             state,
             added_parts: parts.added,
@@ -124,7 +134,8 @@ impl Driver {
     fn add_lifecycle_events(&self, history: &[Entry], emitted: &mut Vec<Emitted>) {
         let view = self.tenant.catalog();
         for entry in history.iter().filter(|_| !view.lifecycle_types.is_empty()) {
-            let tracked = Tracked { key: self.key.clone(), workflow: self.workflow.label.clone(), entry: entry.clone() };
+            let tracked =
+                Tracked { key: self.key.clone(), workflow: self.workflow.label.clone(), entry: entry.clone() };
             if tracked.lifecycle_type().is_some_and(|event_type| view.lifecycle_types.contains(event_type.as_str())) {
                 emitted.extend(tracked.lifecycle_event().map(|event| (event, None)));
             }
@@ -147,7 +158,13 @@ impl Driver {
     pub(super) fn spawn(self, committed: Transition) {
         if let Some(slot) = self.slot.as_ref().filter(|slot| !slot.is_released) {
             let (engine, stop, span) = (self.engine.clone(), slot.session.stop.clone(), self.span());
-            engine.spawn(&stop, tracing::Instrument::instrument(Box::pin(self.run(committed)) as futures_util::future::BoxFuture<'static, ()>, span));
+            engine.spawn(
+                &stop,
+                tracing::Instrument::instrument(
+                    Box::pin(self.run(committed)) as futures_util::future::BoxFuture<'static, ()>,
+                    span,
+                ),
+            );
         }
     }
 

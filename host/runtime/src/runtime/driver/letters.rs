@@ -26,7 +26,9 @@ impl Driver {
         let mut message = saved::decode(&letter.body)?;
         match message {
             Message::Command(Command::Resume { latest: true }) => Box::pin(self.repin()).await?,
-            Message::Redeployed if !Box::pin(self.reschedule()).await? => message = Message::Command(Command::Terminate),
+            Message::Redeployed if !Box::pin(self.reschedule()).await? => {
+                message = Message::Command(Command::Terminate)
+            }
             _ => {}
         }
         if letter.number > self.seen {
@@ -50,7 +52,8 @@ impl Driver {
 
     /// Looks up what the instance's calls reach. One that this host cannot run makes no calls, and is given up.
     pub(super) async fn bind(&mut self) -> Result<()> {
-        let bindings = self.tenant.bindings(&self.engine, &self.workflow, self.instance.identity().components.as_ref()).await?;
+        let bindings =
+            self.tenant.bindings(&self.engine, &self.workflow, self.instance.identity().components.as_ref()).await?;
         self.is_leaving = bindings.blocked.is_some() || self.engine.draining.is_cancelled();
         self.slot.iter().filter(|_| bindings.blocked.is_some()).for_each(|slot| slot.session.block(&bindings.program));
         self.bindings = Some(bindings);
@@ -61,7 +64,10 @@ impl Driver {
     async fn reschedule(&mut self) -> Result<bool> {
         let (engine, tenant) = (&self.engine, &self.tenant);
         let view = tenant.refresh(engine).await?;
-        let Some((_, scheduled)) = view.catalog.schedules.iter().find(|(label, _)| keeper_id(label) == self.key.id) else { return Ok(false) };
+        let Some((_, scheduled)) = view.catalog.schedules.iter().find(|(label, _)| keeper_id(label) == self.key.id)
+        else {
+            return Ok(false);
+        };
         let (name, deployment) = (&scheduled.release.name, &scheduled.release.deployment);
         if *deployment != self.workflow.deployment {
             let trigger = |workflow: &Loaded| {
@@ -72,7 +78,12 @@ impl Driver {
             let old = tenant.workflow(engine, &self.workflow.deployment, &self.workflow.definition.name, false).await?;
             let same_trigger = trigger(&old) == trigger(&*tenant.workflow(engine, deployment, name, false).await?);
             self.workflow = tenant.workflow(engine, deployment, name, true).await?;
-            self.instance.reschedule(self.workflow.definition.clone(), deployment.clone(), same_trigger, engine.clock.now());
+            self.instance.reschedule(
+                self.workflow.definition.clone(),
+                deployment.clone(),
+                same_trigger,
+                engine.clock.now(),
+            );
         }
         Ok(true)
     }

@@ -90,7 +90,12 @@ impl Host for Surroundings<'_> {
     }
 
     fn admit_child(&self, requested: &WorkflowName) -> Result<WorkflowName, Problem> {
-        let unknown = || Problem::new(ErrorKind::Configuration, format!("no workflow `{}`", windlass_core::problem::shortened(&requested.to_string(), 200)));
+        let unknown = || {
+            Problem::new(
+                ErrorKind::Configuration,
+                format!("no workflow `{}`", windlass_core::problem::shortened(&requested.to_string(), 200)),
+            )
+        };
         let (name, _) = opening::resolve(self.tenant, self.workflow, requested).ok_or_else(unknown)?;
         self.tenant.admit().map_err(|full| Problem::new(ErrorKind::Runtime, full).with_status(429))?;
         Ok(name)
@@ -107,7 +112,8 @@ impl Host for Surroundings<'_> {
 
 impl Driver {
     fn advance(&mut self, within_parent: bool) -> Transition {
-        let (began, now, is_virtual) = (std::time::Instant::now(), self.engine.clock.now(), self.engine.store.has_virtual_time());
+        let (began, now, is_virtual) =
+            (std::time::Instant::now(), self.engine.clock.now(), self.engine.store.has_virtual_time());
         let host = Surroundings {
             engine: &self.engine,
             tenant: &self.tenant,
@@ -117,9 +123,14 @@ impl Driver {
             takes_one_step: self.slot.is_none(),
         };
         let instance = &mut self.instance;
-        let mut advance = || if within_parent { instance.advance_within_parent(now, &host) } else { instance.advance(now, &host) };
+        let mut advance =
+            || if within_parent { instance.advance_within_parent(now, &host) } else { instance.advance(now, &host) };
         let can_block = || self.engine.executor.runtime_flavor() == tokio::runtime::RuntimeFlavor::MultiThread;
-        let transition = if self.workflow.is_slow.load(Relaxed) && can_block() { tokio::task::block_in_place(advance) } else { advance() };
+        let transition = if self.workflow.is_slow.load(Relaxed) && can_block() {
+            tokio::task::block_in_place(advance)
+        } else {
+            advance()
+        };
         let took = if is_virtual { Duration::ZERO } else { began.elapsed() };
         if (took > SLOW_SLICE) != self.workflow.is_slow.load(Relaxed) && !(SLICE / 10..SLOW_SLICE).contains(&took) {
             self.workflow.is_slow.store(took > SLOW_SLICE, Relaxed);
@@ -192,17 +203,22 @@ impl Driver {
     /// Whether the commit of `save` can give the instance up as well.
     fn may_release(&mut self, transition: &Transition, save: &windlass_core::instance::Save) -> bool {
         let Some(Slot { session, .. }) = &self.slot else { return true };
-        let under_way = self.calls.len() > transition.stops.iter().filter(|(_, stop)| *stop == windlass_core::instance::Stop::Interrupt).count();
+        let under_way = self.calls.len()
+            > transition.stops.iter().filter(|(_, stop)| *stop == windlass_core::instance::Stop::Interrupt).count();
         if under_way || self.is_blocked() {
             return false;
         }
         if transition.more || !transition.calls.is_empty() {
-            let makes_way = session.has_backlog.load(Relaxed) && self.loaded_at.elapsed() > FAIR_SHARE && session.room() == 0;
+            let makes_way =
+                session.has_backlog.load(Relaxed) && self.loaded_at.elapsed() > FAIR_SHARE && session.room() == 0;
             return self.is_leaving || makes_way && transition.calls.is_empty();
         }
         let soon = self.engine.clock.now() + self.engine.settings.unload_after;
         let is_wanted_soon = self.instance.expects_mail() || save.wake_at.is_some_and(|due| due <= soon);
-        self.is_leaving || !is_wanted_soon || self.engine.settings.unload_after.is_zero() || !session.has_room_to_linger()
+        self.is_leaving
+            || !is_wanted_soon
+            || self.engine.settings.unload_after.is_zero()
+            || !session.has_room_to_linger()
     }
 
     fn is_blocked(&self) -> bool {

@@ -20,7 +20,11 @@ use crate::{Error, Result};
 
 /// The exact name and the deployment of a child. An exact version is taken from the parent's own deployment if that
 /// has it, and `latest` is whatever is newest now.
-pub(super) fn resolve(tenant: &TenantState, parent: &Loaded, requested: &WorkflowName) -> Option<(WorkflowName, Arc<str>)> {
+pub(super) fn resolve(
+    tenant: &TenantState,
+    parent: &Loaded,
+    requested: &WorkflowName,
+) -> Option<(WorkflowName, Arc<str>)> {
     if parent.manifest.text(requested).is_some() {
         return Some((requested.clone(), parent.deployment.clone()));
     }
@@ -37,7 +41,15 @@ pub(crate) struct Opening {
 }
 
 impl Driver {
-    pub(super) fn new(engine: &Arc<Engine>, tenant: Arc<TenantState>, key: InstanceKey, workflow: Arc<Loaded>, instance: Instance, expect: Expect, slot: Option<Slot>) -> Self {
+    pub(super) fn new(
+        engine: &Arc<Engine>,
+        tenant: Arc<TenantState>,
+        key: InstanceKey,
+        workflow: Arc<Loaded>,
+        instance: Instance,
+        expect: Expect,
+        slot: Option<Slot>,
+    ) -> Self {
         Self {
             engine: engine.clone(),
             tenant,
@@ -73,7 +85,13 @@ impl Driver {
 impl Opening {
     /// Returns once the instance is durable. It is created even if the caller stops waiting.
     pub async fn start(self, engine: &Arc<Engine>) -> Result<()> {
-        let again = Self { tenant: self.tenant.clone(), key: self.key.clone(), workflow: self.workflow.clone(), input: self.input.clone(), parent: None };
+        let again = Self {
+            tenant: self.tenant.clone(),
+            key: self.key.clone(),
+            workflow: self.workflow.clone(),
+            input: self.input.clone(),
+            parent: None,
+        };
         match self.start_under(engine, engine.session()).await {
             // It is stored all the same, for whoever has a lease.
             Err(Error::Store(StoreError::LeaseLost)) => Box::pin(again.start_under(engine, None)).await,
@@ -106,7 +124,9 @@ impl Opening {
     pub(super) async fn driver(self, engine: &Arc<Engine>, session: Option<Arc<Session>>) -> Result<Driver> {
         let Self { tenant, key, workflow, input, parent } = self;
         let keeps_schedules = engine.settings.hosting == Hosting::Everything || !workflow.definition.keeps_a_schedule();
-        let session = session.filter(|session| keeps_schedules && !engine.draining.is_cancelled() && session.room() > 0);
+        let session =
+            session.filter(|session| keeps_schedules && !engine.draining.is_cancelled() && session.room() > 0);
+        let session = session.filter(|session| parent.is_some() || !session.leaves_to_peers());
         let bindings = match session {
             Some(_) => Some(tenant.bindings(engine, &workflow, None).await?),
             None => None,

@@ -14,7 +14,9 @@ use super::Driver;
 use crate::deploy::Loaded;
 use crate::runtime::session::Slot;
 use crate::runtime::{Engine, TenantState};
-use crate::store::{Blocked, Expect, Group, InstanceKey, StoreError, StoreResult, StoredInstance, StoredLetter, Summary};
+use crate::store::{
+    Blocked, Expect, Group, InstanceKey, StoreError, StoreResult, StoredInstance, StoredLetter, Summary,
+};
 use crate::units::Size;
 use crate::{Error, Result};
 
@@ -39,12 +41,18 @@ impl TenantState {
 /// Gives up an instance that cannot be run at all, so that hosts do not claim it again and again. Nothing is lost.
 pub(super) async fn set_aside(engine: &Engine, slot: &mut Slot, key: &InstanceKey, cause: String) {
     tracing::error!(instance = %key, cause, "the instance cannot be run");
-    let blocked = Blocked { reason: format!("it cannot be run: {cause}"), retry_at: Some(engine.clock.now() + SET_ASIDE_FOR) };
+    let blocked =
+        Blocked { reason: format!("it cannot be run: {cause}"), retry_at: Some(engine.clock.now() + SET_ASIDE_FOR) };
     slot.is_released = engine.store.release(&slot.session.owner, key, Some(blocked)).await.is_ok();
 }
 
 /// Runs a claimed instance.
-pub(in crate::runtime) async fn resume(engine: Arc<Engine>, mut slot: Slot, stored: StoredInstance, letters: Vec<StoredLetter>) {
+pub(in crate::runtime) async fn resume(
+    engine: Arc<Engine>,
+    mut slot: Slot,
+    stored: StoredInstance,
+    letters: Vec<StoredLetter>,
+) {
     let tenant = engine.tenant(&stored.head.summary.key.tenant);
     let restore = async {
         if tenant.catalog().version == 0 {
@@ -59,10 +67,13 @@ pub(in crate::runtime) async fn resume(engine: Arc<Engine>, mut slot: Slot, stor
     match restored {
         Ok((instance, workflow)) => {
             let expect = Expect::Revision(summary.revision);
-            let mut driver = Box::new(Driver::new(&engine, tenant, summary.key.clone(), workflow, instance, expect, Some(slot)));
+            let mut driver =
+                Box::new(Driver::new(&engine, tenant, summary.key.clone(), workflow, instance, expect, Some(slot)));
             let span = driver.span();
             match Box::pin(driver.take_over(&summary, letters)).await {
-                Ok(()) => Box::pin(driver.run(Transition { more: true, ..Transition::default() }).instrument(span)).await,
+                Ok(()) => {
+                    Box::pin(driver.run(Transition { more: true, ..Transition::default() }).instrument(span)).await
+                }
                 Err(Error::Store(StoreError::Format(error))) => {
                     if let Some(slot) = &mut driver.slot {
                         set_aside(&engine, slot, &summary.key, error.to_string()).await;
@@ -87,7 +98,10 @@ impl Driver {
         if summary.takeovers > 0 || summary.status() <= Status::Running {
             self.note_owner(summary.takeovers > 0);
         }
-        if summary.takeovers > 0 && summary.status() == Status::Running && (summary.takeovers >= CRASHES_TO_SUSPECT || self.instance.strikes() > 0) {
+        if summary.takeovers > 0
+            && summary.status() == Status::Running
+            && (summary.takeovers >= CRASHES_TO_SUSPECT || self.instance.strikes() > 0)
+        {
             self.run_as_suspect().await;
         }
         for letter in letters {
@@ -117,9 +131,16 @@ impl Driver {
     }
 
     fn note_owner(&mut self, after_crash: bool) {
-        let Some(Slot { session, .. }) = self.slot.as_ref().filter(|_| !self.workflow.definition.keeps_a_schedule()) else { return };
+        let Some(Slot { session, .. }) = self.slot.as_ref().filter(|_| !self.workflow.definition.keeps_a_schedule())
+        else {
+            return;
+        };
         self.engine.tracking.counters.takeovers.fetch_add(after_crash.into(), Relaxed);
-        let claim = Value::object([("ownerId", session.owner.host_id.clone().into()), ("epoch", session.owner.epoch.into()), ("afterCrash", after_crash.into())]);
+        let claim = Value::object([
+            ("ownerId", session.owner.host_id.clone().into()),
+            ("epoch", session.owner.epoch.into()),
+            ("afterCrash", after_crash.into()),
+        ]);
         self.instance.note(Entry::new(self.engine.clock.now(), Happening::Claimed, Some(&claim)));
     }
 
@@ -139,7 +160,10 @@ impl Driver {
     }
 
     pub(super) fn oversize(&self) -> Problem {
-        Problem::new(ErrorKind::Limit, format!("the instance's state is over its limit of {}", Size(self.tenant.policy().state_bytes)))
+        Problem::new(
+            ErrorKind::Limit,
+            format!("the instance's state is over its limit of {}", Size(self.tenant.policy().state_bytes)),
+        )
     }
 
     /// Goes back to the last save, which was within the limit, and suspends the instance there.
@@ -151,7 +175,9 @@ impl Driver {
         self.instance.suspend_with(self.oversize(), self.engine.clock.now());
         // A command that led here would lead here again.
         let mut letters = self.engine.store.letters(&self.key, 0).await?;
-        letters.retain(|letter| letter.number <= self.seen && matches!(saved::decode(&letter.body), Ok(Message::Command(_))));
+        letters.retain(|letter| {
+            letter.number <= self.seen && matches!(saved::decode(&letter.body), Ok(Message::Command(_)))
+        });
         if let Some(mut save) = self.advance(false).save {
             save.effects.discarded.extend(letters.iter().map(|letter| letter.number));
             self.commit(save, true).await?;

@@ -131,7 +131,8 @@ impl Gate {
             let live = records.iter().filter(|host| host.lease_until > now).map(|host| host.epoch).collect();
             *hosts = (Instant::now(), Some(LiveHosts { live, newest }));
         }
-        let (epoch, limit) = (self.shared.epoch, self.throttle.lock().concurrency.map_or(usize::MAX, |limit| limit.get() as usize));
+        let (epoch, limit) =
+            (self.shared.epoch, self.throttle.lock().concurrency.map_or(usize::MAX, |limit| limit.get() as usize));
         let adjust = |ledger: &mut Ledger, engine: &Engine| {
             ledger.0.retain(|holder, _| hosts.1.as_ref().is_none_or(|hosts| hosts.may_hold(*holder)));
             let mut local = self.permits.local.lock();

@@ -101,7 +101,15 @@ impl Gates {
     pub async fn pass(&self, (name, throttle): (String, Throttle)) -> Pass {
         let fresh = |name: &String| {
             let (shared, name, throttle) = (self.shared.clone(), name.clone(), Mutex::new(throttle));
-            Arc::new(Gate { shared, name, throttle, permits: Permits::default(), pacer: Pacer::default(), circuit: Circuit::default(), present: Default::default() })
+            Arc::new(Gate {
+                shared,
+                name,
+                throttle,
+                permits: Permits::default(),
+                pacer: Pacer::default(),
+                circuit: Circuit::default(),
+                present: Default::default(),
+            })
         };
         let gate = self.by_name.lock().entry(name).or_insert_with_key(fresh).clone();
         *gate.throttle.lock() = throttle;
@@ -168,7 +176,8 @@ impl Gate {
         let (engine, name) = (self.engine()?, format!("{GATE_PREFIX}{kind}/{}", self.name));
         loop {
             let stored = engine.store.read(&name).await?;
-            let mut record = stored.as_ref().map(|stored| saved::decode(&stored.bytes)).transpose()?.unwrap_or_default();
+            let mut record =
+                stored.as_ref().map(|stored| saved::decode(&stored.bytes)).transpose()?.unwrap_or_default();
             let (result, bytes) = (change(&mut record, &engine), saved::encode(&record));
             let version = stored.as_ref().map_or(0, |stored| stored.version);
             if stored.is_some_and(|stored| stored.bytes == bytes) || engine.store.write(&name, version, bytes).await? {

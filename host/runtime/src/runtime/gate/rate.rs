@@ -64,7 +64,8 @@ impl Gate {
         let spacing = spacing(rate);
         let count = (BOOKING.div_duration_f64(spacing) as u32).min(self.present[0].load(Relaxed) as u32).max(1);
         let book = |next_free_micros: &mut i64, engine: &crate::runtime::Engine| {
-            let first = Time::from_timestamp_micros(*next_free_micros).unwrap_or_default().max(engine.clock.now() + lead);
+            let first =
+                Time::from_timestamp_micros(*next_free_micros).unwrap_or_default().max(engine.clock.now() + lead);
             *next_free_micros = (first + spacing * count).timestamp_micros() + 1;
             (0..count).map(|index| first + spacing * index).collect()
         };

@@ -1,7 +1,6 @@
 //! Instance rows, their indexes, and the commit that changes them.
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 use windlass_core::{Time, saved};
 
 use super::Database;
@@ -31,10 +30,6 @@ impl Row {
         };
         Some(index.number(self.serial))
     }
-}
-
-pub(super) fn group_digest(tenant: &str, group: &Group) -> Uuid {
-    Uuid::new_v5(&Uuid::nil(), &saved::encode(&(tenant, group))[1..])
 }
 
 impl Database {
@@ -80,8 +75,9 @@ impl Database {
 
     fn set_membership(&mut self, row: &Row, is_member: bool) -> StoreResult<()> {
         let Summary { key, group, created_at, .. } = &row.summary;
-        let digest = group_digest(&key.tenant, group);
-        let (member, counter) = (keys::members(digest).time(*created_at).number(row.serial), keys::groups(&key.tenant).uuid(digest));
+        let digest = group.digest(&key.tenant);
+        let (member, counter) =
+            (keys::members(digest).time(*created_at).number(row.serial), keys::groups(&key.tenant).uuid(digest));
         let size = self.tables.record::<(Group, u64)>(&counter)?.map_or(0, |(_, size)| size);
         if is_member {
             self.tables.add(member, Vec::new());

@@ -92,7 +92,8 @@ impl Database {
                 id
             }
         };
-        let is_over = |_: &u64, host: &mut Host| host.record.id == id || host.record.lease_until + SHOWN_AFTER_EXPIRY < now;
+        let is_over =
+            |_: &u64, host: &mut Host| host.record.id == id || host.record.lease_until + SHOWN_AFTER_EXPIRY < now;
         for (_, host) in by_epoch.extract_if(.., is_over) {
             self.tables.remove(keys::hosts().text(&host.record.id));
         }
@@ -123,7 +124,8 @@ impl<E: Executor> Lease for LocalLease<E> {
         let now = {
             let mut hosts = self.store.hosts.by_epoch.lock();
             let now = self.store.hosts.now();
-            let host = hosts.get_mut(&epoch).filter(|host| host.record.lease_until > now).ok_or(StoreError::LeaseLost)?;
+            let host =
+                hosts.get_mut(&epoch).filter(|host| host.record.lease_until > now).ok_or(StoreError::LeaseLost)?;
             (host.record.lease_until, host.record.loaded) = (now + self.term, loaded);
             now
         };

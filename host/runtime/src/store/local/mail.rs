@@ -56,7 +56,9 @@ impl Database {
     }
 
     fn has_received(&self, row: &Row, identity: Option<Uuid>) -> StoreResult<bool> {
-        identity.map_or(Ok(false), |identity| self.tables.contains(&keys::field(row.serial, Field::Received).uuid(identity)))
+        identity.map_or(Ok(false), |identity| {
+            self.tables.contains(&keys::field(row.serial, Field::Received).uuid(identity))
+        })
     }
 
     fn add_letter(&mut self, row: &mut Row, identity: Option<Uuid>, body: Bytes, at: Time) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Database;
-use super::commits::{Row, group_digest};
+use super::commits::Row;
 use super::keys::{self, Field};
 use super::tables::Order;
 use crate::store::{Cursor, Group, Head, HistoryBatch, Page, Register, Selector, StoreResult, StoredInstance};
@@ -16,7 +16,8 @@ impl Database {
     pub(super) fn load(&self, row: Row) -> StoreResult<StoredInstance> {
         let state = self.tables.get(&keys::field(row.serial, Field::State))?.unwrap_or_default();
         let parts = self.tables.under(keys::field(row.serial, Field::Part));
-        let parts = parts.map(|part| part.map(|(key, bytes)| (key.last_number(), bytes))).collect::<StoreResult<_>>()?;
+        let parts =
+            parts.map(|part| part.map(|(key, bytes)| (key.last_number(), bytes))).collect::<StoreResult<_>>()?;
         Ok(StoredInstance { head: self.head(row), state, parts })
     }
 
@@ -28,19 +29,25 @@ impl Database {
         batches.map(|batch| batch.map(|(key, bytes)| HistoryBatch { first: key.last_number(), bytes })).collect()
     }
 
-    pub(super) fn list(&self, tenant: &str, selector: &Selector, after: Option<Cursor>, limit: usize) -> StoreResult<Page> {
-        let at = |time: windlass_core::Time| Cursor { created_micros: time.timestamp_micros(), serial: 0 };
-        let upper = after.into_iter().chain(selector.before.map(at)).min();
+    pub(super) fn list(
+        &self,
+        tenant: &str,
+        selector: &Selector,
+        after: Option<Cursor>,
+        limit: usize,
+    ) -> StoreResult<Page> {
+        let upper = selector.upper_bound(after);
         let mut newest = BTreeSet::new();
         for counted in self.tables.records_under::<(Group, u64)>(keys::groups(tenant)) {
             let (group, _) = counted?;
             if !selector.covers(&group) {
                 continue;
             }
-            let members = keys::members(group_digest(tenant, &group));
-            let key = |cursor: Cursor| members.clone().number(cursor.created_micros.max(0) as u64).number(cursor.serial);
+            let members = keys::members(group.digest(tenant));
+            let key =
+                |cursor: Cursor| members.clone().number(cursor.created_micros.max(0) as u64).number(cursor.serial);
             // Once the page is full, only newer instances can still get onto it.
-            let lower = newest.first().copied().filter(|_| newest.len() > limit).or(selector.since.map(at));
+            let lower = newest.first().copied().filter(|_| newest.len() > limit).or(selector.since.map(Cursor::at));
             let range = lower.map_or_else(|| members.clone(), key)..upper.map_or_else(|| members.end(), key);
             for member in self.tables.keys(range, Order::Descending).take(limit.saturating_add(1)) {
                 let member = member?;

@@ -61,7 +61,13 @@ pub(crate) struct Tables {
 
 impl Tables {
     pub fn in_memory() -> Self {
-        Self { active: Layer::new(), frozen: Arc::default(), pages: None, unsynced: Vec::new(), readers: Arc::default() }
+        Self {
+            active: Layer::new(),
+            frozen: Arc::default(),
+            pages: None,
+            unsynced: Vec::new(),
+            readers: Arc::default(),
+        }
     }
 
     pub fn over(pages: Pages) -> Self {

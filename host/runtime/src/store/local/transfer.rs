@@ -26,12 +26,11 @@ impl Database {
     fn whole(&self, serial: u64) -> StoreResult<Record> {
         let row = self.row(serial)?;
         let letters = self.letters(&row, 0)?;
-        let waiting: std::collections::HashSet<_> = letters.iter().filter_map(|letter| letter.identity).collect();
-        let received = self.tables.keys_under(keys::field(serial, Field::Received))?;
-        let consumed = received.iter().map(|key| key.last_uuid()).filter(|identity| !waiting.contains(identity)).collect();
+        let received =
+            self.tables.keys_under(keys::field(serial, Field::Received))?.iter().map(|key| key.last_uuid()).collect();
         let (topics, history, stored) = (self.topics(serial)?, self.history(serial, 0, u64::MAX)?, self.load(row)?);
         let (summary, state, parts) = (stored.head.summary, stored.state, stored.parts);
-        Ok(Record::Instance(Box::new(WholeInstance { summary, state, parts, history, letters, consumed, topics })))
+        Ok(Record::Instance(Box::new(WholeInstance { summary, state, parts, history, letters, received, topics })))
     }
 
     fn topics(&self, serial: u64) -> StoreResult<Vec<Topic>> {
@@ -54,9 +53,15 @@ impl Database {
         let field = |field| keys::field(row.serial, field);
         self.tables.put(field(Field::State), instance.state);
         instance.parts.into_iter().for_each(|(id, bytes)| self.tables.put(field(Field::Part).number(id), bytes));
-        instance.history.into_iter().for_each(|batch| self.tables.put(field(Field::History).number(batch.first), batch.bytes));
+        instance
+            .history
+            .into_iter()
+            .for_each(|batch| self.tables.put(field(Field::History).number(batch.first), batch.bytes));
         instance.letters.iter().for_each(|letter| self.store_letter(row.serial, letter));
-        instance.consumed.into_iter().for_each(|identity| self.tables.put(field(Field::Received).uuid(identity), Vec::new()));
+        instance
+            .received
+            .into_iter()
+            .for_each(|identity| self.tables.put(field(Field::Received).uuid(identity), Vec::new()));
         instance.topics.into_iter().for_each(|topic| self.subscribe(&row, topic));
         self.replace_row(None, Some(&row))
     }

@@ -43,7 +43,8 @@ fn checksum(seed: &crc32fast::Hasher, edits: &[u8]) -> [u8; 4] {
 fn frame<'a>(seed: &crc32fast::Hasher, bytes: &'a [u8]) -> Option<(&'a [u8], bool, &'a [u8])> {
     let (length, rest) = bytes.split_first_chunk()?;
     let (sum, rest) = rest.split_first_chunk::<4>()?;
-    let (edits, rest) = rest.split_at_checked(u64::from_le_bytes(*length).try_into().ok().filter(|length| *length > 0)?)?;
+    let (edits, rest) =
+        rest.split_at_checked(u64::from_le_bytes(*length).try_into().ok().filter(|length| *length > 0)?)?;
     Some((edits, checksum(seed, edits) == *sum, rest))
 }
 

@@ -65,7 +65,8 @@ impl SledStore {
 
 fn open(folder: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
     let lock = lock(folder, wait)?;
-    let salt = if SledStore::exists(folder) { saved::decode(&fs::read(folder.join(MARKER))?)? } else { create(folder)? };
+    let salt =
+        if SledStore::exists(folder) { saved::decode(&fs::read(folder.join(MARKER))?)? } else { create(folder)? };
     let journals = Journals { folder: folder.join("journal"), salt };
     if !journals.folder.exists() {
         fs::create_dir(&journals.folder)?;
@@ -91,7 +92,8 @@ fn open(folder: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
     let mut database = Database::new(tables, hosts.clone());
     database.recall_hosts()?;
     let journal = journals.begin(last + 1)?;
-    let mut writer = Writer { database, pages, journals, journal, checkpoint: None, watchers: watchers.clone(), failure };
+    let mut writer =
+        Writer { database, pages, journals, journal, checkpoint: None, watchers: watchers.clone(), failure };
     if last > checkpointed {
         writer.begin_checkpoint(last)?;
     }
@@ -116,7 +118,8 @@ fn retry<T, E>(wait: Duration, attempt: impl Fn() -> Result<T, E>, may_pass: imp
 
 fn lock(folder: &Path, wait: Duration) -> Result<File, Box<dyn Error>> {
     crate::private_files::create_folder(folder)?;
-    let is_foreign = |entry: fs::DirEntry| entry.file_name() != "lost+found";
+    let is_foreign =
+        |entry: fs::DirEntry| !["lost+found", "token", ".gitignore"].iter().any(|name| entry.file_name() == *name);
     if fs::read_dir(folder)?.flatten().any(is_foreign) && !folder.join(LOCK).exists() && !SledStore::exists(folder) {
         return Err("it holds other files; name an empty folder or a new one".into());
     }

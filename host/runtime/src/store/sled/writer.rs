@@ -82,7 +82,8 @@ impl Writer {
         if self.checkpoint.as_ref().is_some_and(JoinHandle::is_finished) || self.journal.written >= BACKLOG_BYTES {
             self.finish_checkpoint()?;
         }
-        if self.checkpoint.is_none() && self.journal.written >= CHECKPOINT_BYTES && !self.database.tables.has_readers() {
+        if self.checkpoint.is_none() && self.journal.written >= CHECKPOINT_BYTES && !self.database.tables.has_readers()
+        {
             self.journal = self.journals.begin(self.journal.generation + 1).map_err(stopped)?;
             self.begin_checkpoint(self.journal.generation - 1)?;
         }

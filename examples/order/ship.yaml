@@ -1,0 +1,4 @@
+document: {dsl: '1.0.3', namespace: shop, name: ship, version: '1.0.0', title: Ship an order}
+do:
+  - pack: {wait: {milliseconds: 300}}
+  - dispatch: {call: shop.ship, with: {order: '${ .order }'}}

@@ -1,0 +1,222 @@
+//! One way to operate a store, a folder that another process holds, and a server: the HTTP API.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::{Method, Request, Response};
+use http_body_util::BodyExt;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use tower::ServiceExt;
+use windlass::project::StoreLocation;
+use windlass::service::{Access, TENANT_HEADER};
+use windlass::store::{Store, StoreError};
+use windlass::{Diagnostic, Hosting, Runtime, ServiceHost, SledStore};
+
+use crate::failure::{Failure, Outcome};
+use crate::place::Place;
+
+/// How long to wait for a process that holds a folder and has no socket.
+const HOLDER_WAIT: Duration = Duration::from_secs(5);
+
+pub struct Client {
+    transport: Transport,
+    tenant: Option<String>,
+}
+
+enum Transport {
+    /// This process has opened the store.
+    Own(Runtime, axum::Router),
+    Remote {
+        http: reqwest::Client,
+        base: String,
+        token: Option<String>,
+        _socket_folder: Option<std::fs::File>,
+    },
+}
+
+/// A route with its query, where every piece of a user's text is encoded.
+#[derive(Clone)]
+pub struct Route(String);
+
+impl Route {
+    pub fn new(segments: &[&str]) -> Self {
+        let encoded = segments.iter().map(|segment| utf8_percent_encode(segment, NON_ALPHANUMERIC));
+        Self(format!("/v1/{}", itertools::join(encoded, "/")))
+    }
+
+    pub fn with(mut self, name: &str, value: Option<impl ToString>) -> Self {
+        if let Some(value) = value {
+            let separator = if self.0.contains('?') { '&' } else { '?' };
+            self.0 += &format!("{separator}{name}={}", utf8_percent_encode(&value.to_string(), NON_ALPHANUMERIC));
+        }
+        self
+    }
+
+    pub fn flag(self, name: &str, is_set: bool) -> Self {
+        self.with(name, is_set.then_some(true))
+    }
+}
+
+fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    itertools::join(std::iter::successors(Some(error), |error| error.source()), ": ")
+}
+
+impl Client {
+    /// Unless the command `creates` it, a sled folder must hold a store already.
+    pub async fn open(place: &Place, creates: bool) -> Outcome<Self> {
+        let transport = match &place.global.server {
+            Some(server) => Transport::server(place, server)?,
+            None => match place.store()? {
+                StoreLocation::Sled(folder) if !creates && !SledStore::exists(&folder) => {
+                    return Err(Failure::refused(
+                        format!("there is no store in `{}`", folder.display()),
+                        "name one with --store, --config or --server",
+                    ));
+                }
+                StoreLocation::Sled(folder) => Transport::folder(place, &folder).await?,
+                location => Transport::own(place, location.open().await?).await?,
+            },
+        };
+        Ok(Self { transport, tenant: place.global.tenant.clone() })
+    }
+
+    /// The runtime of this process, if it has opened the store itself.
+    pub fn own_runtime(&self) -> Option<&Runtime> {
+        if let Transport::Own(runtime, _) = &self.transport { Some(runtime) } else { None }
+    }
+
+    pub async fn close(self) {
+        if let Some(runtime) = self.own_runtime() {
+            runtime.shutdown().await;
+        }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, route: Route) -> Outcome<T> {
+        Self::json(self.send(Method::GET, route, String::new()).await?).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, route: Route, body: String) -> Outcome<T> {
+        Self::json(self.send(Method::POST, route, body).await?).await
+    }
+
+    async fn bytes(response: Response<axum::body::Body>) -> Outcome<Bytes> {
+        Ok(response.into_body().collect().await.map_err(|error| Failure::failed(causes(&error)))?.to_bytes())
+    }
+
+    async fn json<T: DeserializeOwned>(response: Response<axum::body::Body>) -> Outcome<T> {
+        serde_json::from_slice(&Self::bytes(response).await?)
+            .map_err(|error| Failure::failed(format!("the answer is not windlass's: {error}")))
+    }
+
+    /// An answer that is no success becomes a failure.
+    pub async fn send(&self, method: Method, route: Route, body: String) -> Outcome<Response<axum::body::Body>> {
+        let invalid = |error: &dyn std::fmt::Display| {
+            Failure::from(Diagnostic::new(format!("the request cannot be made: {error}")))
+        };
+        let request = Request::builder().method(method).header("content-type", "application/json");
+        let request =
+            self.tenant.iter().fold(request, |request, tenant| request.header(TENANT_HEADER, tenant.as_bytes()));
+        let response = match &self.transport {
+            Transport::Own(_, router) => {
+                let request = request.uri(route.0).extension(Access::Operator).body(axum::body::Body::from(body));
+                let Ok(response) = router.clone().oneshot(request.map_err(|error| invalid(&error))?).await;
+                response
+            }
+            Transport::Remote { http, base, token, .. } => {
+                let request = token
+                    .iter()
+                    .fold(request, |request, token| request.header("authorization", format!("Bearer {token}")));
+                let request = request.uri(format!("{base}{}", route.0)).body(body).map_err(|error| invalid(&error))?;
+                let response = http.execute(request.try_into().map_err(|error| invalid(&error))?).await;
+                let response = response.map_err(|error| {
+                    Failure::failed(format!("no answer from {base}: {}", causes(&error.without_url())))
+                })?;
+                Response::from(response).map(axum::body::Body::new)
+            }
+        };
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (status, problem) = (
+            response.status(),
+            serde_json::from_slice::<serde_json::Value>(&Self::bytes(response).await?).unwrap_or_default(),
+        );
+        let cause = Diagnostic::new(
+            problem["detail"].as_str().map_or_else(|| format!("the server answered {status}"), String::from),
+        );
+        let cause = if status == 401 {
+            Diagnostic::new("the server refused the token")
+                .help("set WINDLASS_TOKEN to the token that `windlass serve` names")
+        } else {
+            cause
+        };
+        let diagnostics = serde_json::from_value(problem["diagnostics"].clone()).unwrap_or_else(|_| vec![cause]);
+        Err(Failure { diagnostics, status: if status.is_client_error() { 2 } else { 1 } })
+    }
+}
+
+impl Transport {
+    async fn own(place: &Place, store: std::sync::Arc<dyn Store>) -> Outcome<Self> {
+        let builder = place.project.add_tenants(place.builder()).unwrap_or_else(|_| place.builder());
+        let runtime = builder.shared_store(store).hosting(Hosting::Nothing).start().await?;
+        Ok(Self::Own(runtime.clone(), ServiceHost::with_token(runtime, "").max_pending(u64::MAX).router()))
+    }
+
+    fn server(place: &Place, server: &str) -> Outcome<Self> {
+        let url = url::Url::parse(server)
+            .ok()
+            .filter(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none());
+        let url =
+            url.ok_or_else(|| Failure::refused("--server is no HTTP URL", "write it like http://127.0.0.1:7878"))?;
+        // The project's own token goes only to this machine.
+        let is_local = url.host_str().is_some_and(|host| ["localhost", "127.0.0.1", "[::1]"].contains(&host));
+        let kept = || std::fs::read_to_string(place.token_file().ok().filter(|_| is_local)?).ok();
+        let token = place.global.token.clone().or_else(kept).map(|token| token.trim().into());
+        let http = windlass::http_client()
+            .connect_timeout(Duration::from_secs(10))
+            .build()
+            .map_err(|error| Failure::failed(causes(&error)))?;
+        Ok(Self::Remote { http, base: url.as_str().trim_end_matches('/').into(), token, _socket_folder: None })
+    }
+
+    async fn folder(place: &Place, folder: &Path) -> Outcome<Self> {
+        let give_up = Instant::now() + HOLDER_WAIT;
+        loop {
+            match SledStore::open_within(folder, Duration::ZERO) {
+                Ok(store) => return Self::own(place, std::sync::Arc::new(store)).await,
+                Err(StoreError::InUse(_)) if Instant::now() < give_up => {}
+                Err(error @ StoreError::InUse(_)) => {
+                    return Err(Failure::refused(
+                        error.to_string(),
+                        "an application that embeds windlass is reached with --server, or if it calls `serve_locally`",
+                    ));
+                }
+                Err(error) => return Err(error.into()),
+            }
+            if let Some(holder) = Self::holder(folder) {
+                return Ok(holder);
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    #[cfg(unix)]
+    fn holder(folder: &Path) -> Option<Self> {
+        let (socket, opened) = windlass::service::local_socket(folder).ok()?;
+        std::os::unix::net::UnixStream::connect(&socket).ok()?;
+        let http = windlass::plain_http_client().unix_socket(socket).build().ok()?;
+        Some(Self::Remote {
+            http,
+            base: "http://the-process-that-holds-the-store".into(),
+            token: None,
+            _socket_folder: Some(opened),
+        })
+    }
+
+    #[cfg(not(unix))]
+    fn holder(_: &Path) -> Option<Self> {
+        None
+    }
+}

@@ -1,0 +1,163 @@
+//! `build`: each activity's source to its component, with the toolchain of its language.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use windlass_core::diagnostic::listed;
+
+use crate::failure::{Failure, Outcome};
+use crate::place::Place;
+use crate::render::note;
+
+const RUST_TARGET: &str = "wasm32-wasip2";
+
+struct Tool {
+    program: &'static str,
+    install: &'static str,
+}
+
+const CARGO: Tool = Tool { program: "cargo", install: "install Rust from https://rustup.rs" };
+const RUSTC: Tool = Tool { program: "rustc", ..CARGO };
+const COMPONENTIZE_PY: Tool = Tool { program: "componentize-py", install: "pip install componentize-py==0.25.1" };
+const JCO: Tool = Tool { program: "jco", install: "npm install --global @bytecodealliance/jco@1.42.0" };
+const ZIG: Tool = Tool { program: "python-zig", install: "pip install ziglang==0.17.1" };
+
+impl Tool {
+    /// Returns what it printed on standard output.
+    fn run<A: AsRef<OsStr>>(&self, folder: &Path, arguments: impl IntoIterator<Item = A>) -> Outcome<String> {
+        let mut command = Command::new(self.program);
+        command
+            .args(arguments)
+            .current_dir(folder)
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+            .stdin(Stdio::null())
+            .stderr(Stdio::inherit());
+        match command.output() {
+            Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into()),
+            Ok(output) => {
+                String::from_utf8_lossy(&output.stdout).lines().filter(|line| !line.starts_with('{')).for_each(note);
+                Err(Failure::failed(format!("`{}` failed in {}", self.program, folder.display())))
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err(Failure::refused(format!("`{}` is not installed, or not on the PATH", self.program), self.install))
+            }
+            Err(error) => Err(Failure::failed(format!("cannot run `{}`: {error}", self.program))),
+        }
+    }
+}
+
+fn words<'a>(line: &'a str, paths: &[&'a Path]) -> Vec<&'a OsStr> {
+    let mut paths = paths.iter();
+    line.split(' ')
+        .map(
+            |word| {
+                if word == "{}" {
+                    paths.next().map_or(OsStr::new(""), |path| path.as_os_str())
+                } else {
+                    OsStr::new(word)
+                }
+            },
+        )
+        .collect()
+}
+
+fn build_rust(source: &Path, output: &Path) -> Outcome<()> {
+    if !Path::new(RUSTC.run(source, ["--print", "target-libdir", "--target", RUST_TARGET])?.trim()).exists() {
+        return Err(Failure::refused(
+            format!("Rust has no {RUST_TARGET} target"),
+            format!("rustup target add {RUST_TARGET}"),
+        ));
+    }
+    let messages = CARGO
+        .run(source, ["build", "--release", "--target", RUST_TARGET, "--message-format=json-render-diagnostics"])?;
+    let messages = messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    let files = messages
+        .flat_map(|message| serde_json::from_value::<Vec<PathBuf>>(message["filenames"].clone()).unwrap_or_default());
+    let built = files.filter(|file| file.extension().is_some_and(|ending| ending == "wasm")).next_back();
+    fs::copy(
+        built.ok_or_else(|| {
+            Failure::refused(
+                format!("cargo built no component in {}", source.display()),
+                "the crate needs `crate-type = [\"cdylib\"]`",
+            )
+        })?,
+        output,
+    )?;
+    Ok(())
+}
+
+fn build_c(source: &Path, output: &Path) -> Outcome<()> {
+    let sources = fs::read_dir(source)?.flatten().map(|entry| Path::new(".").join(entry.file_name()));
+    let sources: Vec<_> = sources.filter(|file| file.extension().is_some_and(|ending| ending == "c")).collect();
+    let compile = words("cc -target wasm32-wasi -mexec-model=reactor -O2 -s -I sdk sdk/windlass.c -o {}", &[output]);
+    ZIG.run(source, compile.into_iter().chain(sources.iter().map(|file| file.as_os_str())))?;
+    JCO.run(source, words("embed {} --wit sdk/wit -o {}", &[output, output]))?;
+    JCO.run(source, words("new {} --wasi-reactor -o {}", &[output, output])).map(drop)
+}
+
+/// The component appears whole or not at all, so a host that watches it never sees half.
+fn build_one(source: &Path, component: &Path) -> Outcome<()> {
+    let component = std::path::absolute(component)?;
+    let folder = component.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let scratch = tempfile::tempdir_in(folder)?;
+    let output = scratch.path().join("component.wasm");
+    let has = |file| source.join(file).is_file();
+    if has("Cargo.toml") {
+        build_rust(source, &output)?;
+    } else if has("app.py") {
+        COMPONENTIZE_PY
+            .run(source, words("-d sdk/wit componentize -p . -p sdk windlass_component -o {}", &[&output]))?;
+    } else if has("app.ts") {
+        JCO.run(
+            source,
+            words(
+                "componentize app.ts -w sdk/wit --disable fetch-event --bundle-config sdk/bundle.config.mjs -o {}",
+                &[&output],
+            ),
+        )?;
+    } else if has("app.c") {
+        build_c(source, &output)?;
+    } else {
+        return Err(Failure::refused(
+            format!("cannot tell the language of {}", source.display()),
+            "it needs a Cargo.toml, app.py, app.ts or app.c",
+        ));
+    }
+    Ok(fs::rename(output, component)?)
+}
+
+pub fn build(place: &Place, names: &[String]) -> Outcome {
+    let buildable: Vec<_> =
+        place.project.activities().filter_map(|(name, source, component)| Some((name, source?, component))).collect();
+    let known = || buildable.iter().map(|(name, ..)| *name);
+    if let Some(unknown) = names.iter().find(|name| !known().any(|known| known == *name)) {
+        return Err(Failure::refused(
+            format!("no activity `{unknown}` has a source folder"),
+            format!("these have: {}", listed(known())),
+        ));
+    }
+    if buildable.is_empty() {
+        return Err(Failure::refused(
+            "there is nothing to build",
+            "an activity in windlass.toml is built from `activities/NAME`, or from its `source`; `windlass new NAME` adds one",
+        ));
+    }
+    for (name, source, component) in
+        buildable.iter().filter(|(name, ..)| names.is_empty() || names.iter().any(|wanted| wanted == name))
+    {
+        if !source.is_dir() {
+            return Err(Failure::refused(
+                format!("the source of `{name}` is no folder: {}", source.display()),
+                "correct its `source` in windlass.toml",
+            ));
+        }
+        note(format!("building {name}"));
+        build_one(source, component)?;
+        note(format!("built {}", component.display()));
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,88 @@
+//! `check`, `inspect` and `graph`: commands that only read files.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use windlass::project::read_text;
+use windlass::{Component, Function};
+
+use crate::args::Global;
+use crate::failure::{Failure, Outcome};
+use crate::place::Place;
+use crate::render::{count, note, patiently, safe, say, say_json, table};
+
+pub async fn check(place: Place, files: &[PathBuf]) -> Outcome {
+    place.store()?;
+    let gathered = place.project.gather(files)?;
+    patiently("compiling components", gathered.check(&mut place.builder())).await?;
+    let (workflows, components) = gathered.bundle.size();
+    if workflows == 0 {
+        return Err(Failure::refused(
+            "there are no workflows here",
+            "name a file, or create a project with `windlass new NAME`",
+        ));
+    }
+    if place.global.json {
+        say_json(&serde_json::json!({"errors": [], "workflows": workflows, "components": components}))?;
+    } else {
+        note(format!("ok: {} and {}", count(workflows, "workflow"), count(components, "component")));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn inspect(global: Global, component: &Path) -> Outcome {
+    let as_json = global.json;
+    let named = || {
+        Place::find(global, None)
+            .ok()?
+            .project
+            .activities()
+            .find(|(name, ..)| Path::new(name) == component)
+            .map(|(.., file)| file)
+    };
+    let file = if component.is_file() { component.into() } else { named().unwrap_or_else(|| component.into()) };
+    let interface = patiently("compiling it", Component::from_file(file)?.inspect()).await?;
+    if as_json {
+        say_json(&interface)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let describe = |function: &Function| {
+        let notes = [
+            function.description.as_deref().and_then(|text| text.lines().next()).map(String::from),
+            function.input_schema.as_ref().map(|schema| format!("input: {schema}")),
+            function.persist_on_close.then(|| "persists on close".into()),
+            function.unusable.as_ref().map(|cause| format!("cannot be called: {cause}")),
+        ];
+        let call = format!("  {}{}", function.name, function.signature.as_deref().unwrap_or_default());
+        [call]
+            .into_iter()
+            .chain(notes.into_iter().flatten().map(|note| format!("      {note}")))
+            .map(|line| safe(&line))
+    };
+    say(format!("Functions\n{}", itertools::join(interface.functions.iter().flat_map(describe), "\n")))?;
+    say(format!("\nImports\n{}", table(interface.imports.iter().map(|import| [String::new(), import.clone()]))))?;
+    let explain = |grant: &String| {
+        let purpose = match grant.as_str() {
+            "allow-http" => "to send HTTP to the listed origins",
+            "secrets" => "to have secrets added to its requests, or revealed",
+            "databases" => "to run SQL",
+            "dirs" => "to see folders",
+            _ => "to read settings",
+        };
+        [String::new(), grant.clone(), purpose.into()]
+    };
+    let grants = if interface.grants.is_empty() {
+        "  none: it cannot reach outside".into()
+    } else {
+        table(interface.grants.iter().map(explain))
+    };
+    say(format!("\nGrants that it can use (it has none until windlass.toml gives them)\n{grants}"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn graph(file: &Path) -> Outcome {
+    let loaded = windlass_core::load::load(&file.display().to_string(), &read_text(file)?);
+    let definition = loaded.definition.ok_or(windlass::Error::Refused(loaded.diagnostics))?;
+    say(windlass_core::graph::mermaid(&definition).trim_end())?;
+    Ok(ExitCode::SUCCESS)
+}

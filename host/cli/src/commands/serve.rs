@@ -1,0 +1,120 @@
+//! `serve`: host a project's workflows as services.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
+
+use tokio::net::TcpListener;
+use windlass::store::StoreError;
+use windlass::{Error, Runtime, ServiceHost};
+
+use super::hosting::{open_to_other_commands, shut_down};
+use crate::failure::{Failure, Outcome};
+use crate::place::Place;
+use crate::render::{count, note, patiently};
+
+const WATCH_EVERY: Duration = Duration::from_millis(250);
+
+pub async fn serve(place: Place, listen: &str, watch: bool) -> Outcome {
+    place.require_own_store("it serves all the tenants in windlass.toml")?;
+    let (location, gathered, mut builder) =
+        (place.store()?, place.project.gather(&[])?, place.project.add_tenants(place.builder())?);
+    let stamps = stamps(&place, &gathered.files);
+    patiently("compiling components", gathered.check(&mut builder)).await?;
+    let address =
+        listen.trim_start_matches(':').parse::<u16>().map_or(listen.into(), |port| format!("127.0.0.1:{port}"));
+    let listener = TcpListener::bind(&address).await.map_err(|error| {
+        Failure::refused(format!("cannot listen on {address}: {error}"), "name another address with --listen")
+    })?;
+
+    let stop = crate::signals::stop_request()?;
+    let runtime = builder.shared_store(location.open().await?).bundle(gathered.bundle.clone()).start().await?;
+    let given = place.global.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
+    let (token, token_place) = match given {
+        Some(token) => (token.into(), "as given".into()),
+        None => {
+            let file = place.token_file()?;
+            let token = windlass::service::token_in_file(&file)
+                .map_err(|error| Failure::failed(format!("cannot keep the token in `{}`: {error}", file.display())))?;
+            (token, format!("in {}", file.display()))
+        }
+    };
+    let host = ServiceHost::with_token(runtime.clone(), &token);
+    let url = url_of(listener.local_addr()?);
+    let link = format!("{url}/console/#token={}", host.console_token());
+    let local = open_to_other_commands(&runtime);
+    let public = tokio::spawn(async move { host.serve(listener).await });
+    note(format!("windlass is listening on {url}"));
+    note(format!("  host     {}, on {}", runtime.host_id(), runtime.store().describe()));
+    note(format!(
+        "  serving  {}\n  token    {token_place}\n  console  {link}",
+        count(gathered.bundle.size().0, "workflow")
+    ));
+
+    let result = tokio::select! {
+        () = stop => Ok(ExitCode::SUCCESS),
+        error = store_stops(&runtime) => Err(error.into()),
+        () = redeploy_on_change(&place, &runtime, gathered.files, stamps), if watch => Ok(ExitCode::SUCCESS),
+    };
+    note("shutting down");
+    shut_down(runtime, local.into_iter().chain([public])).await;
+    result
+}
+
+fn url_of(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{address}")
+}
+
+/// A store that has stopped answers again only when it is reopened, so the process ends and its supervisor starts it.
+async fn store_stops(runtime: &Runtime) -> Error {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if !runtime.load().has_lease
+            && let Err(error @ Error::Store(StoreError::Stopped(_))) = runtime.hosts().await
+        {
+            return error;
+        }
+    }
+}
+
+type Stamps = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
+
+fn stamps(place: &Place, known: &[PathBuf]) -> Stamps {
+    let files = known.iter().cloned().chain(place.project.workflow_files().unwrap_or_default());
+    let stamp = |file: PathBuf| {
+        (file.clone(), file.metadata().ok().and_then(|found| Some((found.modified().ok()?, found.len()))))
+    };
+    files.collect::<std::collections::BTreeSet<_>>().into_iter().map(stamp).collect()
+}
+
+async fn redeploy_on_change(place: &Place, runtime: &Runtime, mut files: Vec<PathBuf>, mut deployed: Stamps) {
+    let mut seen = deployed.clone();
+    loop {
+        tokio::time::sleep(WATCH_EVERY).await;
+        // A file that is still being written is left for the next look.
+        let is_steady = std::mem::replace(&mut seen, stamps(place, &files)) == seen;
+        if !is_steady || seen == deployed {
+            continue;
+        }
+        let deploy = async {
+            let gathered = Place::find(place.global.clone(), None)?.project.gather(&[])?;
+            files.clone_from(&gathered.files);
+            deployed = stamps(place, &files);
+            Outcome::Ok(runtime.deploy(gathered.into_bundle()?).await?)
+        };
+        match deploy.await {
+            Ok(deployed) => {
+                note(format!("deployed {} as {}", count(deployed.workflows.len(), "workflow"), deployed.digest))
+            }
+            Err(failure) => {
+                deployed.clone_from(&seen);
+                failure.report(false);
+                note("the last deployment stays in place");
+            }
+        }
+    }
+}

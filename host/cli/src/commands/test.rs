@@ -1,0 +1,232 @@
+//! `test`: workflow tests written in YAML, run by the library's test kit.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde::{Deserialize, Deserializer};
+use windlass::project::read_text;
+use windlass::testing::{self, Answer, WorkflowTest};
+use windlass::{Action, Bundle, CloudEvent, Diagnostic, ErrorKind, Problem, Span, Status, Time, Value};
+use windlass_core::problem::short_type;
+
+use crate::args::Global;
+use crate::failure::{Failure, Outcome};
+use crate::place::Place;
+use crate::render::{safe, say, say_json};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Suite {
+    workflow: PathBuf,
+    tests: Vec<Case>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Case {
+    name: String,
+    #[serde(default, deserialize_with = "present")]
+    input: Option<Value>,
+    now: Option<Time>,
+    horizon: Option<Span>,
+    #[serde(default)]
+    mocks: BTreeMap<String, Vec<Mocked>>,
+    #[serde(default)]
+    events: Vec<Injected>,
+    #[serde(default)]
+    actions: Vec<Operated>,
+    expect: Expected,
+}
+
+/// Tells `null` from nothing.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Mocked {
+    #[serde(default)]
+    output: Value,
+    error: Option<BTreeMap<String, Value>>,
+    times: Option<u64>,
+    takes: Option<Span>,
+}
+
+#[derive(Deserialize)]
+struct Injected {
+    after: Option<Span>,
+    #[serde(default)]
+    broadcast: bool,
+    #[serde(rename = "type")]
+    event_type: String,
+    #[serde(flatten)]
+    attributes: BTreeMap<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Operated {
+    after: Span,
+    action: Verb,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Verb {
+    Cancel,
+    Terminate,
+    Suspend,
+    Resume,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Expected {
+    status: Option<Status>,
+    #[serde(default, deserialize_with = "present")]
+    output: Option<Value>,
+    error: Option<BTreeMap<String, Value>>,
+    #[serde(default)]
+    calls: BTreeMap<String, ExpectedCalls>,
+    elapsed: Option<Span>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a count, or a list of inputs")]
+enum ExpectedCalls {
+    Count(usize),
+    Inputs(Vec<Value>),
+}
+
+impl Mocked {
+    fn answer(&self) -> Answer {
+        let problem = |members: &BTreeMap<String, Value>| {
+            let base = if members.contains_key("type") {
+                Problem::custom("", 500)
+            } else {
+                Problem::new(ErrorKind::Runtime, "mocked")
+            };
+            members.iter().fold(base, |problem, (member, value)| problem.with(member, value.clone()))
+        };
+        let answer =
+            self.error.as_ref().map_or_else(|| Answer::output(&self.output), |members| Answer::error(problem(members)));
+        answer.times(self.times.unwrap_or(1)).takes(self.takes.map(|takes| takes.0).unwrap_or_default())
+    }
+}
+
+impl Case {
+    fn run(&self, bundle: Bundle, workflow: &str) -> Outcome<testing::Outcome> {
+        let mut test = self.mocks.iter().fold(WorkflowTest::new(bundle), |test, (activity, answers)| {
+            test.mock(activity, answers.iter().map(Mocked::answer))
+        });
+        test = self.now.into_iter().fold(test, WorkflowTest::starting_at);
+        test = self.horizon.into_iter().fold(test, |test, horizon| test.horizon(horizon.0));
+        for injected in &self.events {
+            let event = CloudEvent::new(&injected.event_type, "/windlass/test", Value::Null);
+            let event = injected
+                .attributes
+                .iter()
+                .fold(event, |event, (attribute, value)| event?.with(attribute, value.clone()))
+                .map_err(Diagnostic::new)?;
+            let after = injected.after.map(|after| after.0).unwrap_or_default();
+            test = if injected.broadcast { test.broadcast(after, event) } else { test.event(after, event) };
+        }
+        for Operated { after, action } in &self.actions {
+            test = test
+                .act(after.0, [Action::Cancel, Action::Terminate, Action::Suspend, Action::Resume][*action as usize]);
+        }
+        Ok(test.run(workflow, self.input.as_ref().unwrap_or(&Value::object::<&str>([])))?)
+    }
+}
+
+impl Expected {
+    /// How the outcome differs.
+    fn differences(&self, outcome: &testing::Outcome) -> Vec<String> {
+        let (instance, mut found) = (&outcome.instance, Vec::new());
+        let mut compare = |subject: &str, expected: Value, actual: Value| {
+            if expected != actual {
+                found.push(format!("{subject}: expected {expected}, got {actual}"));
+            }
+        };
+        let status = self.status.unwrap_or(if self.error.is_some() { Status::Faulted } else { Status::Completed });
+        compare("status", status.as_str().into(), instance.status.as_str().into());
+        self.output.iter().for_each(|output| compare("output", output.clone(), instance.output.clone()));
+        for (member, expected) in self.error.iter().flatten() {
+            let plain = |value: &Value| {
+                value.as_str().filter(|_| member == "type").map_or_else(|| value.clone(), |uri| short_type(uri).into())
+            };
+            compare(
+                &format!("error.{member}"),
+                plain(expected),
+                instance.error.as_ref().and_then(|error| error.get(member)).map(plain).into(),
+            );
+        }
+        for (activity, expected) in &self.calls {
+            let (subject, calls) = (format!("calls of {activity}"), outcome.calls_of(activity));
+            match expected {
+                ExpectedCalls::Count(count) => compare(&subject, (*count).into(), calls.count().into()),
+                ExpectedCalls::Inputs(inputs) => {
+                    compare(&subject, inputs.clone().into(), calls.map(|call| call.input.clone().into()).collect())
+                }
+            }
+        }
+        self.elapsed.iter().for_each(|elapsed| {
+            compare("elapsed", elapsed.to_string().into(), Span(outcome.elapsed).to_string().into())
+        });
+        found.extend(
+            instance.error.iter().filter(|_| status != instance.status).map(|error| format!("the error: {error}")),
+        );
+        found
+    }
+}
+
+fn load(global: &Global, file: &Path) -> Outcome<(Suite, Bundle, String)> {
+    let name = file.display().to_string();
+    let data = serde_json::json!(windlass_core::load::parse_data(&name, &read_text(file)?)?);
+    let suite: Suite =
+        serde_path_to_error::deserialize(data).map_err(|error| Diagnostic::new(error.to_string()).at(&name, None))?;
+    let workflow = file.with_file_name("").join(&suite.workflow);
+    let gathered = Place::find(global.clone(), Some(&workflow))?.project.gather(std::slice::from_ref(&workflow))?;
+    read_text(&workflow)?;
+    // A component that has not been built is no matter if all its calls are mocked.
+    Ok((suite, gathered.bundle, gathered.first.map(|definition| definition.name.to_string()).unwrap_or_default()))
+}
+
+pub fn test(global: Global, mut files: Vec<PathBuf>) -> Outcome {
+    if files.is_empty() {
+        let folder = glob::Pattern::escape(&Place::find(global.clone(), None)?.project.folder().to_string_lossy());
+        let found = ["*.test.y*ml", "*/*.test.y*ml"]
+            .into_iter()
+            .filter_map(|pattern| glob::glob(&Path::new(&folder).join(pattern).to_string_lossy()).ok());
+        files.extend(found.flatten().flatten());
+    }
+    let (mut results, mut failed) = (Vec::new(), 0);
+    for file in &files {
+        let (suite, bundle, workflow) = load(&global, file)?;
+        for case in &suite.tests {
+            let differences = case.expect.differences(&case.run(bundle.clone(), &workflow)?);
+            failed += usize::from(!differences.is_empty());
+            if !global.json {
+                say(format!(
+                    "{}  {}: {}",
+                    if differences.is_empty() { "ok  " } else { "FAIL" },
+                    file.display(),
+                    safe(&case.name)
+                ))?;
+                differences.iter().try_for_each(|difference| say(format!("      {}", safe(difference))))?;
+            }
+            results.push(serde_json::json!({"file": file.display().to_string(), "name": case.name, "passed": differences.is_empty(), "differences": differences}));
+        }
+    }
+    if results.is_empty() {
+        return Err(Failure::refused("there are no tests", "a test file is named like `order.test.yaml`"));
+    }
+    if global.json {
+        say_json(&results)?
+    } else {
+        say(format!("{} passed, {failed} failed", results.len() - failed))?
+    }
+    Ok(ExitCode::from(u8::from(failed > 0)))
+}

@@ -1,0 +1,92 @@
+//! Refuses work that there is no room for, so that nothing queues without bound.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::access::Caller;
+use super::problem::{ApiError, ApiResult};
+use crate::{Status, Tenant};
+
+/// The request bodies that are held at once, in KiB. A tenant can use half.
+const BODY_KIB: usize = 512 << 10;
+const PENDING_COUNTED_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+struct Room {
+    requests: Arc<Semaphore>,
+    body_kib: Arc<Semaphore>,
+    /// What a request that does not fit gets.
+    status: u16,
+}
+
+impl Room {
+    fn new(requests: usize, body_kib: usize, status: u16) -> Self {
+        Self { requests: Arc::new(Semaphore::new(requests)), body_kib: Arc::new(Semaphore::new(body_kib)), status }
+    }
+
+    fn take(&self, of: &Arc<Semaphore>, amount: u32) -> ApiResult<OwnedSemaphorePermit> {
+        of.clone()
+            .try_acquire_many_owned(amount)
+            .map_err(|_| ApiError::new(self.status, "too many requests are under way; try again shortly"))
+    }
+}
+
+pub(super) struct Admission {
+    shared: Room,
+    most_requests: usize,
+    most_pending: u64,
+    tenants: Mutex<HashMap<String, Room>>,
+    /// For each tenant: when its pending instances were counted, and whether they were too many.
+    backlogs: Mutex<HashMap<String, (Instant, bool)>>,
+}
+
+/// What one request holds, until the last clone is dropped.
+#[derive(Clone)]
+pub(super) struct Place(Arc<(Vec<Room>, Mutex<Vec<OwnedSemaphorePermit>>)>);
+
+impl Place {
+    pub fn hold_body(&self, bytes: usize) -> ApiResult<()> {
+        let (rooms, held) = &*self.0;
+        let kib = u32::try_from(bytes.div_ceil(1024)).unwrap_or(u32::MAX);
+        rooms.iter().try_for_each(|room| room.take(&room.body_kib, kib).map(|permit| held.lock().push(permit)))
+    }
+}
+
+impl Admission {
+    pub fn new(most_requests: usize, most_pending: u64) -> Self {
+        let shared = Room::new(most_requests, BODY_KIB, 503);
+        Self { shared, most_requests, most_pending, tenants: Mutex::default(), backlogs: Mutex::default() }
+    }
+
+    pub fn enter(&self, caller: &Caller) -> ApiResult<Place> {
+        let own = (!caller.is_operator).then(|| {
+            let fresh = || Room::new(self.most_requests.div_ceil(8), BODY_KIB / 2, 429);
+            self.tenants.lock().entry(caller.tenant.name().into()).or_insert_with(fresh).clone()
+        });
+        let rooms: Vec<_> = own.into_iter().chain([self.shared.clone()]).collect();
+        let held = rooms.iter().map(|room| room.take(&room.requests, 1)).collect::<ApiResult<_>>()?;
+        Ok(Place(Arc::new((rooms, Mutex::new(held)))))
+    }
+
+    /// Whether the tenant has too many instances that no host has begun.
+    pub async fn has_backlog(&self, tenant: &Tenant) -> ApiResult<bool> {
+        let was_full = {
+            let mut backlogs = self.backlogs.lock();
+            match backlogs.get_mut(tenant.name()) {
+                Some((counted, is_full)) if counted.elapsed() < PENDING_COUNTED_EVERY => return Ok(*is_full),
+                known => known.is_some_and(|(_, is_full)| *is_full),
+            }
+        };
+        // Others go by the last answer while this one counts.
+        self.backlogs.lock().insert(tenant.name().into(), (Instant::now(), was_full));
+        let counts = tenant.counts().await?;
+        let pending: u64 =
+            counts.iter().filter(|counted| counted.group.status == Status::Pending).map(|counted| counted.count).sum();
+        self.backlogs.lock().insert(tenant.name().into(), (Instant::now(), pending >= self.most_pending));
+        Ok(pending >= self.most_pending)
+    }
+}

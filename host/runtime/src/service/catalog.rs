@@ -1,0 +1,49 @@
+//! Deploying, and what is deployed.
+
+use axum::Json;
+use axum::response::IntoResponse;
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::json;
+use windlass_core::Value;
+
+use super::access::Caller;
+use super::extract::{Body, Path, Query};
+use super::problem::{ApiError, ApiResult};
+use crate::Bundle;
+
+/// The largest component as base64, and some more.
+const BUNDLE_BYTES: usize = 200 << 20;
+
+pub(super) async fn workflows(caller: Caller) -> ApiResult {
+    Ok(Json(json!({ "workflows": caller.tenant.workflows().await? })).into_response())
+}
+
+pub(super) async fn workflow(caller: Caller, Path(name): Path<String>) -> ApiResult<Json<Value>> {
+    Ok(Json(caller.tenant.definition(&name).await?))
+}
+
+pub(super) async fn components(caller: Caller) -> ApiResult {
+    Ok(Json(json!({ "components": caller.tenant.components().await? })).into_response())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct Options {
+    dry_run: bool,
+}
+
+pub(super) async fn deploy(caller: Caller, Query(options): Query<Options>, body: Body<BUNDLE_BYTES>) -> ApiResult {
+    let parse =
+        move || serde_path_to_error::deserialize::<_, Bundle>(&mut serde_json::Deserializer::from_slice(&body.0));
+    let bundle = tokio::task::spawn_blocking(parse).await.map_err(ApiError::invalid)?;
+    let bundle = bundle.map_err(|error| ApiError::invalid(format!("the body is no bundle: {error}")))?;
+    if options.dry_run {
+        return Ok(Json(caller.tenant.check(bundle).await?).into_response());
+    }
+    // It goes on if the client gives up on a long compilation.
+    let deployed = tokio::spawn(async move { caller.tenant.deploy(bundle).await })
+        .await
+        .map_err(|error| ApiError::new(503, error.to_string()))?;
+    Ok((StatusCode::CREATED, Json(deployed?)).into_response())
+}

@@ -1,0 +1,85 @@
+//! Reading a request, with a problem for whatever is wrong in it.
+
+use std::time::Duration;
+
+use axum::extract::{self, FromRequest, FromRequestParts, Request};
+use http::header::CONTENT_LENGTH;
+use http::request::Parts;
+use http_body_util::BodyExt;
+use serde::de::DeserializeOwned;
+use windlass_core::{Value, limits};
+
+use super::admission::Place;
+use super::problem::{ApiError, ApiResult};
+
+/// A client that sends nothing for this long is given up on.
+const BODY_SILENCE: Duration = Duration::from_secs(30);
+
+pub(super) struct Path<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> ApiResult<Self> {
+        let extract::Path(value) =
+            extract::Path::<T>::from_request_parts(parts, state).await.map_err(ApiError::invalid)?;
+        Ok(Self(value))
+    }
+}
+
+/// A parameter that is not known is refused: a slip in a selector must not select everything.
+pub(super) struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
+        // Decoding would put U+FFFD for bad bytes, and so make one id of two.
+        let query = percent_encoding::percent_decode_str(parts.uri.query().unwrap_or_default());
+        query.decode_utf8().map_err(|_| ApiError::invalid("the query is not UTF-8"))?;
+        extract::Query::try_from_uri(&parts.uri).map(|extract::Query(value)| Self(value)).map_err(ApiError::invalid)
+    }
+}
+
+/// A body of at most `LIMIT` bytes.
+pub(super) struct Body<const LIMIT: usize = { limits::VALUE_BYTES }>(pub Vec<u8>);
+
+impl<S: Sync, const LIMIT: usize> FromRequest<S> for Body<LIMIT> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
+        let too_large = || ApiError::new(413, format!("the body is over the limit of {LIMIT} bytes"));
+        let stated =
+            request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+        if stated.is_some_and(|length| length > LIMIT) {
+            return Err(too_large());
+        }
+        let (place, mut body, mut bytes) =
+            (request.extensions().get::<Place>().cloned(), request.into_body(), Vec::new());
+        let mut held = 0;
+        while let Some(frame) = tokio::time::timeout(BODY_SILENCE, body.frame())
+            .await
+            .map_err(|_| ApiError::new(408, "the body did not arrive"))?
+        {
+            bytes.extend_from_slice(&frame.map_err(ApiError::invalid)?.into_data().unwrap_or_default());
+            if bytes.len() > LIMIT {
+                return Err(too_large());
+            }
+            if bytes.len() > held + (16 << 10) {
+                place.iter().try_for_each(|place| place.hold_body(bytes.len() - held))?;
+                held = bytes.len();
+            }
+        }
+        Ok(Self(bytes))
+    }
+}
+
+impl<const LIMIT: usize> Body<LIMIT> {
+    /// Its JSON, if it is not empty.
+    pub fn json(&self) -> ApiResult<Option<Value>> {
+        let text = self.0.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.0);
+        let parse =
+            || Value::from_json(text).map_err(|error| ApiError::invalid(format!("the body is not JSON: {error}")));
+        (!text.trim_ascii().is_empty()).then(parse).transpose()
+    }
+}

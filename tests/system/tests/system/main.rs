@@ -1,0 +1,1 @@
+//! Tests of the real binary, as users run it.
