@@ -1,1 +1,3 @@
 //! Tests of the embedding API.
+
+mod stores;
