@@ -1,1 +1,4 @@
 //! Tests of the real binary, as users run it.
+
+mod cluster;
+mod sql;
