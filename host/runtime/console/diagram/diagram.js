@@ -1,0 +1,216 @@
+// A workflow's diagram in a viewport: zooming, finding, selecting, and following the live position.
+
+import { html } from "../ui/dom.js";
+import { ICONS } from "../ui/icons.js";
+import { card, iconButton, taskName } from "../ui/widgets.js";
+import { layOut } from "./layout.js";
+
+/** @typedef {{state: string, runs: number, isCurrent?: boolean}} Mark */
+
+/** @type {Record<string, string>} */
+const MARKS = {
+  completed: ICONS.check,
+  faulted: ICONS.cross,
+  cancelled: ICONS.minus,
+  skipped: ICONS.skip,
+  undone: ICONS.undo,
+  suspended: ICONS.suspend,
+  waiting: ICONS.wait,
+  running: ICONS.play,
+};
+/** Below this, names are too small to read. */
+const SMALLEST_FIRST_SCALE = 0.7;
+
+export class Diagram {
+  #scale = 1;
+  /** Following stops when the user looks elsewhere. */
+  #follows = true;
+  /** @type {SVGElement | undefined} */
+  #current;
+  /** @type {Map<string, SVGElement>} In reading order. */
+  #tasks = new Map();
+  #workflow;
+  #layout;
+  #viewport;
+
+  /** @param {any} workflow @param {(path: string) => void} onSelect */
+  constructor(workflow, onSelect) {
+    this.#workflow = workflow;
+    this.#layout = layOut(workflow);
+    for (const task of /** @type {NodeListOf<SVGElement>} */ (this.#layout.drawing.querySelectorAll(".task"))) {
+      this.#tasks.set(task.dataset.path ?? "", task);
+    }
+    this.#makeTabStop(this.#tasks.values().next().value);
+    this.#viewport = html.div({ class: "viewport" }, this.#layout.drawing);
+    this.#listen(onSelect);
+    const tools = [
+      this.#finder(),
+      iconButton("locate", "Follow the current task", () => this.#follow()),
+      iconButton("minus", "Zoom out", () => this.#zoom(this.#scale / 1.25)),
+      iconButton("plus", "Zoom in", () => this.#zoom(this.#scale * 1.25)),
+      iconButton("fit", "Fit to view", () => this.#zoom(this.#fittingScale())),
+    ];
+    this.element = card("Diagram", html.div({ class: "tools" }, tools), this.#viewport);
+  }
+
+  /** Chooses the first zoom and position. The diagram must be in the page. */
+  arrange() {
+    const [whole, across] = [this.#fittingScale(), this.#viewport.clientWidth / this.#layout.width];
+    this.#zoom(whole >= SMALLEST_FIRST_SCALE ? whole : Math.min(1, Math.max(SMALLEST_FIRST_SCALE, across)));
+    this.#viewport.scrollTo(0, 0);
+    this.#reveal(this.#tasks.values().next().value);
+  }
+
+  /** What the workflow's document says at a task's path. @param {string} path */
+  definitionOf(path) {
+    return path
+      .split("/")
+      .slice(1)
+      .reduce((part, key) => part?.[taskName(key)], this.#workflow);
+  }
+
+  /** @param {string} [path] */
+  select(path) {
+    this.#layout.drawing.querySelector("[aria-pressed]")?.removeAttribute("aria-pressed");
+    this.#tasks.get(path ?? "")?.setAttribute("aria-pressed", "true");
+  }
+
+  /** Shows how each task stands. Only those that changed are touched. @param {Map<string, Mark>} marks */
+  mark(marks) {
+    let current;
+    for (const [path, task] of this.#tasks) {
+      const { state = "", runs = 0, isCurrent = false } = marks.get(path) ?? {};
+      const name = [taskName(path), state, runs > 1 && `${runs} runs`].filter(Boolean).join(", ");
+      if (isCurrent) current ??= task;
+      if (task.getAttribute("aria-label") === name && task.hasAttribute("aria-current") === isCurrent) continue;
+      task.setAttribute("aria-label", name);
+      task.ariaCurrent = isCurrent ? "step" : null;
+      task.dataset.tone = state;
+      task.querySelector(".mark")?.setAttribute("d", MARKS[state] ?? "");
+      task.querySelector(".runs")?.replaceChildren(runs > 1 ? `×${runs}` : "");
+    }
+    const hasMoved = current !== this.#current;
+    this.#current = current;
+    if (hasMoved && this.#follows) this.#follow();
+  }
+
+  #follow() {
+    this.#follows = true;
+    this.#reveal(this.#current);
+    if (!this.#viewport.contains(document.activeElement)) this.#makeTabStop(this.#current);
+  }
+
+  #fittingScale() {
+    const { clientWidth, clientHeight } = this.#viewport;
+    return Math.min(1, (clientWidth - 1) / this.#layout.width, (clientHeight - 1) / this.#layout.height);
+  }
+
+  /** Keeps the middle of the view where it is. @param {number} wanted */
+  #zoom(wanted) {
+    const { scrollLeft, scrollTop, clientWidth, clientHeight } = this.#viewport;
+    const { drawing, width, height } = this.#layout;
+    const scale = Math.min(2, Math.max(0.1, wanted));
+    const growth = scale / this.#scale;
+    this.#scale = scale;
+    drawing.setAttribute("width", String(width * scale));
+    drawing.setAttribute("height", String(height * scale));
+    this.#viewport.scrollTo(
+      (scrollLeft + clientWidth / 2) * growth - clientWidth / 2,
+      (scrollTop + clientHeight / 2) * growth - clientHeight / 2,
+    );
+  }
+
+  /** Unlike `scrollIntoView`, this leaves the page where it is. @param {SVGElement} [task] */
+  #reveal(task) {
+    if (!task) return;
+    const [box, view] = [task.getBoundingClientRect(), this.#viewport.getBoundingClientRect()];
+    this.#viewport.scrollBy(
+      box.left < view.left || box.right > view.right ? (box.left + box.right - view.left - view.right) / 2 : 0,
+      box.top < view.top || box.bottom > view.bottom ? (box.top + box.bottom - view.top - view.bottom) / 2 : 0,
+    );
+  }
+
+  /** The diagram is one stop for Tab, however many tasks it has. @param {SVGElement} [task] */
+  #makeTabStop(task) {
+    if (!task) return;
+    this.#layout.drawing.querySelector('[tabindex="0"]')?.setAttribute("tabindex", "-1");
+    task.setAttribute("tabindex", "0");
+  }
+
+  /** @param {SVGElement} [task] */
+  #visit(task) {
+    this.#follows = false;
+    this.#makeTabStop(task);
+    this.#reveal(task);
+  }
+
+  /** Typing shows the first task whose name matches, and Enter the next. */
+  #finder() {
+    const input = html.input({ type: "search", placeholder: "Find a task", "aria-label": "Find a task" });
+    let skipped = 0;
+    const find = () => {
+      const text = input.value.trim().toLowerCase();
+      const found = [...this.#tasks].filter(([path]) => text && taskName(path).toLowerCase().includes(text));
+      const task = found[skipped % found.length]?.[1];
+      input.ariaInvalid = String(Boolean(text) && !task);
+      this.#layout.drawing.querySelector(".found")?.classList.remove("found");
+      task?.classList.add("found");
+      this.#visit(task);
+    };
+    input.oninput = () => {
+      skipped = 0;
+      find();
+    };
+    input.onkeydown = ({ key }) => {
+      if (key !== "Enter") return;
+      skipped += 1;
+      find();
+    };
+    return input;
+  }
+
+  /** @param {(path: string) => void} onSelect */
+  #listen(onSelect) {
+    const viewport = this.#viewport;
+    const order = [...this.#tasks.values()];
+    /** @param {Event} event @returns {SVGElement | null} */
+    const taskOf = (event) => /** @type {Element} */ (event.target).closest(".task");
+    viewport.onclick = (event) => {
+      const task = taskOf(event);
+      if (!task) return;
+      this.#makeTabStop(task);
+      onSelect(task.dataset.path ?? "");
+    };
+    viewport.onkeydown = (event) => {
+      const task = taskOf(event);
+      if (!task) return;
+      const index = order.indexOf(task);
+      const [before, after] = [index - 1, index + 1];
+      const next = {
+        ArrowUp: before,
+        ArrowLeft: before,
+        ArrowDown: after,
+        ArrowRight: after,
+        Home: 0,
+        End: order.length - 1,
+      }[event.key];
+      if (next !== undefined) {
+        this.#visit(order[next]);
+        order[next]?.focus();
+      } else if (event.key === "Enter" || event.key === " ") onSelect(task.dataset.path ?? "");
+      else return;
+      event.preventDefault();
+    };
+    viewport.onpointermove = (event) => {
+      if (event.buttons !== 1) return;
+      this.#follows = false;
+      if (event.pointerType === "mouse") viewport.scrollBy(-event.movementX, -event.movementY);
+    };
+    viewport.onwheel = (event) => {
+      this.#follows = false;
+      if (!event.ctrlKey) return;
+      event.preventDefault();
+      this.#zoom(this.#scale * 2 ** (-event.deltaY / 300));
+    };
+  }
+}

@@ -1,0 +1,61 @@
+// History as it was recorded: log lines, and every entry page by page.
+
+import { asText } from "../api/json.js";
+import { html } from "../ui/dom.js";
+import { clock } from "../ui/time.js";
+import { button, count, table, taskName } from "../ui/widgets.js";
+
+export const PAGE_SIZE = 100;
+const MOST_LINES = 1000;
+
+/** @param {Api.Entry[]} entries */
+export function logLines(entries) {
+  const logged = entries.filter(({ event }) => event === "logged");
+  const lines = logged
+    .slice(-MOST_LINES)
+    .map(({ at, task, data }) =>
+      html.div(
+        { "data-level": asText(data.level) },
+        html.span({ class: "muted" }, clock(at), ` ${taskName(task ?? "")} `),
+        html.b({}, asText(data.level)),
+        ` ${asText(data.message ?? data.start)}`,
+      ),
+    );
+  const caption = logged.length > MOST_LINES ? `The last ${count(MOST_LINES)} log lines` : "Log";
+  return (
+    lines.length > 0 &&
+    html.figure({ class: "data log", "aria-label": "Log" }, html.figcaption({}, caption), html.pre({}, lines))
+  );
+}
+
+/**
+ * @param {{from: number, entries: Api.Entry[]}} page
+ * @param {number} total
+ * @param {(from?: number) => void} turnTo With no index, to the end, and staying there as it grows.
+ */
+export function historyTable({ from, entries }, total, turnTo) {
+  const end = from + entries.length;
+  /** @param {unknown} data */
+  function preview(data) {
+    const text = data === null ? "" : JSON.stringify(data);
+    return text.length > 40
+      ? html.details({}, html.summary({}, html.code({}, `${text.slice(0, 32)}…`)), html.code({}, text))
+      : html.code({}, text);
+  }
+  return [
+    html.div(
+      { class: "pager padded" },
+      html.span({ class: "muted" }, `${count(from + 1)} to ${count(end)} of ${count(total)}`),
+      button("First", () => turnTo(0), { disabled: from === 0 }),
+      button("Earlier", () => turnTo(Math.max(0, from - PAGE_SIZE)), { disabled: from === 0 }),
+      button("Later", () => turnTo(end + PAGE_SIZE < total ? end : undefined), { disabled: end >= total }),
+      button("Last", () => turnTo(), { disabled: end >= total }),
+    ),
+    table(entries, [
+      ["Time", ({ at }) => clock(at), "unbroken muted"],
+      ["Event", ({ event }) => event, "unbroken"],
+      ["Task", ({ task }) => task && html.span({ title: task }, taskName(task))],
+      ["Data", ({ data }) => preview(data), "half"],
+    ]),
+  ];
+}

@@ -1,0 +1,82 @@
+// The deployed components: what each offers, and what it may reach.
+
+import { get } from "../api/client.js";
+import { jsonView } from "../ui/data-view.js";
+import { html, render } from "../ui/dom.js";
+import { poll } from "../ui/poll.js";
+import { card, empty, facts, pageHeader, plural, table } from "../ui/widgets.js";
+
+/** @param {string[]} names */
+const tags = (names) =>
+  names.length > 0 &&
+  html.div(
+    { class: "tags" },
+    names.map((name) => html.code({}, name)),
+  );
+
+/** @param {Api.Component["settings"]} settings */
+function grantsAndLimits(settings) {
+  const { concurrency, rate, breaker } = settings.throttle;
+  /** @type {[string, Child][]} */
+  const grants = [
+    ["HTTP origins", tags(settings["allow-http"])],
+    ["Secrets", tags(settings.secrets)],
+    ["Databases", tags(settings.databases)],
+    ["Folders", tags(settings.dirs.map(({ guest, write }) => `${guest} (${write ? "writable" : "read-only"})`))],
+    ["Config", tags(Object.keys(settings.config))],
+  ];
+  return facts([
+    ...grants,
+    ["Grants", grants.every(([, value]) => !value) && "None: it can reach nothing"],
+    ["Timeout", settings.timeout],
+    ["Memory", settings.memory],
+    ["Sandbox", settings.reuse ? "Reused" : "Fresh for each call"],
+    ["Concurrency", concurrency],
+    ["Rate", rate],
+    ["Breaker", breaker && `${breaker.pause} after ${plural(breaker.failures, "failure")}`],
+  ]);
+}
+
+/** @param {Api.Function} offered */
+const about = ({ description, signature, unusable, persistOnClose, inputSchema, outputSchema }) => [
+  description && html.p({}, description),
+  signature && html.code({}, signature),
+  persistOnClose && html.small({}, "Saves the instance when it completes"),
+  unusable && html.small({ class: "error" }, unusable),
+  !!(inputSchema || outputSchema) &&
+    html.details(
+      {},
+      html.summary({}, "Schemas"),
+      !!inputSchema && jsonView("Input", inputSchema),
+      !!outputSchema && jsonView("Output", outputSchema),
+    ),
+];
+
+/** @param {Api.Component} component */
+const componentCard = ({ name, digest, settings, interface: { functions, imports } }) =>
+  card(
+    name,
+    html.code({ title: digest }, `sha256:${digest.slice(0, 12)}`),
+    html.div({ class: "padded" }, grantsAndLimits(settings)),
+    table(functions, [
+      ["Function", (offered) => html.code({}, `${name}.${offered.name}`)],
+      ["About", about, "most"],
+    ]),
+    html.footer({}, html.details({}, html.summary({}, plural(imports.length, "import")), tags(imports))),
+  );
+
+/** @param {Page} page */
+export function componentsPage(page) {
+  const content = page.root.appendChild(html.div({ class: "stack" }));
+  poll(page, async () => {
+    const { components } = await get("components", {}, page.signal);
+    render(
+      content,
+      pageHeader("Components", "Each runs in a sandbox, and reaches only what it is granted."),
+      components.length
+        ? components.map(componentCard)
+        : html.div({ class: "card" }, empty("No component is deployed")),
+    );
+    return 10_000;
+  });
+}

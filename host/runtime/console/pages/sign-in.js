@@ -1,0 +1,28 @@
+// Asks for a token.
+
+import { session, tokenInLink } from "../api/session.js";
+import { html } from "../ui/dom.js";
+import { brand } from "../ui/shell.js";
+import { field } from "../ui/widgets.js";
+
+/** @param {HTMLElement} app @param {string} reason @param {() => void} reconnect */
+export function signInPage(app, reason, reconnect) {
+  const token = html.input({ type: "password", required: true, autocomplete: "off" });
+  /** @param {SubmitEvent} event */
+  function onsubmit(event) {
+    event.preventDefault();
+    session.signIn(tokenInLink(token.value) ?? token.value);
+    reconnect();
+  }
+  const form = html.form(
+    { class: "card", onsubmit },
+    html.div({ class: "brand" }, brand()),
+    html.h1({}, "Sign in"),
+    html.p({ class: "muted" }, "Open the link that ", html.code({}, "windlass serve"), " printed, or paste a token."),
+    field("Token", token, "It is kept in this tab only."),
+    html.p({ class: "failure", role: "alert" }, reason),
+    html.button({ class: "primary" }, "Sign in"),
+  );
+  app.replaceChildren(html.main({ class: "sign-in" }, form));
+  token.focus();
+}

@@ -1,0 +1,47 @@
+// Times and lengths of time, by the store's clock.
+
+import { html } from "./dom.js";
+
+let aheadMs = 0;
+
+/** @param {string} time */
+export function setServerTime(time) {
+  aheadMs = Date.parse(time) - Date.now();
+}
+
+export const now = () => Date.now() + aheadMs;
+
+/** @param {number} ms */
+export function duration(ms) {
+  if (ms < 1) return "<1 ms";
+  if (ms < 1000) return `${Math.floor(ms)} ms`;
+  if (ms < 10_000) return `${Math.floor(ms / 100) / 10} s`;
+  const [seconds, minutes, hours, days] = [1e3, 6e4, 36e5, 864e5].map((unit) => Math.floor(ms / unit));
+  if (seconds < 60) return `${seconds} s`;
+  if (minutes < 60) return `${minutes} min ${seconds % 60} s`;
+  return hours < 24 ? `${hours} h ${minutes % 60} min` : `${days} d ${hours % 24} h`;
+}
+
+/** Such as "3 min ago" or "in 4 s", with the exact time as its tooltip. @param {string} time */
+export function relative(time) {
+  const ms = Date.parse(time) - now();
+  const length = duration(Math.round(Math.abs(ms) / 1000) * 1000)
+    .split(" ", 2)
+    .join(" ");
+  const text = Math.abs(ms) < 1000 ? "now" : ms < 0 ? `${length} ago` : `in ${length}`;
+  return html.time({ datetime: time, title: time }, text);
+}
+
+const CLOCK = new Intl.DateTimeFormat(undefined, {
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  fractionalSecondDigits: 3,
+  hourCycle: "h23",
+});
+
+/** The local time of day, with the exact time as its tooltip. @param {string | number} time */
+export function clock(time) {
+  const date = new Date(time);
+  return html.time({ datetime: date.toISOString(), title: date.toISOString() }, CLOCK.format(date));
+}
