@@ -19,7 +19,7 @@ const MARKS = {
   running: ICONS.play,
 };
 /** Below this, names are too small to read. */
-const SMALLEST_FIRST_SCALE = 0.7;
+const SMALLEST_FIRST_SCALE = 0.75;
 
 export class Diagram {
   #scale = 1;

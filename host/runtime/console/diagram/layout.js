@@ -79,7 +79,10 @@ function list(steps) {
       return { from, to: target + MIDDLE - 8, look: !isCase && exit.label ? "jump arrow dashed" : "jump arrow" };
     }),
   );
-  const [inner, lanes] = [largest(rows.map(({ block }) => block.left)), assignLanes(jumps)];
+  const passed = rows.filter(({ top, block }) =>
+    jumps.some(({ from, to }) => Math.min(from, to) < top + block.height && Math.max(from, to) > top),
+  );
+  const [inner, lanes] = [largest(passed.map(({ block }) => block.left)), assignLanes(jumps)];
   const offsets = jumps.map((jump) => {
     const x = -inner - LANE * (2 + (lanes.get(jump) ?? 0));
     element.append(
@@ -97,7 +100,7 @@ function list(steps) {
   });
   return {
     element,
-    left: largest([inner, ...offsets]),
+    left: largest([...rows.map(({ block }) => block.left), ...offsets]),
     right: largest(rows.map(({ block }) => block.right)),
     height: bottom,
     continues,

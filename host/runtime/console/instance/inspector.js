@@ -10,6 +10,7 @@ import { PAGE_SIZE, historyTable, logLines } from "./records.js";
 import { timeline } from "./timeline.js";
 
 /** @typedef {import("./runs.js").Run} Run */
+/** @typedef {import("../diagram/diagram.js").Mark} Mark */
 
 const TABS = /** @type {const} */ (["Timeline", "Data", "Logs", "Children", "History"]);
 const ROWS_AT_ONCE = 100;
@@ -27,6 +28,8 @@ export class Inspector {
   #page;
   /** @type {Run[]} */
   #runs = [];
+  /** @type {Map<string, Mark>} */
+  #marks = new Map();
   /** @type {Api.Instance | undefined} */
   #instance;
   #history;
@@ -44,8 +47,9 @@ export class Inspector {
     this.#refresh = refresh;
   }
 
-  /** @param {Api.Instance} instance @param {Run[]} runs */
-  show(instance, runs) {
+  /** @param {Api.Instance} instance @param {Run[]} runs @param {Map<string, Mark>} marks */
+  show(instance, runs, marks) {
+    this.#marks = marks;
     this.#instance = instance;
     this.#runs = runs;
     this.#draw();
@@ -147,7 +151,7 @@ export class Inspector {
       path && heading(path),
       this.#earlier(runs.length > this.#rows),
       runs.length
-        ? timeline(runs.slice(-this.#rows), this.#history.entries, this.#opened, toggle)
+        ? timeline(runs.slice(-this.#rows), this.#marks, this.#history.entries, this.#opened, toggle)
         : empty("No runs to show"),
     ];
   }
@@ -190,6 +194,7 @@ export class Inspector {
       this.#draw();
     };
     const page = this.#page ?? { from: from + entries.length - last.length, entries: last };
+    if (!page.entries.length) return empty("No history");
     return historyTable(page, historyLength, (index) => reportFailure(turnTo(index)));
   }
 }

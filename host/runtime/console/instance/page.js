@@ -41,8 +41,9 @@ export function instancePage(page) {
     render(top, summary(instance, refresh));
     parts ??= build(definition);
     const runs = foldRuns(history.entries, history.from);
-    parts.diagram.mark(marksOf(runs, instance));
-    parts.inspector.show(instance, runs);
+    const marks = marksOf(runs, instance);
+    parts.diagram.mark(marks);
+    parts.inspector.show(instance, runs, marks);
     if (history.isShort) return 0;
     return hasEnded(instance.status) && !instance.hasMail ? 5000 : 500;
   });

@@ -8,6 +8,7 @@ import { links } from "../ui/routes.js";
 import { clock, duration, now } from "../ui/time.js";
 import { plural, taskName } from "../ui/widgets.js";
 import { logLines } from "./records.js";
+import { timeAxis } from "./time-axis.js";
 
 /** @typedef {import("./runs.js").Run} Run */
 
@@ -91,39 +92,40 @@ const details = ({ path, start, entries, overlaps }) =>
 
 /**
  * @param {Run[]} runs
+ * @param {Map<string, import("../diagram/diagram.js").Mark>} marks Tell a run that waits from one that works.
  * @param {Api.Entry[]} entries For their saves.
  * @param {Set<number>} opened The indexes of the runs that show their details.
  * @param {(run: Run) => void} toggle
  */
-export function timeline(runs, entries, opened, toggle) {
+export function timeline(runs, marks, entries, opened, toggle) {
   const present = now();
   const first = runs[0].start;
   const last = runs.reduce((latest, run) => Math.max(latest, run.end ?? present), first + 1);
-  /** @param {number} time */
-  const percent = (time) => ((time - first) / (last - first)) * 100;
   const saves = entries
     .flatMap(({ event, at }) => (event === "saved" ? Date.parse(at) : []))
     .filter((at) => at >= first && at <= last);
+  const { percent, cuts } = timeAxis([...saves, ...runs.flatMap(({ start, end }) => [start, end ?? present])]);
   const ticks = [...new Set(saves.map((at) => Math.round(percent(at) * 2) / 2))];
   const rows = runs.map((run) => {
     const [name, detail] = titleOf(run);
     const end = run.end ?? present;
+    const state = run.end === undefined ? (marks.get(run.path)?.state ?? run.state) : run.state;
     const depth = Math.min(4, (run.path.match(/\/\d+\//g)?.length ?? 1) - (run.kind === "backoff" ? 0 : 1));
     const bar = html.i({
       class: run.kind,
       style: `left: ${percent(run.start)}%; width: ${percent(end) - percent(run.start)}%`,
     });
     return html.li(
-      { "data-key": run.index, "data-tone": run.state },
+      { "data-key": run.index, "data-tone": state },
       html.button(
         { class: "run", "aria-expanded": opened.has(run.index), onclick: () => toggle(run) },
         html.span(
           { class: "what", style: `padding-left: ${depth * 14}px`, title: `${name} ${detail}` },
-          icon(GLYPHS[run.state]),
+          icon(GLYPHS[state]),
           html.b({}, name),
           " ",
           html.span({ class: "muted" }, detail),
-          run.kind === "task" && html.span({ class: "unseen" }, ` ${run.state}`),
+          run.kind === "task" && html.span({ class: "unseen" }, ` ${state}`),
         ),
         html.span({ class: "track" }, bar),
         html.span({ class: "number muted" }, run.kind !== "note" && duration(end - run.start)),
@@ -137,6 +139,7 @@ export function timeline(runs, entries, opened, toggle) {
     html.span(
       { class: "track" },
       ticks.map((left) => html.i({ class: "save", style: `left: ${left}%` })),
+      cuts.map((left) => html.span({ class: "cut", style: `left: ${left}%`, title: "A long wait, drawn short" }, "⋯")),
     ),
     html.span({ class: "number" }, duration(last - first)),
   );

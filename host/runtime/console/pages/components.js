@@ -4,7 +4,7 @@ import { get } from "../api/client.js";
 import { jsonView } from "../ui/data-view.js";
 import { html, render } from "../ui/dom.js";
 import { poll } from "../ui/poll.js";
-import { card, empty, facts, pageHeader, plural, table } from "../ui/widgets.js";
+import { card, empty, facts, pageHeader, plural } from "../ui/widgets.js";
 
 /** @param {string[]} names */
 const tags = (names) =>
@@ -40,7 +40,7 @@ function grantsAndLimits(settings) {
 /** @param {Api.Function} offered */
 const about = ({ description, signature, unusable, persistOnClose, inputSchema, outputSchema }) => [
   description && html.p({}, description),
-  signature && html.code({}, signature),
+  signature && html.p({}, html.code({ class: "muted" }, signature)),
   persistOnClose && html.small({}, "Saves the instance when it completes"),
   unusable && html.small({ class: "error" }, unusable),
   !!(inputSchema || outputSchema) &&
@@ -58,10 +58,12 @@ const componentCard = ({ name, digest, settings, interface: { functions, imports
     name,
     html.code({ title: digest }, `sha256:${digest.slice(0, 12)}`),
     html.div({ class: "padded" }, grantsAndLimits(settings)),
-    table(functions, [
-      ["Function", (offered) => html.code({}, `${name}.${offered.name}`)],
-      ["About", about, "most"],
-    ]),
+    html.ul(
+      { class: "functions", "aria-label": "Functions" },
+      functions.map((offered) =>
+        html.li({}, html.code({}, html.span({ class: "muted" }, `${name}.`), html.b({}, offered.name)), about(offered)),
+      ),
+    ),
     html.footer({}, html.details({}, html.summary({}, plural(imports.length, "import")), tags(imports))),
   );
 

@@ -2,6 +2,13 @@
 
 import { html } from "./dom.js";
 
+/** @type {[string, number][]} */
+const UNITS = [
+  ["d", 864e5],
+  ["h", 36e5],
+  ["min", 6e4],
+];
+
 let aheadMs = 0;
 
 /** @param {string} time */
@@ -25,9 +32,8 @@ export function duration(ms) {
 /** Such as "3 min ago" or "in 4 s", with the exact time as its tooltip. @param {string} time */
 export function relative(time) {
   const ms = Date.parse(time) - now();
-  const length = duration(Math.round(Math.abs(ms) / 1000) * 1000)
-    .split(" ", 2)
-    .join(" ");
+  const [unit, unitMs] = UNITS.find(([, size]) => Math.abs(ms) >= size * 1.5) ?? ["s", 1000];
+  const length = `${Math.round(Math.abs(ms) / unitMs)} ${unit}`;
   const text = Math.abs(ms) < 1000 ? "now" : ms < 0 ? `${length} ago` : `in ${length}`;
   return html.time({ datetime: time, title: time }, text);
 }
