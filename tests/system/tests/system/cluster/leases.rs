@@ -36,7 +36,7 @@ fn take_over_across_a_restart(are_notifications_dropped: bool) {
     // The restart is over, so this start is announced to a listener that is connected.
     if let Some(dropped) = dropped {
         eventually("a notification is dropped", || {
-            cluster.operate(&["start", "quick", "--wait"]);
+            cluster.operate(&["start", "quick"]);
             (dropped.load(SeqCst) > 0).then_some(())
         });
     }
