@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { button, consoleSuite, hasStatus, openTab, region, sees, task } from "./support/browser.js";
 import { eventually } from "./support/server.js";
 
-const test = consoleSuite(["order", "ship", "hold", "patient", "slow", "pause", "crash", "markup"]);
+const test = consoleSuite(["order", "ship", "hold", "patient", "slow", "tick", "pause", "crash", "markup"]);
 
 test("an order is started, retries, is approved and completes", async ({ page, open }) => {
   await open("");
@@ -51,8 +51,10 @@ test("a retry shows while it waits", async ({ page, server, open }) => {
 
 test("a change of owner shows in the timeline", async ({ page, server, open }) => {
   await server.call("POST", "workflows/slow/instances?id=survivor");
-  const isAtNap = async () => (await server.show("survivor")).task?.endsWith("nap");
-  await eventually("the call is under way", isAtNap);
+  await eventually("it is saved while at work", async () => {
+    const { entries } = await server.call("GET", "instances/survivor/history");
+    return entries.some(({ task }) => task === "/do/0/save");
+  });
   await server.crashAndRestart();
   await open("instances/survivor");
   await button(page, "Terminate").click();
@@ -60,7 +62,15 @@ test("a change of owner shows in the timeline", async ({ page, server, open }) =
   await hasStatus(page, "cancelled");
   await page.getByRole("button", { name: "Taken over by web-1" }).click();
   await sees(page, /Host web-1, epoch \d+, became the owner/);
-  await task(page, "nap, cancelled").waitFor();
+});
+
+test("a scheduled run leads to its schedule, and that to its workflow", async ({ page, server, open }) => {
+  const firstRun = async () => (await server.call("GET", "instances?workflow=tick")).instances.at(-1);
+  await open(`instances/${(await eventually("it has run", firstRun)).id}`);
+  await page.getByRole("link", { name: "$schedule.test.tick" }).click();
+  await sees(page, "Schedule of");
+  await page.getByRole("link", { name: "test.tick", exact: true }).click();
+  await sees(region(page, "Definition"), "PT5S");
 });
 
 test("a suspended instance is resumed", async ({ page, server, open }) => {

@@ -56,11 +56,14 @@ function standing({ status, error, blocked, waitingFor }) {
 export function summary(instance, refresh) {
   const { id, status, namespace, workflow, version, parent, ownerId, ownedUntil, createdAt, updatedAt, hasMail } =
     instance;
-  const name = `${namespace}.${workflow}`;
+  // The instance that keeps a schedule has no namespace, and the id `$schedule.NAMESPACE.NAME`.
+  const name = namespace ? `${namespace}.${workflow}` : id.slice(workflow.length + 1);
   return [
     pageHeader([html.span({}, id), " ", badge(status)], null, actionButtons(instance, refresh)),
     facts([
-      ["Workflow", html.a({ href: links.workflow(`${name}@${version}`) }, `${name} ${version}`)],
+      namespace
+        ? ["Workflow", html.a({ href: links.workflow(`${name}@${version}`) }, `${name} ${version}`)]
+        : ["Schedule of", html.a({ href: links.workflow(name) }, name)],
       ["Parent", parent && html.a({ class: "id", href: links.instance(parent) }, parent)],
       ["Started", relative(createdAt)],
       ["Duration", age(instance)],

@@ -100,7 +100,11 @@ export function instancesPage(page) {
           ["Status", ({ status }) => badge(status)],
           [
             "Workflow",
-            (row) => [`${row.namespace}.${row.workflow} `, html.span({ class: "muted" }, row.version)],
+            (row) => [
+              row.namespace && `${row.namespace}.`,
+              `${row.workflow} `,
+              html.span({ class: "muted" }, row.version),
+            ],
             "wide-only",
           ],
           ["At task", position, "wide-only"],
