@@ -168,6 +168,7 @@ pub enum Operation {
 }
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Start {
     /// The input as JSON; @FILE reads a file, and - standard input [default: {}]
     #[arg(long, short, value_name = "JSON", allow_hyphen_values = true)]

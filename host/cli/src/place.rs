@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use windlass::project::{Project, StoreLocation, read_file};
+use windlass::project::{Project, StoreLocation, as_text, read_file};
 use windlass::{Diagnostic, RuntimeBuilder, Value};
 use windlass_core::diagnostic::Position;
 use windlass_core::limits;
@@ -72,7 +72,7 @@ pub fn json_argument(option: &str, argument: &str) -> Outcome<Value> {
         }
         None => (option, argument.into()),
     };
-    let value = Value::from_json(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
+    let value = Value::from_json(as_text(place, bytes)?.trim_start_matches('\u{feff}')).map_err(|error| {
         let (message, position) =
             (error.to_string(), Position { line: error.line() as u32, column: error.column().max(1) as u32 });
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);

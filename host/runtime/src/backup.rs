@@ -29,12 +29,26 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send
     tokio::task::spawn_blocking(work).await?
 }
 
+/// Checks that an export may be written to `file`: there is no such file, or it is an earlier export.
+///
+/// # Errors
+/// If it is something else.
+pub fn check_replaceable(file: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    let is_export = File::open(file).and_then(|found| found.take(HEADING.len() as u64).read_to_end(&mut start)).is_ok() && HEADING.starts_with(&start);
+    if !file.exists() || file.is_file() && is_export {
+        return Ok(());
+    }
+    Err(Diagnostic::new("this exists, and is no export").at(file.display().to_string(), None).help("name another file").into())
+}
+
 /// Writes everything in `store`, for all tenants, as it was at one moment. `file` appears only when it is whole and
 /// durable, and only its owner can read it. `progress` hears how many instances are written. Returns their number.
 ///
 /// # Errors
 /// If the store fails or the file cannot be written.
 pub async fn export(store: &dyn Store, file: &Path, progress: impl Fn(u64) + Send + 'static) -> Result<u64> {
+    check_replaceable(file)?;
     let (sender, mut records) = mpsc::channel(64);
     let folder = file.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new(".")).to_owned();
     let write = blocking(move || {
@@ -81,6 +95,9 @@ fn read(file: &Path, mut visit: impl FnMut(Record, usize) -> io::Result<()>) -> 
         let length = u64::from_le_bytes(take(8)?.try_into().unwrap_or_default());
         if length == 0 {
             let stated = take(32)?;
+            if take(1).is_ok() {
+                return Err(io::Error::other("it is damaged: it goes on after its checksum"));
+            }
             return if stated[..] == sum.finalize()[..] {
                 Ok(stated)
             } else {

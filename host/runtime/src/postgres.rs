@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool_postgres::{ClientWrapper, Hook, HookError, Manager, ManagerConfig, Pool, RecyclingMethod};
+use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tokio_postgres::config::{Host, SslMode};
@@ -31,12 +32,20 @@ fn is_this_machine(host: &Host) -> bool {
     }
 }
 
+/// These are then the only authorities that are trusted.
+fn authorities_in(file: &str) -> Result<Arc<RootCertStore>, String> {
+    let found: Result<Vec<_>, _> = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
+    let mut authorities = RootCertStore::empty();
+    authorities.add_parsable_certificates(found.map_err(|error| format!("cannot read `sslrootcert`: {error}"))?);
+    if authorities.is_empty() { Err("`sslrootcert` holds no certificate in PEM".into()) } else { Ok(authorities.into()) }
+}
+
 impl Server {
     /// Reads a URL. TLS always verifies the server, and is required unless the server is on this machine or
     /// `sslmode` says otherwise. No message quotes the URL, which may hold a password.
     pub fn parse(url: &str) -> Result<Self, String> {
         let (address, query) = url.split_once('?').unwrap_or((url, ""));
-        let (mut kept, mut mode, mut authorities) = (Vec::new(), None, Vec::new());
+        let (mut kept, mut mode, mut authorities) = (Vec::new(), None, None);
         for (pair, (name, value)) in
             query.split('&').filter_map(|pair| Some((pair, url::form_urlencoded::parse(pair.as_bytes()).next()?)))
         {
@@ -47,11 +56,8 @@ impl Server {
                 ("sslmode", _) => {
                     return Err("`sslmode` must be `disable`, `prefer`, `require` or `verify-full`".into());
                 }
-                ("sslrootcert", "system") => {}
-                ("sslrootcert", file) => {
-                    let found = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
-                    authorities = found.map_err(|error| format!("cannot read `sslrootcert`: {error}"))?;
-                }
+                ("sslrootcert", "system") => authorities = Some(crate::tls::system_authorities()),
+                ("sslrootcert", file) => authorities = Some(authorities_in(file)?),
                 _ => kept.push(pair),
             }
         }
@@ -65,7 +71,7 @@ impl Server {
             return Err(malformed.into());
         }
         let is_local = config.get_hostaddrs().is_empty() && config.get_hosts().iter().all(is_this_machine);
-        config.ssl_mode(mode.unwrap_or(if is_local && authorities.is_empty() {
+        config.ssl_mode(mode.unwrap_or(if is_local && authorities.is_none() {
             SslMode::Disable
         } else {
             SslMode::Require
@@ -80,10 +86,11 @@ impl Server {
             .keepalives_idle(Duration::from_secs(10))
             .keepalives_interval(Duration::from_secs(5))
             .tcp_user_timeout(Duration::from_secs(30));
-        let tls = match config.get_ssl_mode() {
-            SslMode::Disable => crate::tls::client_config_trusting(Arc::new(rustls::RootCertStore::empty())),
-            _ => crate::tls::client_config(authorities),
+        let authorities = match config.get_ssl_mode() {
+            SslMode::Disable => Arc::new(RootCertStore::empty()),
+            _ => authorities.unwrap_or_else(crate::tls::system_authorities),
         };
+        let tls = crate::tls::client_config(authorities);
         Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
     }
 

@@ -24,7 +24,7 @@ impl Telemetry {
             return Ok(None);
         }
         let client = reqwest::blocking::Client::builder()
-            .tls_backend_preconfigured(crate::tls::client_config(Vec::new()))
+            .tls_backend_preconfigured(crate::tls::client_config(crate::tls::system_authorities()))
             .timeout(std::time::Duration::from_secs(10));
         let client = client.build().map_err(|error| error.to_string())?;
         let exporter =

@@ -4,21 +4,18 @@ use std::sync::{Arc, OnceLock};
 
 use rustls::{ClientConfig, RootCertStore};
 
-/// Trusts the system's authorities, or those in `SSL_CERT_FILE`, and any in `extra`.
-pub(crate) fn client_config(extra: Vec<rustls::pki_types::CertificateDer<'static>>) -> ClientConfig {
-    static SYSTEM: OnceLock<RootCertStore> = OnceLock::new();
-    let mut roots = SYSTEM
-        .get_or_init(|| {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            roots
-        })
-        .clone();
-    roots.add_parsable_certificates(extra);
-    client_config_trusting(Arc::new(roots))
+/// The system's authorities, or those in `SSL_CERT_FILE`.
+pub(crate) fn system_authorities() -> Arc<RootCertStore> {
+    static SYSTEM: OnceLock<Arc<RootCertStore>> = OnceLock::new();
+    let load = || {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        Arc::new(roots)
+    };
+    SYSTEM.get_or_init(load).clone()
 }
 
-pub(crate) fn client_config_trusting(roots: Arc<RootCertStore>) -> ClientConfig {
+pub(crate) fn client_config(roots: Arc<RootCertStore>) -> ClientConfig {
     ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("the provider supports the default versions")
@@ -26,15 +23,15 @@ pub(crate) fn client_config_trusting(roots: Arc<RootCertStore>) -> ClientConfig 
         .with_no_client_auth()
 }
 
-/// A builder of HTTP clients that use [`client_config`], and neither proxies nor redirects.
+/// A builder of HTTP clients that trust the system's authorities, and use neither proxies nor redirects.
 pub fn http_client() -> reqwest::ClientBuilder {
-    plain_http_client().tls_backend_preconfigured(client_config(Vec::new()))
+    plain_http_client().tls_backend_preconfigured(client_config(system_authorities()))
 }
 
 /// Like [`http_client`], but it trusts nobody, and so need not read the system's certificates.
 pub fn plain_http_client() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
-        .tls_backend_preconfigured(client_config_trusting(Arc::new(RootCertStore::empty())))
+        .tls_backend_preconfigured(client_config(Arc::new(RootCertStore::empty())))
         .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy()

@@ -65,7 +65,8 @@ pub fn or_skip<T>(something: Option<T>, reason: &str) -> Option<T> {
     if something.is_none() {
         assert!(std::env::var_os("CI").is_none(), "CI skips no test, and {reason}");
         // Past the harness, which would hide it.
-        writeln!(std::io::stderr(), "skipped {}: {reason}", std::thread::current().name().unwrap_or("a test")).unwrap();
+        let line = format!("skipped {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     something
 }

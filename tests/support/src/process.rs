@@ -95,13 +95,16 @@ impl Folder {
     }
 }
 
+/// What a stream has carried so far, and the thread that reads it.
+type Collected = (Arc<Mutex<String>>, Option<JoinHandle<()>>);
+
 /// A child process, which is killed when this is dropped.
 pub struct Process {
     child: Child,
-    output: [(Arc<Mutex<String>>, Option<JoinHandle<()>>); 2],
+    output: [Collected; 2],
 }
 
-fn collect(stream: impl Read + Send + 'static) -> (Arc<Mutex<String>>, Option<JoinHandle<()>>) {
+fn collect(stream: impl Read + Send + 'static) -> Collected {
     let text = Arc::<Mutex<String>>::default();
     let (shared, mut stream, mut line) = (text.clone(), BufReader::new(stream), Vec::new());
     let reader = std::thread::spawn(move || {

@@ -14,7 +14,8 @@ use crate::render::{count, note, patiently, safe, say, say_json, table};
 pub async fn check(place: Place, files: &[PathBuf]) -> Outcome {
     place.store()?;
     let gathered = place.project.gather(files)?;
-    patiently("compiling components", gathered.check(&mut place.builder())).await?;
+    let mut builder = if files.is_empty() { place.project.add_tenants(place.builder())? } else { place.builder() };
+    patiently("checking and compiling", gathered.check(&mut builder)).await?;
     let (workflows, components) = gathered.bundle.size();
     if workflows == 0 {
         return Err(Failure::refused(

@@ -87,7 +87,7 @@ async fn deploy(place: &Place, files: &[PathBuf], dry_run: bool) -> Outcome {
     let is_new_store = place.global.server.is_none()
         && matches!(place.store()?, windlass::project::StoreLocation::Sled(folder) if !windlass::SledStore::exists(&folder));
     if is_new_store && (place.global.tenant.is_none() || dry_run) {
-        patiently("compiling components", gathered.check(&mut place.builder())).await?;
+        patiently("checking and compiling", gathered.check(&mut place.builder())).await?;
         if dry_run {
             note("it can be deployed");
             return Ok(ExitCode::SUCCESS);
@@ -95,7 +95,7 @@ async fn deploy(place: &Place, files: &[PathBuf], dry_run: bool) -> Outcome {
     }
     let (body, client) = (serde_json::json!(gathered.into_bundle()?).to_string(), Client::open(place, true).await?);
     let deployed = patiently(
-        "compiling components",
+        "checking and compiling",
         client.post::<Deployed>(Route::new(&["deployments"]).flag("dryRun", dry_run), body),
     )
     .await;

@@ -23,7 +23,7 @@ pub async fn run(place: Place, file: PathBuf, start: Start, quiet: bool) -> Outc
     start.id.iter().try_for_each(|id| windlass::check_new_instance_id(id))?;
     let (location, gathered, mut builder) =
         (place.store()?, place.project.gather(std::slice::from_ref(&file))?, place.builder());
-    patiently("compiling components", gathered.check(&mut builder)).await?;
+    patiently("checking and compiling", gathered.check(&mut builder)).await?;
     let definition = gathered.first.as_ref().ok_or_else(|| Failure::failed("the workflow did not load"))?;
     let new_input = input.clone().unwrap_or_else(|| Value::object::<&str>([]));
     let unfit = |problem: windlass::Problem| {

@@ -21,7 +21,7 @@ pub async fn serve(place: Place, listen: &str, watch: bool) -> Outcome {
     let (location, gathered, mut builder) =
         (place.store()?, place.project.gather(&[])?, place.project.add_tenants(place.builder())?);
     let stamps = stamps(&place, &gathered.files);
-    patiently("compiling components", gathered.check(&mut builder)).await?;
+    patiently("checking and compiling", gathered.check(&mut builder)).await?;
     let address =
         listen.trim_start_matches(':').parse::<u16>().map_or(listen.into(), |port| format!("127.0.0.1:{port}"));
     let listener = TcpListener::bind(&address).await.map_err(|error| {
@@ -40,6 +40,11 @@ pub async fn serve(place: Place, listen: &str, watch: bool) -> Outcome {
             (token, format!("in {}", file.display()))
         }
     };
+    if let Some(tenant) = runtime.tenant_with_token(&token) {
+        let refusal = Failure::refused(format!("tenant `{}` has the operator's token", tenant.name()), "give it a token of its own");
+        runtime.shutdown().await;
+        return Err(refusal);
+    }
     let host = ServiceHost::with_token(runtime.clone(), &token);
     let url = url_of(listener.local_addr()?);
     let link = format!("{url}/console/#token={}", host.console_token());

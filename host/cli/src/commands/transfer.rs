@@ -19,6 +19,7 @@ fn report(as_json: bool, verb: &str, instances: u64, file: &Path) -> Outcome<()>
 }
 
 pub async fn export(client: &Client, file: &Path, as_json: bool) -> Outcome<()> {
+    backup::check_replaceable(file)?;
     let progress = Progress::new();
     if let Some(runtime) = client.own_runtime() {
         let instances =

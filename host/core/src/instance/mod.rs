@@ -195,12 +195,17 @@ impl Instance {
         self.turn(now).suspend_with(problem);
     }
 
-    /// How often a call of it was under way, alone, when its host went down.
+    /// How often its host has gone down since a call of it last ended.
     pub fn strikes(&self) -> u8 {
         self.state.strikes
     }
 
-    /// Counts a strike in advance. It is cleared when a call ends.
+    /// Whether calls were under way at its last save, and are to be made again.
+    pub fn has_calls_to_repeat(&self) -> bool {
+        !self.state.suspended && !self.working.unreleased.is_empty()
+    }
+
+    /// Counts a strike. It is cleared when a call ends.
     pub fn add_strike(&mut self) {
         self.state.strikes = self.state.strikes.saturating_add(1);
         self.request_save();

@@ -143,7 +143,7 @@ pub(super) struct State {
     pub end: Option<End>,
     /// The tree as it was when an uncaught error struck, for as long as nothing has been undone since.
     pub before_fault: Option<Box<Tree>>,
-    /// How often a call of this instance was under way, alone, when its host went down.
+    /// How often its host has gone down since a call of it last ended.
     pub strikes: u8,
 }
 

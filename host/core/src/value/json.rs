@@ -15,7 +15,14 @@ impl Value {
     /// # Errors
     /// If it is not JSON, or nests more than 128 deep.
     pub fn from_json(text: impl AsRef<[u8]>) -> serde_json::Result<Self> {
-        serde_json::from_slice(text.as_ref())
+        serde_json::from_slice(text.as_ref()).map_err(|error| {
+            if !error.to_string().starts_with("recursion limit") {
+                return error;
+            }
+            // serde_json reads the position back out of this form.
+            let (limit, line, column) = (crate::limits::VALUE_DEPTH, error.line(), error.column());
+            serde::de::Error::custom(format!("it nests too deep; the limit is {limit} at line {line} column {column}"))
+        })
     }
 
     /// Writes compact JSON text.

@@ -12,6 +12,7 @@ mod views;
 
 pub use builder::RuntimeBuilder;
 pub use handle::InstanceHandle;
+pub(crate) use names::check_tenant;
 pub use names::{check_instance_id, check_new_instance_id};
 pub use policy::TenantPolicy;
 pub use runtime::Runtime;

@@ -145,6 +145,10 @@ impl TenantPolicy {
         origins.chain(secrets).chain(token).map(Diagnostic::new).collect()
     }
 
+    pub(crate) fn shares_token_with(&self, other: &Self) -> bool {
+        self.token.as_ref().zip(other.token.as_ref()).is_some_and(|(ours, theirs)| ours.is_same_as(theirs))
+    }
+
     fn given_origins(&self) -> AllowList {
         AllowList::of(self.origins.iter().flatten())
     }

@@ -85,6 +85,10 @@ impl Secret {
         subtle::ConstantTimeEq::ct_eq(self.value.as_bytes(), value.as_bytes()).into()
     }
 
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.is(&other.value)
+    }
+
     pub(crate) fn revealed(&self) -> Option<&str> {
         self.reveal.then_some(&self.value)
     }

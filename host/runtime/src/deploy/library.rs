@@ -97,7 +97,9 @@ impl TenantState {
         let read = || async {
             let manifest = self.manifest(engine, deployment).await?;
             let text = manifest.text(name).unwrap_or_default().to_owned();
-            let loaded = tokio::task::spawn_blocking(move || load::load("", &text).definition).await.ok().flatten();
+            let load = move || load::load("", &text).definition;
+            // Another thread would make a simulation's order of events a matter of chance.
+            let loaded = if engine.store.has_virtual_time() { load() } else { tokio::task::spawn_blocking(load).await.ok().flatten() };
             let definition =
                 loaded.and_then(|definition| if keeper { definition.schedule_keeper() } else { Some(definition) });
             Ok(Loaded {

@@ -29,10 +29,18 @@ pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, Diagnostic> {
 /// # Errors
 /// If it cannot be read, is over 4 MiB, or is not UTF-8.
 pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
-    String::from_utf8(read_file(path, limits::DEFINITION_BYTES)?).map_err(|error| {
+    as_text(&path.display().to_string(), read_file(path, limits::DEFINITION_BYTES)?)
+}
+
+/// The bytes of a file as text.
+///
+/// # Errors
+/// If they are not UTF-8.
+pub fn as_text(file: &str, bytes: Vec<u8>) -> Result<String, Diagnostic> {
+    String::from_utf8(bytes).map_err(|error| {
         let valid = String::from_utf8_lossy(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
         Diagnostic::new("the file is not UTF-8")
-            .at(path.display().to_string(), position(&valid, valid.len()))
+            .at(file, position(&valid, valid.len()))
             .help("save it as UTF-8")
     })
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use bundling::Gathered;
-pub use files::{read_file, read_text};
+pub use files::{as_text, read_file, read_text};
 use windlass_core::Diagnostic;
 
 use self::config::{Config, SecretConfig, Sensitive};
@@ -240,6 +240,9 @@ impl Project {
                     None => refuse(format!("database `{database}` is not there, or cannot be read")),
                 }
             }
+            let misnamed = crate::api::check_tenant(name.get_ref()).err().map(|error| error.to_string());
+            let is_default = (name.get_ref() == crate::runtime::DEFAULT_TENANT).then(|| "the rest of this file sets it up".into());
+            policy.check().into_iter().map(|refusal| refusal.message).chain(misnamed).chain(is_default).for_each(&mut refuse);
             builder = builder.tenant(name.get_ref(), policy);
         }
         if refusals.is_empty() { Ok(builder) } else { Err(Error::Refused(refusals)) }

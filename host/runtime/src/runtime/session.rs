@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio::time::Instant;
@@ -37,6 +38,7 @@ pub(crate) struct Session {
     pub(super) mail_during_claim: Mutex<Option<HashSet<InstanceKey>>>,
     /// Loaded instances that use no capacity for now.
     parked: AtomicUsize,
+    loads: AtomicUsize,
     max_running: usize,
     /// How many other hosts there are, and how many instances they had loaded in all, or were left since.
     pub(super) peers: Mutex<(usize, usize)>,
@@ -54,6 +56,7 @@ struct Loaded {
     signals: mpsc::UnboundedSender<Signal>,
     /// The number of the last letter that its driver was told of.
     told: u64,
+    number: usize,
 }
 
 /// An instance's place among the loaded.
@@ -79,6 +82,7 @@ impl Session {
             loaded: Mutex::default(),
             mail_during_claim: Mutex::default(),
             parked: AtomicUsize::new(0),
+            loads: AtomicUsize::new(0),
             max_running: engine.settings.max_running,
             peers: Mutex::default(),
             blocked: Mutex::default(),
@@ -153,7 +157,7 @@ impl Session {
         if !may_replace && loaded.contains_key(key) {
             return None;
         }
-        loaded.insert(key.clone(), Loaded { signals: sender.clone(), told });
+        loaded.insert(key.clone(), Loaded { signals: sender.clone(), told, number: self.loads.fetch_add(1, Relaxed) });
         Some(Slot { session: self.clone(), key: key.clone(), sender, signals, is_parked: false, is_released: false })
     }
 
@@ -169,7 +173,9 @@ impl Session {
     }
 
     pub(super) fn tell_all(&self, signal: impl Fn() -> Signal) {
-        self.loaded.lock().values().for_each(|loaded| drop(loaded.signals.send(signal())));
+        let loaded = self.loaded.lock();
+        // In an order that a simulation can repeat.
+        loaded.values().sorted_by_key(|loaded| loaded.number).for_each(|loaded| drop(loaded.signals.send(signal())));
     }
 
     pub(super) fn block(&self, program: &Arc<str>) {

@@ -110,7 +110,7 @@ fn failure_problem(failure: Failure) -> Problem {
     failure.traceback.into_iter().fold(problem, |problem, traceback| problem.with_text("traceback", traceback))
 }
 
-fn trap_problem(error: &wasmtime::Error) -> Problem {
+fn trap_problem(error: &wasmtime::Error, context: &Context) -> Problem {
     let cause = error.root_cause().to_string();
     let problem = if let Some(problem) = error.downcast_ref::<Problem>() {
         problem.clone()
@@ -123,10 +123,8 @@ fn trap_problem(error: &wasmtime::Error) -> Problem {
     } else {
         defect(format!("the component trapped: {}", cause.trim_start_matches("wasm trap: ")))
     };
-    error
-        .downcast_ref::<WasmBacktrace>()
-        .into_iter()
-        .fold(problem, |problem, frames| problem.with_text("traceback", frames.to_string()))
+    let frames = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string);
+    problem.with_text("traceback", itertools::join(context.last_words().into_iter().chain(frames), "\n"))
 }
 
 fn parse_output(text: &str) -> Result<Value, Problem> {
@@ -275,9 +273,9 @@ impl ComponentActivity {
                     Err(Problem::new(ErrorKind::Runtime, full.to_string()).with_status(503))
                 }
                 _ if http.is_some_and(|http| http.has_sent.load(Relaxed)) => {
-                    Err(trap_problem(&error).with_unknown_outcome())
+                    Err(trap_problem(&error, context).with_unknown_outcome())
                 }
-                _ => Err(trap_problem(&error)),
+                _ => Err(trap_problem(&error, context)),
             },
         };
         if self.grants.databases.is_empty() { Run::Ended(result) } else { Box::pin(self.finish_sql(sql, result)).await }

@@ -128,7 +128,8 @@ impl Compiled {
         let wasm = wasm().map_err(|cause| Refusal::new(cause, ""))?;
         let pre = wasm.linker.instantiate_pre(&component).map_err(|error| {
             let help = "a component can import WASI 0.2 and the windlass:activity interfaces; compose it with one that provides the rest";
-            Refusal::new(format!("the host cannot provide one of its imports: {error:#}"), help)
+            let import = error.to_string().split('`').nth(1).map(String::from).unwrap_or_default();
+            Refusal::new(format!("the host cannot provide one of its imports: `{import}` ({})", error.root_cause()), help)
         })?;
         let (exports, interface, memory_bytes) = Exports::discover(wasm, &pre).await?;
         Ok(Self { wasm, pre, exports, interface, memory_bytes: memory_bytes.into() })

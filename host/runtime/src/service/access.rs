@@ -53,10 +53,9 @@ impl Service {
     fn access_by_token(&self, request: &Request) -> Option<Access> {
         let (scheme, token) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
         let token = scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())?;
-        if self.token.is(token) || self.console_tokens.accepts(token) {
-            return Some(Access::Operator);
-        }
-        self.runtime.tenant_with_token(token).map(|tenant| Access::Tenant(tenant.name().into()))
+        // A tenant that was given the operator's token by mistake stays a tenant.
+        let tenant = self.runtime.tenant_with_token(token).map(|tenant| Access::Tenant(tenant.name().into()));
+        tenant.or_else(|| (self.token.is(token) || self.console_tokens.accepts(token)).then_some(Access::Operator))
     }
 
     fn caller(&self, request: &Request) -> ApiResult<Caller> {

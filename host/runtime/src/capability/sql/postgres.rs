@@ -28,7 +28,11 @@ const CREATE_KEY_TABLE: &str = "BEGIN; SELECT pg_advisory_xact_lock(hashtext('wi
         input_digest text NOT NULL, output text, created_at timestamptz NOT NULL);
     CREATE INDEX IF NOT EXISTS windlass_calls_by_instance ON windlass_calls (store, tenant, instance); COMMIT";
 /// What a function called by the guest can leave behind, and a rollback does not undo.
-const RESET: &str = "SET SESSION AUTHORIZATION DEFAULT; RESET ALL; CLOSE ALL; UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES; SELECT pg_advisory_unlock_all()";
+const RESET: &str = "SET SESSION AUTHORIZATION DEFAULT; RESET ALL; CLOSE ALL; UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES;
+    SELECT pg_advisory_unlock_all();
+    DO $$ DECLARE prepared text; BEGIN
+        FOR prepared IN SELECT name FROM pg_prepared_statements WHERE from_sql LOOP EXECUTE format('DEALLOCATE %I', prepared); END LOOP;
+    END $$";
 /// Any other statement could end the transaction or change the session.
 const READING: [&str; 6] = ["select", "with", "values", "table", "explain", "show"];
 const WRITING: [&str; 15] = [
@@ -183,9 +187,9 @@ impl PostgresTransaction {
     }
 
     /// The server ends the transaction of a host that has frozen or gone.
-    fn begin(&self, mode: &str) -> String {
+    fn begin(&self, is_open: bool, mode: &str) -> String {
         let (limit_ms, end) =
-            (self.timeout.as_millis().clamp(1, i32::MAX as u128), if self.is_open { "ROLLBACK;" } else { "" });
+            (self.timeout.as_millis().clamp(1, i32::MAX as u128), if is_open { "ROLLBACK;" } else { "" });
         format!(
             "{end} BEGIN ISOLATION LEVEL READ COMMITTED {mode}; SET LOCAL statement_timeout = {limit_ms}; SET LOCAL idle_in_transaction_session_timeout = {limit_ms}"
         )
@@ -193,6 +197,9 @@ impl PostgresTransaction {
 
     /// Marks the connection as busy for as long as `request` is under way.
     async fn busy<T>(&mut self, request: impl AsyncFnOnce(&Self) -> SqlResult<T>) -> SqlResult<T> {
+        if self.is_busy {
+            return Err(error(SqlErrorKind::Invalid, "the transaction was given up after a result that was too large"));
+        }
         self.is_busy = true;
         let result = request(self).await;
         self.is_busy = result.as_ref().is_err_and(|error| error.kind == SqlErrorKind::TooLarge);
@@ -200,12 +207,18 @@ impl PostgresTransaction {
     }
 
     async fn insert_key(&self, key: &CallKey, savepoints: usize) -> SqlResult<Upgrade> {
-        let client = self.client();
+        let (client, mut is_open) = (self.client(), self.is_open);
         if !self.shared.has_key_table.load(Relaxed) {
-            client.batch_execute(if self.is_open { "ROLLBACK" } else { "" }).await?;
-            if !self.shared.has_key_table(client).await? {
-                client.batch_execute(CREATE_KEY_TABLE).await?;
+            if self.is_open {
+                client.batch_execute("ROLLBACK").await?;
             }
+            if !self.shared.has_key_table(client).await? {
+                client.batch_execute(CREATE_KEY_TABLE).await.map_err(|cause| {
+                    let cause = SqlError::from(cause);
+                    error(cause.kind, format!("cannot create the key table `{KEY_TABLE}`: {}; create it beforehand", cause.message))
+                })?;
+            }
+            is_open = false;
         }
         let insert =
             "INSERT INTO windlass_calls VALUES ($1, $2, $3, $4, $5, NULL, $6) ON CONFLICT DO NOTHING RETURNING 1";
@@ -218,7 +231,7 @@ impl PostgresTransaction {
             (&key.input_digest, Type::TEXT),
             (&key.at, Type::TIMESTAMPTZ),
         ];
-        client.batch_execute(&self.begin("READ WRITE")).await?;
+        client.batch_execute(&self.begin(is_open, "READ WRITE")).await?;
         let inserted = client
             .query_typed_opt(insert, &values)
             .await
@@ -271,14 +284,14 @@ impl PostgresTransaction {
 #[async_trait]
 impl Transaction for PostgresTransaction {
     async fn begin_reading(&mut self, key: &CallKey) -> SqlResult<Option<Recorded>> {
-        let begin = self.begin("READ ONLY");
+        let begin = self.begin(false, "READ ONLY");
         self.is_open = true;
         self.busy(async |this| {
             this.client().batch_execute(&begin).await?;
             // A role that cannot see the table cannot have written to it.
             match this.shared.recorded(this.client(), key).await {
                 Err(error) if error.kind == SqlErrorKind::Denied => {
-                    Ok(this.client().batch_execute(&this.begin("READ ONLY")).await.map(|()| None)?)
+                    Ok(this.client().batch_execute(&this.begin(true, "READ ONLY")).await.map(|()| None)?)
                 }
                 result => result,
             }
@@ -298,7 +311,7 @@ impl Transaction for PostgresTransaction {
         if !reads && !WRITING.contains(&keyword.as_str()) || statement.text.to_ascii_lowercase().contains(KEY_TABLE) {
             return Err(error(
                 SqlErrorKind::Denied,
-                "not allowed: transactions, session settings, COPY, grants and the key table are the host's",
+                format!("this `{}` statement is not known or not allowed: transactions, session settings, COPY, grants and the key table are the host's", keyword.to_uppercase()),
             ));
         }
         if !reads && !self.is_writing {

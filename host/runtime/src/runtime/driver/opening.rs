@@ -126,7 +126,7 @@ impl Opening {
         let keeps_schedules = engine.settings.hosting == Hosting::Everything || !workflow.definition.keeps_a_schedule();
         let session =
             session.filter(|session| keeps_schedules && !engine.draining.is_cancelled() && session.room() > 0);
-        let session = session.filter(|session| parent.is_some() || !session.leaves_to_peers());
+        let session = session.filter(|session| !session.leaves_to_peers());
         let bindings = match session {
             Some(_) => Some(tenant.bindings(engine, &workflow, None).await?),
             None => None,

@@ -20,10 +20,11 @@ use crate::store::{
 use crate::units::Size;
 use crate::{Error, Result};
 
-/// After this many crashes with no save between them, an instance is run apart from other such instances.
-const CRASHES_TO_SUSPECT: u32 = 5;
-/// After this many more, it is suspended.
-const STRIKES: u8 = 3;
+/// When a host has gone down this often during one call, the instance is run apart from other such instances.
+const STRIKES_TO_SUSPECT: u8 = 5;
+const STRIKES_TO_SUSPEND: u8 = 8;
+/// For an instance that takes its host down before it can even save a strike.
+const TAKEOVERS_TO_SUSPEND: u32 = 15;
 /// A suspect whose call has not brought the host down by then lets the next one start.
 const LONGEST_SOLO: Duration = Duration::from_secs(10);
 const SET_ASIDE_FOR: Duration = Duration::from_secs(60);
@@ -98,11 +99,8 @@ impl Driver {
         if summary.takeovers > 0 || summary.status() <= Status::Running {
             self.note_owner(summary.takeovers > 0);
         }
-        if summary.takeovers > 0
-            && summary.status() == Status::Running
-            && (summary.takeovers >= CRASHES_TO_SUSPECT || self.instance.strikes() > 0)
-        {
-            self.run_as_suspect().await;
+        if summary.takeovers > 0 {
+            self.count_crash(summary.takeovers).await;
         }
         for letter in letters {
             self.deliver(letter).await?;
@@ -144,10 +142,16 @@ impl Driver {
         self.instance.note(Entry::new(self.engine.clock.now(), Happening::Claimed, Some(&claim)));
     }
 
-    async fn run_as_suspect(&mut self) {
-        if self.instance.strikes() >= STRIKES {
+    async fn count_crash(&mut self, takeovers: u32) {
+        if self.instance.strikes() >= STRIKES_TO_SUSPEND || takeovers >= TAKEOVERS_TO_SUSPEND {
             let detail = "its host went down again and again while it ran, also when it ran alone";
             return self.instance.suspend_with(Problem::new(ErrorKind::Defect, detail), self.engine.clock.now());
+        }
+        if !self.instance.has_calls_to_repeat() {
+            return;
+        }
+        if self.instance.strikes() < STRIKES_TO_SUSPECT {
+            return self.instance.add_strike();
         }
         let Some(slot) = &mut self.slot else { return };
         slot.set_parked(true);

@@ -33,6 +33,16 @@ pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
+/// Makes a file read as the disk has it. After a kill the page cache may hold bytes that were never synced, and after
+/// a failed sync bytes that never will be.
+pub(super) fn settle(file: &Path) -> io::Result<()> {
+    let file = File::options().write(true).open(file)?;
+    file.sync_data()?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;
+    Ok(())
+}
+
 fn checksum(seed: &crc32fast::Hasher, edits: &[u8]) -> [u8; 4] {
     let mut hasher = seed.clone();
     hasher.update(edits);
@@ -86,7 +96,7 @@ impl Journals {
     }
 
     pub fn sync(&self) -> io::Result<()> {
-        self.generations()?.into_iter().try_for_each(|generation| File::open(self.path(generation))?.sync_data())
+        self.generations()?.into_iter().try_for_each(|generation| settle(&self.path(generation)))
     }
 
     pub fn begin(&self, generation: u64) -> io::Result<Journal> {

@@ -72,6 +72,11 @@ fn open(folder: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
         fs::create_dir(&journals.folder)?;
         sync_folder(folder)?;
     }
+    // A clean close leaves no journal.
+    if !journals.generations()?.is_empty() {
+        journals.sync()?;
+        journal::settle(&folder.join("sled/db"))?;
+    }
     // Holding the lock, only a handle that this process has just dropped can still have sled's own.
     let is_locked = |error: &sled::Error| error.to_string().contains("could not acquire lock");
     let pages = retry(LOCK_WAIT, || Pages::open(&folder.join("sled")), is_locked)?;
@@ -85,8 +90,7 @@ fn open(folder: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
         tables.replay(&journals.read(generation)?)?;
         last = generation;
     }
-    // After a kill, what was just read may still be only in the page cache.
-    journals.sync()?;
+    
 
     let (hosts, watchers, failure) = (Arc::new(Hosts::new(None)), Arc::<Watchers>::default(), Arc::default());
     let mut database = Database::new(tables, hosts.clone());

@@ -93,17 +93,22 @@ impl Pages {
 
     fn set(&self, key: &[u8], value: Option<&[u8]>, unsynced: &mut usize) -> StoreResult<()> {
         let mut chunks = 0;
-        let stored = match value {
-            Some(value) if value.len() > CHUNK_BYTES => {
-                for chunk in value.chunks(CHUNK_BYTES) {
-                    self.swap(&chunk_key(key, chunks), Some(chunk), unsynced)?;
-                    chunks += 1;
-                }
-                Some([&[CHUNKED][..], &chunks.to_be_bytes()].concat())
-            }
-            value => value.map(|value| [&[WHOLE], value].concat()),
+        let Some(value) = value else {
+            // The chunks go first: after a crash, only the value leads to them.
+            let Some(old) = self.tree.get(key).map_err(stopped)? else { return Ok(()) };
+            (0..chunk_count(&old)).try_for_each(|index| self.swap(&chunk_key(key, index), None, unsynced).map(drop))?;
+            return self.swap(key, None, unsynced).map(drop);
         };
-        let old = self.swap(key, stored.as_deref(), unsynced)?;
+        let stored = if value.len() > CHUNK_BYTES {
+            for chunk in value.chunks(CHUNK_BYTES) {
+                self.swap(&chunk_key(key, chunks), Some(chunk), unsynced)?;
+                chunks += 1;
+            }
+            [&[CHUNKED][..], &chunks.to_be_bytes()].concat()
+        } else {
+            [&[WHOLE], value].concat()
+        };
+        let old = self.swap(key, Some(&stored), unsynced)?;
         let surplus = chunks..old.map_or(0, |old| chunk_count(&old));
         surplus.into_iter().try_for_each(|index| self.swap(&chunk_key(key, index), None, unsynced).map(drop))
     }

@@ -104,7 +104,10 @@ impl Writer {
 
     fn finish_checkpoint(&mut self) -> StoreResult<()> {
         if let Some(checkpoint) = self.checkpoint.take() {
-            checkpoint.join().map_err(|_| stopped("sled panicked"))??;
+            checkpoint.join().map_err(|_| stopped("sled panicked"))?.map_err(|error| match error {
+                StoreError::Stopped(cause) => stopped(format!("cannot write its pages: {cause}")),
+                error => error,
+            })?;
             self.database.tables.thaw();
         }
         Ok(())
