@@ -35,11 +35,15 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send
 /// If it is something else.
 pub fn check_replaceable(file: &Path) -> Result<()> {
     let mut start = Vec::new();
-    let is_export = File::open(file).and_then(|found| found.take(HEADING.len() as u64).read_to_end(&mut start)).is_ok() && HEADING.starts_with(&start);
+    let is_export = File::open(file).and_then(|found| found.take(HEADING.len() as u64).read_to_end(&mut start)).is_ok()
+        && HEADING.starts_with(&start);
     if !file.exists() || file.is_file() && is_export {
         return Ok(());
     }
-    Err(Diagnostic::new("this exists, and is no export").at(file.display().to_string(), None).help("name another file").into())
+    Err(Diagnostic::new("this exists, and is no export")
+        .at(file.display().to_string(), None)
+        .help("name another file")
+        .into())
 }
 
 /// Writes everything in `store`, for all tenants, as it was at one moment. `file` appears only when it is whole and

@@ -37,7 +37,11 @@ fn authorities_in(file: &str) -> Result<Arc<RootCertStore>, String> {
     let found: Result<Vec<_>, _> = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
     let mut authorities = RootCertStore::empty();
     authorities.add_parsable_certificates(found.map_err(|error| format!("cannot read `sslrootcert`: {error}"))?);
-    if authorities.is_empty() { Err("`sslrootcert` holds no certificate in PEM".into()) } else { Ok(authorities.into()) }
+    if authorities.is_empty() {
+        Err("`sslrootcert` holds no certificate in PEM".into())
+    } else {
+        Ok(authorities.into())
+    }
 }
 
 impl Server {

@@ -41,7 +41,10 @@ pub async fn serve(place: Place, listen: &str, watch: bool) -> Outcome {
         }
     };
     if let Some(tenant) = runtime.tenant_with_token(&token) {
-        let refusal = Failure::refused(format!("tenant `{}` has the operator's token", tenant.name()), "give it a token of its own");
+        let refusal = Failure::refused(
+            format!("tenant `{}` has the operator's token", tenant.name()),
+            "give it a token of its own",
+        );
         runtime.shutdown().await;
         return Err(refusal);
     }

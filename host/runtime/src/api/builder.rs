@@ -240,7 +240,8 @@ impl RuntimeBuilder {
     fn check_settings(&self) -> Vec<Diagnostic> {
         let pairs = self.tenants.iter().tuple_combinations();
         let twins = pairs.filter(|((_, first), (_, second))| first.shares_token_with(second));
-        let twins = twins.map(|((first, _), (second, _))| format!("tenants `{first}` and `{second}` have the same token"));
+        let twins =
+            twins.map(|((first, _), (second, _))| format!("tenants `{first}` and `{second}` have the same token"));
         let names = self
             .tenants
             .iter()
@@ -254,8 +255,12 @@ impl RuntimeBuilder {
             .iter()
             .any(|(name, _)| name == DEFAULT_TENANT)
             .then(|| "the default tenant is set up by the runtime's own settings".into());
-        let faults =
-            names.filter_map(|checked| Some(checked.err()?.to_string())).chain(origins).chain(lease).chain(default).chain(twins);
+        let faults = names
+            .filter_map(|checked| Some(checked.err()?.to_string()))
+            .chain(origins)
+            .chain(lease)
+            .chain(default)
+            .chain(twins);
         faults
             .map(Diagnostic::new)
             .chain(self.tenants.iter().map(|(_, policy)| policy).chain([&self.policy]).flat_map(TenantPolicy::check))

@@ -55,7 +55,9 @@ impl Tenant {
             return Err(Error::Refused(refusals));
         }
         let tenants = self.engine().tenants.read();
-        if let Some(twin) = tenants.values().find(|other| other.name != self.name && other.policy().shares_token_with(&policy)) {
+        if let Some(twin) =
+            tenants.values().find(|other| other.name != self.name && other.policy().shares_token_with(&policy))
+        {
             return Err(Error::Invalid(format!("tenants `{}` and `{}` have the same token", twin.name, self.name)));
         }
         state.set_policy(policy);

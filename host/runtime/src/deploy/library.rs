@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 use windlass_core::definition::{Definition, TaskKind, WorkflowName};
@@ -38,6 +38,7 @@ pub(crate) struct Bindings {
     pub activities: HashMap<Arc<str>, Arc<dyn Activity>>,
     /// Why this host cannot run it.
     pub blocked: Option<String>,
+    generation: u64,
 }
 
 /// Deployment, name, and whether it is the keeper of the schedule.
@@ -49,8 +50,9 @@ type BindingsKey = (Arc<str>, Arc<str>, Arc<str>, Option<Arc<str>>);
 pub(crate) struct Library {
     manifests: Cache<Arc<str>, Manifest>,
     workflows: Cache<WorkflowKey, Loaded>,
-    /// Cleared whenever the catalog or the policy changes, since grants follow both.
-    pub bindings: Cache<BindingsKey, Bindings>,
+    bindings: Cache<BindingsKey, Bindings>,
+    /// Rises whenever the catalog or the policy changes, since grants follow both.
+    generation: AtomicU64,
 }
 
 fn damaged(cause: String) -> StoreError {
@@ -58,6 +60,15 @@ fn damaged(cause: String) -> StoreError {
 }
 
 impl Library {
+    pub fn grants_have_changed(&self) {
+        self.generation.fetch_add(1, SeqCst);
+        self.bindings.clear();
+    }
+
+    pub fn is_current(&self, bindings: &Bindings) -> bool {
+        bindings.generation == self.generation.load(SeqCst)
+    }
+
     pub fn forget_unused(&self) {
         self.bindings.forget_unused();
         self.workflows.forget_unused();
@@ -99,7 +110,11 @@ impl TenantState {
             let text = manifest.text(name).unwrap_or_default().to_owned();
             let load = move || load::load("", &text).definition;
             // Another thread would make a simulation's order of events a matter of chance.
-            let loaded = if engine.store.has_virtual_time() { load() } else { tokio::task::spawn_blocking(load).await.ok().flatten() };
+            let loaded = if engine.store.has_virtual_time() {
+                load()
+            } else {
+                tokio::task::spawn_blocking(load).await.ok().flatten()
+            };
             let definition =
                 loaded.and_then(|definition| if keeper { definition.schedule_keeper() } else { Some(definition) });
             Ok(Loaded {
@@ -136,6 +151,7 @@ impl TenantState {
     }
 
     async fn bind(&self, engine: &Engine, workflow: &Loaded, components: Option<&Arc<str>>) -> StoreResult<Bindings> {
+        let generation = self.library.generation.load(SeqCst);
         let (policy, definition) = (self.policy(), &workflow.definition);
         let repinned = match components {
             Some(digest) => self.manifest(engine, digest).await?,
@@ -198,7 +214,12 @@ impl TenantState {
         activities.insert("http".into(), mock.unwrap_or(Arc::new(http)));
         lacking.dedup();
         let blocked = (!lacking.is_empty()).then(|| format!("it waits for a host that has {}", lacking.join(" and ")));
-        Ok(Bindings { program: workflow.program(&self.name, components.map(|digest| &**digest)), activities, blocked })
+        Ok(Bindings {
+            program: workflow.program(&self.name, components.map(|digest| &**digest)),
+            activities,
+            blocked,
+            generation,
+        })
     }
 
     /// What was pinned, as far as the newest component of that name and the host still give it.

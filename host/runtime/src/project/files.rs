@@ -39,9 +39,7 @@ pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
 pub fn as_text(file: &str, bytes: Vec<u8>) -> Result<String, Diagnostic> {
     String::from_utf8(bytes).map_err(|error| {
         let valid = String::from_utf8_lossy(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
-        Diagnostic::new("the file is not UTF-8")
-            .at(file, position(&valid, valid.len()))
-            .help("save it as UTF-8")
+        Diagnostic::new("the file is not UTF-8").at(file, position(&valid, valid.len())).help("save it as UTF-8")
     })
 }
 

@@ -241,8 +241,15 @@ impl Project {
                 }
             }
             let misnamed = crate::api::check_tenant(name.get_ref()).err().map(|error| error.to_string());
-            let is_default = (name.get_ref() == crate::runtime::DEFAULT_TENANT).then(|| "the rest of this file sets it up".into());
-            policy.check().into_iter().map(|refusal| refusal.message).chain(misnamed).chain(is_default).for_each(&mut refuse);
+            let is_default =
+                (name.get_ref() == crate::runtime::DEFAULT_TENANT).then(|| "the rest of this file sets it up".into());
+            policy
+                .check()
+                .into_iter()
+                .map(|refusal| refusal.message)
+                .chain(misnamed)
+                .chain(is_default)
+                .for_each(&mut refuse);
             builder = builder.tenant(name.get_ref(), policy);
         }
         if refusals.is_empty() { Ok(builder) } else { Err(Error::Refused(refusals)) }

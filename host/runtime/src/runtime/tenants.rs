@@ -55,7 +55,7 @@ impl TenantState {
 
     pub fn set_policy(&self, policy: TenantPolicy) {
         *self.policy.write() = with_permits(policy);
-        self.library.bindings.clear();
+        self.library.grants_have_changed();
     }
 
     pub fn catalog(&self) -> Arc<CatalogView> {
@@ -69,7 +69,7 @@ impl TenantState {
             let mut catalog = self.catalog.write();
             if view.version > catalog.version {
                 *catalog = view;
-                self.library.bindings.clear();
+                self.library.grants_have_changed();
             }
         }
         Ok(self.catalog())

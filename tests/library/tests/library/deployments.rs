@@ -16,8 +16,10 @@ async fn go(runtime: &Runtime, id: &str) -> Value {
 #[tokio::test]
 async fn an_instance_keeps_its_text_and_its_component() {
     let folder = Folder::new();
-    let old = flows(&[("a", &format!("{AWAIT_GO}  - it: {{call: plugin.echo, with: {{text: old}}}}"))]).component("plugin", component("probe"));
-    let new = flows(&[("a", &format!("{AWAIT_GO}  - it: {{call: plugin.add, with: {{left: 1, right: 2}}}}"))]).component("plugin", component("typed"));
+    let old = flows(&[("a", &format!("{AWAIT_GO}  - it: {{call: plugin.echo, with: {{text: old}}}}"))])
+        .component("plugin", component("probe"));
+    let new = flows(&[("a", &format!("{AWAIT_GO}  - it: {{call: plugin.add, with: {{left: 1, right: 2}}}}"))])
+        .component("plugin", component("typed"));
     let first = on_sled(&folder).bundle(old).start().await.unwrap();
     first.start_with_id("a", "before", &0).await.unwrap();
     first.deploy(new).await.unwrap();
@@ -31,10 +33,17 @@ async fn an_instance_keeps_its_text_and_its_component() {
 
 #[tokio::test]
 async fn latest_is_resolved_when_the_child_starts() {
-    let calling = |name, version| format!("  - {name}: {{run: {{workflow: {{namespace: test, name: child, version: '{version}'}}}}}}\n");
+    let calling = |name, version| {
+        format!("  - {name}: {{run: {{workflow: {{namespace: test, name: child, version: '{version}'}}}}}}\n")
+    };
     let parent = format!("{AWAIT_GO}{}{}", calling("pinned", "1.0.0"), calling("newest", "latest"));
     let child = |mark| format!("  - it: {{set: '${{ . + [\"{mark}\"] }}'}}");
-    let runtime = builder().store(MemoryStore::new()).bundle(flows(&[("parent", &parent), ("child", &child("old"))])).start().await.unwrap();
+    let runtime = builder()
+        .store(MemoryStore::new())
+        .bundle(flows(&[("parent", &parent), ("child", &child("old"))]))
+        .start()
+        .await
+        .unwrap();
     runtime.start_with_id("parent", "p", &json!([])).await.unwrap();
     runtime.deploy(flows(&[("child", &child("new"))])).await.unwrap();
     assert_eq!(go(&runtime, "p").await, json!(["old", "new"]));
@@ -66,7 +75,10 @@ help: there is `test.good@1.0.0`";
     assert_eq!(runtime.workflows().await.unwrap(), []);
 
     let stranger = refusal(runtime.deploy(Bundle::new().component("x", component("stranger"))).await);
-    assert!(stranger.contains("the host cannot provide one of its imports") && stranger.contains("acme:unknown/thing"), "{stranger}");
+    assert!(
+        stranger.contains("the host cannot provide one of its imports") && stranger.contains("acme:unknown/thing"),
+        "{stranger}"
+    );
 }
 
 #[tokio::test]
@@ -79,8 +91,14 @@ async fn a_host_without_the_activity_leaves_the_instance_alone_and_says_why() {
     }
     let unable = builder().store(store.clone()).start().await.unwrap();
     for id in ["x", "y"] {
-        let view = eventually(async || unable.instance(id).view().await.ok().filter(|view| view.blocked.is_some() && view.owner_id.is_none())).await;
-        assert_eq!((view.status, view.blocked.as_deref()), (Status::Pending, Some("it waits for a host that has activity `step`")));
+        let view = eventually(async || {
+            unable.instance(id).view().await.ok().filter(|view| view.blocked.is_some() && view.owner_id.is_none())
+        })
+        .await;
+        assert_eq!(
+            (view.status, view.blocked.as_deref()),
+            (Status::Pending, Some("it waits for a host that has activity `step`"))
+        );
     }
     unable.instance("unwanted").terminate().await.unwrap();
     until_status(&unable.instance("unwanted"), Status::Cancelled).await;
@@ -95,7 +113,9 @@ async fn a_host_without_the_activity_leaves_the_instance_alone_and_says_why() {
 #[tokio::test]
 async fn a_pinned_grant_holds_only_while_it_is_still_given() {
     let (folder, mock) = (Folder::new(), Mock::start(|_| Reply::text(200, "")));
-    let fetching = format!("{AWAIT_GO}  - it: {{try: [call: {{call: probe.http}}], catch: {{do: [caught: {{set: '${{ $error }}'}}]}}}}");
+    let fetching = format!(
+        "{AWAIT_GO}  - it: {{try: [call: {{call: probe.http}}], catch: {{do: [caught: {{set: '${{ $error }}'}}]}}}}"
+    );
     let bundle = |probe| flows(&[("a", &fetching)]).component("probe", probe);
     let runtime = on_sled(&folder).bundle(bundle(component("probe").allow_http([&mock.url]))).start().await.unwrap();
     for id in ["in-time", "too-late"] {
@@ -109,8 +129,14 @@ async fn a_pinned_grant_holds_only_while_it_is_still_given() {
 #[tokio::test]
 async fn resuming_with_the_latest_components_repeats_only_the_failed_call() {
     let (folder, step) = (Folder::new(), Turnstile::open());
-    let calling = |function| flows(&[("a", &format!("  - before: {{call: step}}\n  - it: {{call: plugin.{function}}}"))]);
-    let runtime = on_sled(&folder).native(step.native()).bundle(calling("readFile").component("plugin", component("probe"))).start().await.unwrap();
+    let calling =
+        |function| flows(&[("a", &format!("  - before: {{call: step}}\n  - it: {{call: plugin.{function}}}"))]);
+    let runtime = on_sled(&folder)
+        .native(step.native())
+        .bundle(calling("readFile").component("plugin", component("probe")))
+        .start()
+        .await
+        .unwrap();
     let instance = runtime.start("a", &json!({"path": "/data/x"})).await.unwrap();
     assert!(until_status(&instance, Status::Faulted).await.resumable);
 

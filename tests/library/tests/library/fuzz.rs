@@ -23,7 +23,10 @@ fn damage(rng: &mut Rng, bytes: &mut Vec<u8>) {
         match rng.u8(..4) {
             0 => bytes.truncate(place),
             1 => bytes.insert(place, rng.u8(..)),
-            _ => bytes.get_mut(place).into_iter().for_each(|byte| *byte = [0, 0xff, *byte ^ 1 << rng.u8(..8)][rng.usize(..3)]),
+            _ => bytes
+                .get_mut(place)
+                .into_iter()
+                .for_each(|byte| *byte = [0, 0xff, *byte ^ 1 << rng.u8(..8)][rng.usize(..3)]),
         }
     }
 }
@@ -44,17 +47,37 @@ fn any_json(rng: &mut Rng, depth: u8) -> Value {
 
 #[tokio::test]
 async fn any_argument_is_refused_by_name_or_survives_a_round_trip() {
-    let echoes = [("echo-u64", "value"), ("echo-f32", "value"), ("echo-char", "value"), ("echo-nested-option", "value"), ("echo-shape", "shape"), ("echo-permissions", "permissions"), ("echo-item", "line-item")];
+    let echoes = [
+        ("echo-u64", "value"),
+        ("echo-f32", "value"),
+        ("echo-char", "value"),
+        ("echo-nested-option", "value"),
+        ("echo-shape", "shape"),
+        ("echo-permissions", "permissions"),
+        ("echo-item", "line-item"),
+    ];
     let (folder, mut accepted) = (Folder::new(), 0);
-    let runtime = on_sled(&folder).bundle(callable(component("typed"), &echoes.map(|(function, _)| function))).start().await.unwrap();
+    let runtime = on_sled(&folder)
+        .bundle(callable(component("typed"), &echoes.map(|(function, _)| function)))
+        .start()
+        .await
+        .unwrap();
     for mut rng in cases() {
         let ((function, parameter), argument) = (echoes[rng.usize(..echoes.len())], any_json(&mut rng, 3));
         match attempt(&runtime, function, json!({parameter: argument})).await {
             Ok(echoed) => {
-                assert_eq!(attempt(&runtime, function, json!({parameter: echoed})).await, Ok(echoed), "{function}({argument})");
+                assert_eq!(
+                    attempt(&runtime, function, json!({parameter: echoed})).await,
+                    Ok(echoed),
+                    "{function}({argument})"
+                );
                 accepted += 1;
             }
-            Err(error) => assert!(error["kind"] == "validation" && error["detail"].as_str().unwrap().starts_with(&format!("`{parameter}")), "{function}({argument}): {error}"),
+            Err(error) => assert!(
+                error["kind"] == "validation"
+                    && error["detail"].as_str().unwrap().starts_with(&format!("`{parameter}")),
+                "{function}({argument}): {error}"
+            ),
         }
     }
     assert!(accepted > 10);
@@ -92,7 +115,10 @@ async fn a_damaged_record_does_not_stop_the_host() {
     let records: Vec<_> = std::iter::from_fn(|| receiver.try_recv().ok()).collect();
     for mut rng in cases() {
         let (mut records, store) = (records.clone(), Arc::new(MemoryStore::new()));
-        let Some(Record::Instance(instance)) = records.iter_mut().find(|record| matches!(record, Record::Instance(_))) else { panic!() };
+        let Some(Record::Instance(instance)) = records.iter_mut().find(|record| matches!(record, Record::Instance(_)))
+        else {
+            panic!()
+        };
         match rng.u8(..5) {
             0 => damage(&mut rng, &mut instance.parts[0].1),
             1 => damage(&mut rng, &mut instance.history[0].bytes),
@@ -108,7 +134,13 @@ async fn a_damaged_record_does_not_stop_the_host() {
         tokio::time::sleep(std::time::Duration::from_secs(3)).await;
         drop((runtime.instance("x").view().await, runtime.instance("x").history(0, 100).await));
         let damaged = runtime.instance("x").summary().await.unwrap();
-        assert!(!damaged.has_mail && damaged.owner_id.is_none() && !damaged.blocked.unwrap_or_default().contains("panicked"), "seed {}", rng.get_seed());
+        assert!(
+            !damaged.has_mail
+                && damaged.owner_id.is_none()
+                && !damaged.blocked.unwrap_or_default().contains("panicked"),
+            "seed {}",
+            rng.get_seed()
+        );
         assert_eq!(runtime.start("a", &0).await.unwrap().summary().await.unwrap().status, Status::Waiting);
     }
 }
@@ -122,7 +154,10 @@ fn damaged_settings_are_refused_with_their_place_or_read() {
         damage(&mut rng, &mut bytes);
         match windlass::project::Project::open(&folder.write("windlass.toml", bytes).join("windlass.toml")) {
             Ok(project) => drop((project.builder(), project.gather(&[]))),
-            Err(refusal) => assert!(refusal.to_string().contains(&format!("{}:", Path::display(&folder.join("windlass.toml")))), "{refusal}"),
+            Err(refusal) => assert!(
+                refusal.to_string().contains(&format!("{}:", Path::display(&folder.join("windlass.toml")))),
+                "{refusal}"
+            ),
         }
     }
 }

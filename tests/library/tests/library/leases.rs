@@ -9,7 +9,8 @@ use windlass_test_support::Folder;
 
 use crate::setup::*;
 
-const TWO_STEPS: &str = "  - it: {try: [first: {call: step}, second: {call: step}], catch: {retry: {limit: {attempt: {count: 0}}}}}";
+const TWO_STEPS: &str =
+    "  - it: {try: [first: {call: step}, second: {call: step}], catch: {retry: {limit: {attempt: {count: 0}}}}}";
 const HOUR: Duration = Duration::from_secs(3600);
 
 fn host(store: &SledStore, id: &str, step: &Turnstile) -> RuntimeBuilder {
@@ -29,7 +30,10 @@ async fn assert_continued(runtime: &Runtime, before: &Turnstile, after: &Turnsti
     assert_eq!(patiently(runtime.instance("x").output::<u64>()).await.unwrap(), 7);
     let (interrupted, repeated) = (&before.calls()[1], after.calls());
     assert_eq!(repeated.len(), 1);
-    assert_eq!((repeated[0].task(), repeated[0].idempotency_key(), repeated[0].attempt()), (interrupted.task(), interrupted.idempotency_key(), 1));
+    assert_eq!(
+        (repeated[0].task(), repeated[0].idempotency_key(), repeated[0].attempt()),
+        (interrupted.task(), interrupted.idempotency_key(), 1)
+    );
 }
 
 #[tokio::test]
@@ -73,7 +77,8 @@ async fn a_second_host_with_a_live_id_is_refused() {
 async fn a_shutdown_hands_over_at_once_and_uses_no_attempt() {
     let folder = Folder::new();
     let (store, stuck, free) = (SledStore::open(folder.path()).unwrap(), Turnstile::closed(), Turnstile::open());
-    let first = in_second_step(host(&store, "h1", &stuck).lease(HOUR).shutdown_grace(Duration::from_millis(50)), &stuck).await;
+    let first =
+        in_second_step(host(&store, "h1", &stuck).lease(HOUR).shutdown_grace(Duration::from_millis(50)), &stuck).await;
     let second = host(&store, "h2", &free).start().await.unwrap();
     first.shutdown().await;
     assert_continued(&second, &stuck, &free).await;
@@ -96,12 +101,16 @@ async fn a_shutdown_lets_a_call_settle_and_begins_no_other() {
 
     let second = host(&SledStore::open(folder.path()).unwrap(), "h1", &step).start().await.unwrap();
     assert_eq!(second.instance("x").output::<u64>().await.unwrap(), 7);
-    assert_eq!(step.calls().iter().map(|call| call.task().rsplit('/').next().unwrap().to_owned()).collect::<Vec<_>>(), ["first", "second"]);
+    assert_eq!(
+        step.calls().iter().map(|call| call.task().rsplit('/').next().unwrap().to_owned()).collect::<Vec<_>>(),
+        ["first", "second"]
+    );
 }
 
 #[tokio::test]
 async fn a_shutdown_from_the_completion_notice_loses_nothing() {
-    let (folder, step, (completed, mut notices)) = (Folder::new(), Turnstile::open(), tokio::sync::mpsc::unbounded_channel());
+    let (folder, step, (completed, mut notices)) =
+        (Folder::new(), Turnstile::open(), tokio::sync::mpsc::unbounded_channel());
     let notify = move |tracked: &windlass::Tracked| {
         if tracked.entry.event == Happening::Completed && tracked.entry.task.is_none() {
             completed.send(()).unwrap();
@@ -126,7 +135,10 @@ async fn an_idle_instance_stays_warm_and_is_then_unloaded() {
 
     let brief = builder().store(store).unload_after(Duration::from_millis(20)).start().await.unwrap();
     let unloaded = brief.start("a", &0).await.unwrap();
-    eventually(async || (unloaded.summary().await.unwrap().owner_id.is_none() && brief.load().loaded == 0).then_some(())).await;
+    eventually(async || {
+        (unloaded.summary().await.unwrap().owner_id.is_none() && brief.load().loaded == 0).then_some(())
+    })
+    .await;
     assert_eq!(brief.broadcast(&CloudEvent::new("go", "/", 1.into()).unwrap()).await.unwrap(), Some(2));
     for instance in [kept, unloaded] {
         assert_eq!(patiently(instance.output::<Value>()).await.unwrap(), json!([1]));

@@ -36,20 +36,37 @@ async fn every_wit_type_has_a_json_form() {
 
     let raised = attempt(&runtime, "withdraw", json!({"balance": 1, "amount": 2})).await.unwrap_err();
     assert!(raised["data"]["error-code"].is_u64() && raised["permanent"] == false, "{raised}");
-    let unfit = attempt(&runtime, "total-cents", json!({"line-items": [item, {"item-name": "", "unit-cents": -1, "quantity": 1}]})).await.unwrap_err();
-    assert_eq!((&unfit["detail"], &unfit["status"]), (&json!("`line-items[1].unit-cents` must be a u64, not -1"), &json!(400)));
+    let unfit = attempt(
+        &runtime,
+        "total-cents",
+        json!({"line-items": [item, {"item-name": "", "unit-cents": -1, "quantity": 1}]}),
+    )
+    .await
+    .unwrap_err();
+    assert_eq!(
+        (&unfit["detail"], &unfit["status"]),
+        (&json!("`line-items[1].unit-cents` must be a u64, not -1"), &json!(400))
+    );
 }
 
 #[tokio::test]
 async fn arguments_are_checked_before_anything_runs() {
     let runtime = builder().store(MemoryStore::new()).start().await.unwrap();
-    let check = async |call: &str| runtime.check(flows(&[("a", &format!("  - it: {call}"))]).component("typed", component("typed"))).await;
+    let check = async |call: &str| {
+        runtime.check(flows(&[("a", &format!("  - it: {call}"))]).component("typed", component("typed"))).await
+    };
     check("{call: typed.add, with: {left: '${ .n }', right: 1}}").await.unwrap();
     for (call, cause) in [
         ("{call: typed.add, with: {left: '${ .n }', right: one}}", "`right` must be a s32, not \"one\""),
         ("{call: typed.add, with: {left: 1}}", "`right` is missing; it is a s32"),
-        ("{call: typed.greet, with: {first-name: a, titel: b}}", "`titel` is unknown; there are `first-name` and `title`"),
-        ("{call: typed.echo-shape, with: {shape: {line-to: {x: '${ .x }', y: 1.5}}}}", "`shape.line-to.y` must be a s32, not 1.5"),
+        (
+            "{call: typed.greet, with: {first-name: a, titel: b}}",
+            "`titel` is unknown; there are `first-name` and `title`",
+        ),
+        (
+            "{call: typed.echo-shape, with: {shape: {line-to: {x: '${ .x }', y: 1.5}}}}",
+            "`shape.line-to.y` must be a s32, not 1.5",
+        ),
         ("{call: typed.read-tally}", "it takes or returns a resource"),
     ] {
         let refused = refusal(check(call).await);

@@ -10,8 +10,25 @@ use windlass_test_support::Folder;
 use crate::setup::*;
 
 const FUNCTIONS: &[&str] = &[
-    "echo", "context", "trap", "panic", "spin", "sleep", "recurse", "hoardMemory", "hoardHandles", "hoardHeaders", "random", "flood", "log",
-    "badBytes", "big", "notJson", "counter", "checked", "fail",
+    "echo",
+    "context",
+    "trap",
+    "panic",
+    "spin",
+    "sleep",
+    "recurse",
+    "hoardMemory",
+    "hoardHandles",
+    "hoardHeaders",
+    "random",
+    "flood",
+    "log",
+    "badBytes",
+    "big",
+    "notJson",
+    "counter",
+    "checked",
+    "fail",
 ];
 
 async fn hosting(folder: &Folder, probe: Component) -> Runtime {
@@ -21,12 +38,12 @@ async fn hosting(folder: &Folder, probe: Component) -> Runtime {
 #[tokio::test]
 async fn each_excess_ends_in_a_named_error() {
     let folder = Folder::new();
-    let runtime = hosting(&folder, component("probe").memory(64 << 20)).await;
+    let runtime = hosting(&folder, component("probe").memory(96 << 20)).await;
     for (function, input, kind, detail) in [
         ("trap", json!(null), "defect", "the component trapped: wasm `unreachable` instruction executed"),
         ("recurse", json!(null), "defect", "the component trapped: its stack overflowed"),
         ("notJson", json!(null), "defect", "the component's output is not JSON"),
-        ("hoardMemory", json!({"mib": 100}), "limit", "the component wanted more than its 64MiB of memory"),
+        ("hoardMemory", json!({"mib": 100}), "limit", "the component wanted more than its 96MiB of memory"),
         ("hoardHandles", json!(null), "limit", "the component wanted more than its 1024 handles"),
         ("hoardHeaders", json!(null), "limit", "the component w"),
         ("random", json!({"bytes": 8 << 20}), "limit", "the component went over a limit of the sandbox"),
@@ -46,7 +63,10 @@ async fn spinning_and_sleeping_end_at_the_timeout() {
     let runtime = hosting(&folder, component("probe").timeout(Duration::from_millis(200))).await;
     for (function, input) in [("spin", json!(null)), ("sleep", json!({"ms": 3_600_000}))] {
         let error = attempt(&runtime, function, input).await.unwrap_err();
-        assert_eq!((&error["status"], &error["detail"]), (&json!(408), &json!(format!("`plugin.{function}` did not end within its 200ms"))));
+        assert_eq!(
+            (&error["status"], &error["detail"]),
+            (&json!(408), &json!(format!("`plugin.{function}` did not end within its 200ms")))
+        );
     }
 }
 
@@ -75,7 +95,8 @@ async fn the_memories_of_one_component_count_together() {
                 (drop (memory.grow $a (local.get 0))) (memory.grow $b (local.get 0))))
         (core instance $i (instantiate $m))
         (func (export "grow") (param "pages" u32) (result s32) (canon lift (core func $i "grow"))))"#;
-    let (folder, plugin) = (Folder::new(), Component::from_bytes(wat::parse_str(two_memories).unwrap()).memory(100 << 16));
+    let (folder, plugin) =
+        (Folder::new(), Component::from_bytes(wat::parse_str(two_memories).unwrap()).memory(100 << 16));
     let runtime = on_sled(&folder).bundle(callable(plugin, &["grow"])).start().await.unwrap();
     assert_eq!(attempt(&runtime, "grow", json!({"pages": 49})).await, Ok(json!(1)));
     assert_eq!(attempt(&runtime, "grow", json!({"pages": 50})).await.unwrap_err()["kind"], "limit");
@@ -90,16 +111,31 @@ async fn a_component_for_an_older_wasi_runs() {
         (core instance $i (instantiate $m (with "" (instance (export "draw" (func $draw))))))
         (func (export "draw") (result u64) (canon lift (core func $i "draw"))))"#;
     let folder = Folder::new();
-    let runtime = on_sled(&folder).bundle(callable(Component::from_bytes(wat::parse_str(older).unwrap()), &["draw"])).start().await.unwrap();
-    assert_ne!(attempt(&runtime, "draw", json!({})).await.unwrap(), attempt(&runtime, "draw", json!({})).await.unwrap());
+    let runtime = on_sled(&folder)
+        .bundle(callable(Component::from_bytes(wat::parse_str(older).unwrap()), &["draw"]))
+        .start()
+        .await
+        .unwrap();
+    assert_ne!(
+        attempt(&runtime, "draw", json!({})).await.unwrap(),
+        attempt(&runtime, "draw", json!({})).await.unwrap()
+    );
 }
 
 #[tokio::test]
 async fn sandboxes_share_the_hosts_memory() {
     let folder = Folder::new();
-    let runtime = on_sled(&folder).sandbox_memory(64 << 20).bundle(callable(component("probe"), FUNCTIONS)).start().await.unwrap();
+    let runtime = on_sled(&folder)
+        .sandbox_memory(64 << 20)
+        .bundle(callable(component("probe"), FUNCTIONS))
+        .start()
+        .await
+        .unwrap();
     let error = attempt(&runtime, "hoardMemory", json!({"mib": 100})).await.unwrap_err();
-    assert_eq!((&error["detail"], &error["permanent"]), (&json!("the host's memory for sandboxes is used up"), &json!(false)));
+    assert_eq!(
+        (&error["detail"], &error["permanent"]),
+        (&json!("the host's memory for sandboxes is used up"), &json!(false))
+    );
     let crowd = join_all((0..12).map(|_| attempt(&runtime, "hoardMemory", json!({"mib": 20})))).await;
     assert_eq!(crowd, vec![Ok(json!(20)); 12]);
 }
@@ -111,7 +147,11 @@ async fn logs_reach_history_as_valid_text_and_are_capped() {
     let logged = async |function, input: Value| {
         let instance = runtime.start(function, &input).await.unwrap();
         instance.wait().await.unwrap();
-        entries(&instance, Happening::Logged).await.iter().map(|line| line["message"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+        entries(&instance, Happening::Logged)
+            .await
+            .iter()
+            .map(|line| line["message"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!(logged("log", json!({"message": "grüß"})).await, ["grüß", "stdout: grüß", "stderr: grüß"]);
     assert!(logged("badBytes", json!(null)).await[0].contains('\u{fffd}'));
@@ -133,7 +173,12 @@ async fn calls_queue_for_a_full_pool_and_traps_leak_no_slot() {
         - good: {if: '$item % 100 != 0', call: plugin.context}
         - attempt: {set: '${ .attempt }'}";
     let folder = Folder::new();
-    let runtime = on_sled(&folder).sandbox_slots(4).bundle(flows(&[("a", looping)]).component("plugin", component("probe"))).start().await.unwrap();
+    let runtime = on_sled(&folder)
+        .sandbox_slots(4)
+        .bundle(flows(&[("a", looping)]).component("plugin", component("probe")))
+        .start()
+        .await
+        .unwrap();
     assert_eq!(run(&runtime, "a", json!({"n": 20_000})).await, json!(vec![1; 20_000]));
     let load = runtime.load();
     assert_eq!((load.free_sandbox_slots, load.counters.calls, load.counters.failed_calls), (4, 20_000, 200));
@@ -143,19 +188,24 @@ async fn calls_queue_for_a_full_pool_and_traps_leak_no_slot() {
 async fn each_call_is_fresh_unless_the_component_opts_for_reuse() {
     for (probe, expected) in [(component("probe"), [1, 1, 1]), (component("probe").reuse(), [1, 2, 1])] {
         let folder = Folder::new();
-        let runtime = hosting(&folder, probe).await;
-        let count = async || attempt(&runtime, "counter", json!(null)).await.unwrap();
-        let (first, second) = (count().await, count().await);
-        attempt(&runtime, "trap", json!(null)).await.unwrap_err();
-        assert_eq!([first, second, count().await], expected);
+        let tasks = "
+  - count: {call: probe.counter, export: {as: '{seen: ($context.seen + [.])}'}}
+  - trap: {if: '$context.seen | length == 2', try: [call: {call: probe.trap}], catch: {}}
+  - more: {switch: [again: {when: '$context.seen | length < 3', then: count}], output: {as: $context.seen}}";
+        let runtime = on_sled(&folder).bundle(flows(&[("a", tasks)]).component("probe", probe)).start().await.unwrap();
+        assert_eq!(run(&runtime, "a", json!(null)).await, json!(expected));
     }
 }
 
 #[tokio::test]
 async fn an_uncaught_trap_suspends_the_instance_with_a_traceback() {
-    let (folder, bundle) = (Folder::new(), flows(&[("a", "  - it: {call: probe.trap}")]).component("probe", component("probe")));
+    let (folder, bundle) =
+        (Folder::new(), flows(&[("a", "  - it: {call: probe.trap}")]).component("probe", component("probe")));
     let runtime = on_sled(&folder).bundle(bundle).start().await.unwrap();
     let view = runtime.start("a", &json!({"order": 1})).await.unwrap().wait().await.unwrap();
-    assert_eq!((view.status, view.task.as_deref(), json!(view.waiting_for[0].input)), (Status::Suspended, Some("/do/0/it"), json!({"order": 1})));
+    assert_eq!(
+        (view.status, view.task.as_deref(), json!(view.waiting_for[0].input)),
+        (Status::Suspended, Some("/do/0/it"), json!({"order": 1}))
+    );
     assert!(view.error.unwrap().text("traceback").contains("wasm backtrace"));
 }

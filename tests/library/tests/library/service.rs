@@ -28,12 +28,18 @@ fn post(api: &Api, route: &'static str) -> tokio::task::JoinHandle<Answer> {
 #[tokio::test]
 async fn the_host_id_and_the_store_are_reached_through_the_service_host() {
     let folder = Folder::new();
-    let host = ServiceHost::new(on_sled(&folder).host_id("web-1").bundle(flows(&[("a", "  - it: {set: {n: 1}}")])).start().await.unwrap());
+    let host = ServiceHost::new(
+        on_sled(&folder).host_id("web-1").bundle(flows(&[("a", "  - it: {set: {n: 1}}")])).start().await.unwrap(),
+    );
     let api = Api::new(&serve(host.router()).await, host.token());
-    assert_eq!(post(&api, "/v1/workflows/a/instances?id=x&wait=30s").await.unwrap().json(201)["output"], json!({"n": 1}));
+    assert_eq!(
+        post(&api, "/v1/workflows/a/instances?id=x&wait=30s").await.unwrap().json(201)["output"],
+        json!({"n": 1})
+    );
 
     assert_eq!(host.runtime().host_id(), "web-1");
-    let stored = host.runtime().store().head(&InstanceKey { tenant: "default".into(), id: "x".into() }).await.unwrap().unwrap();
+    let stored =
+        host.runtime().store().head(&InstanceKey { tenant: "default".into(), id: "x".into() }).await.unwrap().unwrap();
     assert_eq!(stored.summary.status(), Status::Completed);
     assert_eq!(&*host.runtime().store().hosts().await.unwrap().1[0].id, "web-1");
 }
@@ -43,7 +49,9 @@ async fn the_router_mounts_behind_an_applications_own_authentication() {
     let runtime = builder().store(MemoryStore::new()).start().await.unwrap();
     runtime.tenant("acme").deploy(flows(&[("a", "  - it: {set: {n: 1}}")])).await.unwrap();
     let sign_in = from_fn(async |mut request: Request, next: Next| {
-        let Some(customer) = request.headers().get("x-customer") else { return StatusCode::IM_A_TEAPOT.into_response() };
+        let Some(customer) = request.headers().get("x-customer") else {
+            return StatusCode::IM_A_TEAPOT.into_response();
+        };
         let access = Access::Tenant(customer.to_str().unwrap().into());
         request.extensions_mut().insert(access);
         next.run(request).await
@@ -53,7 +61,10 @@ async fn the_router_mounts_behind_an_applications_own_authentication() {
     let (anybody, start) = (Api::new(&url, ""), "/flows/v1/workflows/a/instances");
     assert_eq!(post(&anybody.with("x-customer", "acme"), start).await.unwrap().status, 201);
     assert_eq!(post(&anybody.with("x-customer", "zeta"), start).await.unwrap().status, 404);
-    assert_eq!(post(&anybody.with("x-customer", "zeta").with("windlass-tenant", "acme"), start).await.unwrap().status, 403);
+    assert_eq!(
+        post(&anybody.with("x-customer", "zeta").with("windlass-tenant", "acme"), start).await.unwrap().status,
+        403
+    );
     assert_eq!(post(&anybody, start).await.unwrap().status, 418);
     assert_eq!(post(&anybody, "/unguarded/v1/workflows/a/instances").await.unwrap().status, 401);
 }
@@ -61,7 +72,8 @@ async fn the_router_mounts_behind_an_applications_own_authentication() {
 #[tokio::test]
 async fn overload_is_refused_with_retry_after() {
     let (folder, step) = (Folder::new(), Turnstile::closed());
-    let runtime = on_sled(&folder).native(step.native()).bundle(flows(&[("a", "  - it: {call: step}")])).start().await.unwrap();
+    let runtime =
+        on_sled(&folder).native(step.native()).bundle(flows(&[("a", "  - it: {call: step}")])).start().await.unwrap();
     let api = Api::new(&serve(ServiceHost::with_token(runtime, "t").max_requests(1).router()).await, "t");
     let waiting = post(&api, "/v1/workflows/a/instances?wait=2m");
     step.until_calls(1).await;
@@ -73,7 +85,13 @@ async fn overload_is_refused_with_retry_after() {
 
 #[tokio::test]
 async fn starts_are_refused_while_too_many_wait_for_a_host() {
-    let runtime = builder().store(MemoryStore::new()).hosting(Hosting::Nothing).bundle(flows(&[("a", "  - it: {wait: PT1S}")])).start().await.unwrap();
+    let runtime = builder()
+        .store(MemoryStore::new())
+        .hosting(Hosting::Nothing)
+        .bundle(flows(&[("a", "  - it: {wait: PT1S}")]))
+        .start()
+        .await
+        .unwrap();
     runtime.start_with_id("a", "x", &json!({})).await.unwrap();
     let api = Api::new(&serve(ServiceHost::with_token(runtime, "t").max_pending(1).router()).await, "t");
     assert_eq!(post(&api, "/v1/workflows/a/instances").await.unwrap().status, 503);
@@ -83,10 +101,25 @@ async fn starts_are_refused_while_too_many_wait_for_a_host() {
 #[test]
 fn by_default_the_library_compiles_no_command_line_server_or_postgres() {
     let tree = |features: &str| {
-        let arguments = ["tree", "--locked", "-p", "windlass", "-e", "normal", "--prefix", "none", "--format", "{p} {f}", "--features", features];
+        let arguments = [
+            "tree",
+            "--locked",
+            "-p",
+            "windlass",
+            "-e",
+            "normal",
+            "--prefix",
+            "none",
+            "--format",
+            "{p} {f}",
+            "--features",
+            features,
+        ];
         String::from_utf8(std::process::Command::new(env!("CARGO")).args(arguments).output().unwrap().stdout).unwrap()
     };
-    let is_optional = |line: &&str| ["clap", "axum", "postgres", "opentelemetry"].iter().any(|name| line.split(' ').next().unwrap().contains(name));
+    let is_optional = |line: &&str| {
+        ["clap", "axum", "postgres", "opentelemetry"].iter().any(|name| line.split(' ').next().unwrap().contains(name))
+    };
     let default = tree("");
     assert!(default.contains("wasmtime") && tree("service").lines().any(|line| is_optional(&line)));
     assert_eq!(default.lines().filter(is_optional).collect::<Vec<_>>(), [""; 0]);

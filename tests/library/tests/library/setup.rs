@@ -6,7 +6,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use windlass::{Bundle, Component, Context, Entry, Error, Happening, InstanceHandle, InstanceView, Native, Problem, Runtime, RuntimeBuilder, SledStore, Status};
+use windlass::{
+    Bundle, Component, Context, Entry, Error, Happening, InstanceHandle, InstanceView, Native, Problem, Runtime,
+    RuntimeBuilder, SledStore, Status,
+};
 use windlass_test_support::{Folder, PATIENCE, guest, root, workflow};
 
 /// A builder with a sled store in `folder`.
@@ -15,7 +18,9 @@ pub fn on_sled(folder: &Folder) -> RuntimeBuilder {
 }
 
 pub fn builder() -> RuntimeBuilder {
-    Runtime::builder().compile_cache(Some(std::env::var_os("WINDLASS_CACHE").map_or_else(|| root().join("target/compiled"), Into::into)))
+    Runtime::builder().compile_cache(Some(
+        std::env::var_os("WINDLASS_CACHE").map_or_else(|| root().join("target/compiled"), Into::into),
+    ))
 }
 
 pub fn component(name: &str) -> Component {
@@ -24,14 +29,22 @@ pub fn component(name: &str) -> Component {
 
 /// Workflows by name and tasks.
 pub fn flows(workflows: &[(&str, &str)]) -> Bundle {
-    workflows.iter().fold(Bundle::new(), |bundle, (name, tasks)| bundle.source(format!("{name}.yaml"), workflow(name, tasks)))
+    workflows
+        .iter()
+        .fold(Bundle::new(), |bundle, (name, tasks)| bundle.source(format!("{name}.yaml"), workflow(name, tasks)))
 }
 
 /// The component as `plugin`, and for each function a workflow of its name that calls it and catches any error.
 pub fn callable(component: Component, functions: &[&str]) -> Bundle {
-    let calling = |function: &&str| format!("  - it:\n      try: [call: {{call: plugin.{function}, output: {{as: '{{ok: .}}'}}}}]\n      catch: {{do: [caught: {{set: {{error: '${{ $error }}'}}}}]}}");
+    let calling = |function: &&str| {
+        format!(
+            "  - it:\n      try: [call: {{call: plugin.{function}, output: {{as: '{{ok: .}}'}}}}]\n      catch: {{do: [caught: {{set: {{error: '${{ $error }}'}}}}]}}"
+        )
+    };
     let bundle = Bundle::new().component("plugin", component);
-    functions.iter().fold(bundle, |bundle, function| bundle.source(*function, workflow(&function.replace('.', "-"), &calling(function))))
+    functions.iter().fold(bundle, |bundle, function| {
+        bundle.source(*function, workflow(&function.replace('.', "-"), &calling(function)))
+    })
 }
 
 /// Runs a workflow of [`callable`].

@@ -46,7 +46,10 @@ async fn sled_reopens_at_once_after_each_close_with_all_it_had() {
     let value = |round: u64| vec![round as u8; 1 + (round as usize * 997) % 20_000];
     for round in 0..200 {
         let store = SledStore::open(folder.path()).unwrap();
-        assert_eq!(store.read("x").await.unwrap().map(|stored| stored.bytes.to_vec()), u64::checked_sub(round, 1).map(value));
+        assert_eq!(
+            store.read("x").await.unwrap().map(|stored| stored.bytes.to_vec()),
+            u64::checked_sub(round, 1).map(value)
+        );
         assert!(store.write("x", round, value(round)).await.unwrap());
     }
 }
@@ -55,7 +58,10 @@ async fn sled_reopens_at_once_after_each_close_with_all_it_had() {
 fn sled_refuses_a_folder_that_is_held_or_is_something_else() {
     let folder = Folder::new();
     let _held = SledStore::open(folder.join("store")).unwrap();
-    assert_eq!(SledStore::open(folder.join("store")).unwrap_err(), StoreError::InUse(folder.join("store").display().to_string()));
+    assert_eq!(
+        SledStore::open(folder.join("store")).unwrap_err(),
+        StoreError::InUse(folder.join("store").display().to_string())
+    );
     let refusal = SledStore::open(folder.path()).unwrap_err().to_string();
     assert!(refusal.ends_with("it holds other files; name an empty folder or a new one"), "{refusal}");
 }

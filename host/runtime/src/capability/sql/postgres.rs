@@ -215,7 +215,10 @@ impl PostgresTransaction {
             if !self.shared.has_key_table(client).await? {
                 client.batch_execute(CREATE_KEY_TABLE).await.map_err(|cause| {
                     let cause = SqlError::from(cause);
-                    error(cause.kind, format!("cannot create the key table `{KEY_TABLE}`: {}; create it beforehand", cause.message))
+                    error(
+                        cause.kind,
+                        format!("cannot create the key table `{KEY_TABLE}`: {}; create it beforehand", cause.message),
+                    )
                 })?;
             }
             is_open = false;
@@ -311,7 +314,10 @@ impl Transaction for PostgresTransaction {
         if !reads && !WRITING.contains(&keyword.as_str()) || statement.text.to_ascii_lowercase().contains(KEY_TABLE) {
             return Err(error(
                 SqlErrorKind::Denied,
-                format!("this `{}` statement is not known or not allowed: transactions, session settings, COPY, grants and the key table are the host's", keyword.to_uppercase()),
+                format!(
+                    "this `{}` statement is not known or not allowed: transactions, session settings, COPY, grants and the key table are the host's",
+                    keyword.to_uppercase()
+                ),
             ));
         }
         if !reads && !self.is_writing {

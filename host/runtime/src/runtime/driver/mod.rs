@@ -168,6 +168,9 @@ impl Driver {
             }
             self.take_signals().await?;
             self.fetch_mail().await?;
+            if self.bindings.as_ref().is_some_and(|bindings| !self.tenant.library.is_current(bindings)) {
+                Box::pin(self.bind()).await?;
+            }
             let mut transition = self.advance_in_turn(more).await;
             if let Some(save) = transition.save.take() {
                 let release = self.may_release(&transition, &save);

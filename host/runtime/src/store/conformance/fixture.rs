@@ -72,7 +72,13 @@ pub fn topic(number: u128) -> Topic {
 
 pub fn event(identity: u128, topics: &[u128], retained: bool) -> Broadcast {
     let routes = topics.iter().map(|number| Route { topic: topic(*number), retained }).collect();
-    Broadcast { tenant: "shop".into(), identity: Uuid::from_u128(identity), body: identity.to_string().into(), routes, routed_by: ("catalog".into(), 0) }
+    Broadcast {
+        tenant: "shop".into(),
+        identity: Uuid::from_u128(identity),
+        body: identity.to_string().into(),
+        routes,
+        routed_by: ("catalog".into(), 0),
+    }
 }
 
 impl Subject {

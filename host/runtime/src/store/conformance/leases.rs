@@ -53,7 +53,10 @@ pub async fn an_expired_lease_cannot_be_renewed(store: Subject) {
     assert_eq!((record.lease_until, record.loaded), (renewed_at + LONG_TERM, 5));
     let lapsed = store.lapsed_owner_of("a").await;
     assert_eq!(lapsed.renew(0).await, Err(StoreError::LeaseLost));
-    assert_eq!(store.claim(lapsed.owner(), Claim { limit: 1, ..Claim::default() }).await.err(), Some(StoreError::LeaseLost));
+    assert_eq!(
+        store.claim(lapsed.owner(), Claim { limit: 1, ..Claim::default() }).await.err(),
+        Some(StoreError::LeaseLost)
+    );
 }
 
 pub async fn a_restart_takes_its_instances_back_at_once(store: Subject) {
@@ -81,7 +84,13 @@ pub async fn leaving_frees_everything(store: Subject) {
 pub async fn claims_take_what_is_due_in_pages(store: Subject) {
     let (host, now) = (store.host("h").await, store.now().await);
     let (earlier, later) = (|minutes: u64| now - Duration::from_secs(60 * minutes), now + Duration::from_secs(3600));
-    for (id, wake_at) in [("c", Some(earlier(1))), ("a", Some(earlier(3))), ("b", Some(earlier(2))), ("later", Some(later)), ("never", None)] {
+    for (id, wake_at) in [
+        ("c", Some(earlier(1))),
+        ("a", Some(earlier(3))),
+        ("b", Some(earlier(2))),
+        ("later", Some(later)),
+        ("never", None),
+    ] {
         store.save(&*host, Change { wake_at, ..at_rest(create(id), Status::Waiting) }).await.unwrap();
     }
     assert_eq!(store.claim_as(&*host, Claim { limit: 2, ..Claim::default() }).await, ["a", "b"]);
@@ -96,7 +105,8 @@ pub async fn rival_claims_never_share_an_instance(store: Subject) {
     let changes = ids.iter().map(|id| Change { release: true, ..create(id) }).collect();
     store.commit(None, Commit { changes, ..Commit::default() }.into()).await.unwrap();
     let hosts = [store.host("h1").await, store.host("h2").await, store.host("h3").await];
-    let claims = hosts.iter().cycle().take(30).map(|host| store.claim_as(&**host, Claim { limit: 5, ..Claim::default() }));
+    let claims =
+        hosts.iter().cycle().take(30).map(|host| store.claim_as(&**host, Claim { limit: 5, ..Claim::default() }));
     let mut claimed = futures_util::future::join_all(claims).await.concat();
     claimed.extend(store.claim_all(&*hosts[0]).await);
     assert_eq!(claimed.into_iter().sorted().collect_vec(), ids);
@@ -106,7 +116,10 @@ pub async fn a_host_passes_over_what_it_cannot_run(store: Subject) {
     let host = store.host("h").await;
     let except = || Claim { limit: 10, except: vec!["program".into()], mail_only: false };
     store.save(&*host, create("a")).await.unwrap();
-    store.release(host.owner(), &key("a"), Some(Blocked { reason: "no such activity".into(), retry_at: None })).await.unwrap();
+    store
+        .release(host.owner(), &key("a"), Some(Blocked { reason: "no such activity".into(), retry_at: None }))
+        .await
+        .unwrap();
     assert_eq!(store.summary("a").await.blocked.as_deref(), Some("no such activity"));
     assert!(store.claim_as(&*host, except()).await.is_empty());
     assert!(store.claim_as(&*host, Claim { limit: 10, except: Vec::new(), mail_only: true }).await.is_empty());

@@ -90,7 +90,6 @@ fn open(folder: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
         tables.replay(&journals.read(generation)?)?;
         last = generation;
     }
-    
 
     let (hosts, watchers, failure) = (Arc::new(Hosts::new(None)), Arc::<Watchers>::default(), Arc::default());
     let mut database = Database::new(tables, hosts.clone());

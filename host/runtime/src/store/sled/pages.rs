@@ -34,6 +34,10 @@ pub(super) fn stopped(error: impl std::fmt::Display) -> StoreError {
     StoreError::Stopped(error.to_string())
 }
 
+fn failed(error: sled::Error) -> StoreError {
+    if let sled::Error::Io(error) = error { stopped(error) } else { stopped(error) }
+}
+
 fn chunk_key(key: &[u8], index: u32) -> Vec<u8> {
     [b"~", key, &index.to_be_bytes()].concat()
 }
@@ -48,12 +52,14 @@ fn chunk_count(stored: &[u8]) -> u32 {
 impl Pages {
     pub(super) fn open(folder: &Path) -> sled::Result<Self> {
         // Its own flusher would move pages and reuse segments between our syncs.
-        let tree = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?;
+        let open = || sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None).open();
+        let tree = std::panic::catch_unwind(open)
+            .unwrap_or_else(|_| Err(std::io::Error::other("its pages are damaged").into()))?;
         Ok(Self { tree, file: Arc::new(File::options().write(true).open(folder.join("db"))?) })
     }
 
     pub fn get(&self, key: &[u8]) -> StoreResult<Option<Vec<u8>>> {
-        self.tree.get(key).map_err(stopped)?.map(|stored| self.whole(key, &stored)).transpose()
+        self.tree.get(key).map_err(failed)?.map(|stored| self.whole(key, &stored)).transpose()
     }
 
     /// Keys with their values as stored, for [`whole`](Self::whole).
@@ -62,7 +68,7 @@ impl Pages {
         from: &[u8],
         to: &[u8],
     ) -> impl DoubleEndedIterator<Item = StoreResult<(sled::IVec, sled::IVec)>> + use<> {
-        self.tree.range(from..to).map(|entry| entry.map_err(stopped))
+        self.tree.range(from..to).map(|entry| entry.map_err(failed))
     }
 
     pub fn whole(&self, key: &[u8], stored: &[u8]) -> StoreResult<Vec<u8>> {
@@ -71,7 +77,7 @@ impl Pages {
         }
         let mut value = Vec::new();
         for index in 0..chunk_count(stored) {
-            let chunk = self.tree.get(chunk_key(key, index)).map_err(stopped)?;
+            let chunk = self.tree.get(chunk_key(key, index)).map_err(failed)?;
             value.extend_from_slice(&chunk.ok_or_else(|| FormatError::Damaged("a chunk is missing".into()))?);
         }
         Ok(value)
@@ -95,7 +101,7 @@ impl Pages {
         let mut chunks = 0;
         let Some(value) = value else {
             // The chunks go first: after a crash, only the value leads to them.
-            let Some(old) = self.tree.get(key).map_err(stopped)? else { return Ok(()) };
+            let Some(old) = self.tree.get(key).map_err(failed)? else { return Ok(()) };
             (0..chunk_count(&old)).try_for_each(|index| self.swap(&chunk_key(key, index), None, unsynced).map(drop))?;
             return self.swap(key, None, unsynced).map(drop);
         };
@@ -118,7 +124,7 @@ impl Pages {
             Some(stored) => self.tree.insert(key, stored),
             None => self.tree.remove(key),
         };
-        let old = old.map_err(stopped)?;
+        let old = old.map_err(failed)?;
         *unsynced += key.len() + stored.or(old.as_deref()).map_or(0, <[u8]>::len);
         if *unsynced >= BYTES_BETWEEN_SYNCS {
             *unsynced = 0;
@@ -128,7 +134,7 @@ impl Pages {
     }
 
     fn sync(&self) -> StoreResult<()> {
-        self.tree.flush().map_err(stopped)?;
+        self.tree.flush().map_err(failed)?;
         self.file.sync_data().map_err(stopped)
     }
 }

@@ -40,8 +40,14 @@ async fn supervise(world: Arc<World>, hosts: Hosts, number: usize, throttle: Thr
     for life in 0.. {
         let link = Link { world: world.clone(), crash: Arc::default(), hears_notices: world.draw(4) > 0 };
         let id = format!("h{number}-{}", if world.draw(2) == 0 { life } else { 0 });
-        let builder = Runtime::builder().store(link.clone()).compile_cache(None).host_id(id).lease(LEASE).native(world.effect().throttle(throttle));
-        let builder = builder.unload_after(Duration::from_millis(world.draw(3) * 400)).max_running(1 + world.draw(6) as usize);
+        let builder = Runtime::builder()
+            .store(link.clone())
+            .compile_cache(None)
+            .host_id(id)
+            .lease(LEASE)
+            .native(world.effect().throttle(throttle));
+        let builder =
+            builder.unload_after(Duration::from_millis(world.draw(3) * 400)).max_running(1 + world.draw(6) as usize);
         if let Ok(runtime) = builder.shutdown_grace(Duration::from_millis(world.draw(300))).start().await {
             hosts.lock().insert(number, runtime.clone());
             link.crash.notified().await;
@@ -59,9 +65,15 @@ async fn insist(world: &World, hosts: &Hosts, request: impl AsyncFn(Runtime) -> 
     loop {
         let host = hosts.lock().get(&(world.draw(3) as usize)).cloned();
         // The handle keeps a crashed host alive, so it is not held for long.
-        match futures_util::future::OptionFuture::from(host.map(|host| timeout(Duration::from_millis(50), request(host)))).await {
+        match futures_util::future::OptionFuture::from(
+            host.map(|host| timeout(Duration::from_millis(50), request(host))),
+        )
+        .await
+        {
             Some(Ok(Ok(()) | Err(Error::Conflict(_)))) => return,
-            Some(Ok(Err(error @ (Error::NotFound(_) | Error::Invalid(_))))) => return world.seen.lock().violations.push(error.to_string()),
+            Some(Ok(Err(error @ (Error::NotFound(_) | Error::Invalid(_))))) => {
+                return world.seen.lock().violations.push(error.to_string());
+            }
             _ => sleep(Duration::from_millis(20)).await,
         }
     }
@@ -81,7 +93,12 @@ async fn client(world: &World, hosts: &Hosts, id: &str, expected: &Expected, can
         for round in 0.. {
             for label in &expected.events {
                 sleep(Duration::from_millis(world.draw(500))).await;
-                let event = CloudEvent::new("sim", "/sim", 1.into()).unwrap().with("id", format!("{label} {round}")).unwrap().with("subject", &**label).unwrap();
+                let event = CloudEvent::new("sim", "/sim", 1.into())
+                    .unwrap()
+                    .with("id", format!("{label} {round}"))
+                    .unwrap()
+                    .with("subject", &**label)
+                    .unwrap();
                 for _ in 0..1 + world.draw(2) {
                     insist(world, hosts, async |host| host.broadcast(&event).await.map(drop)).await;
                 }
@@ -102,10 +119,15 @@ async fn has_come_to_rest(world: &World) -> bool {
 async fn simulate(seed: u64, sabotage: Sabotage) -> Seen {
     let (world, hosts) = (Arc::new(World::new(seed, sabotage)), Hosts::default());
     let task = Task::generate(&mut fastrand::Rng::with_seed(seed), 3, &mut (0..));
-    let observer = Runtime::builder().store(world.store.clone()).compile_cache(None).hosting(Hosting::Nothing).native(world.effect());
+    let observer = Runtime::builder()
+        .store(world.store.clone())
+        .compile_cache(None)
+        .hosting(Hosting::Nothing)
+        .native(world.effect());
     let observer = observer.bundle(task.bundle()).start().await.unwrap();
     let throttle = if world.draw(8) == 0 { Throttle::new().concurrency(2) } else { Throttle::new() };
-    (0..1 + world.draw(3) as usize).for_each(|number| drop(tokio::spawn(supervise(world.clone(), hosts.clone(), number, throttle))));
+    (0..1 + world.draw(3) as usize)
+        .for_each(|number| drop(tokio::spawn(supervise(world.clone(), hosts.clone(), number, throttle))));
     *world.fault_rate.lock() = [20, 80, 200][world.draw(3) as usize];
 
     let roots = ["a", "b"].map(|id| {
@@ -117,7 +139,9 @@ async fn simulate(seed: u64, sabotage: Sabotage) -> Seen {
         sleep(STORM).await;
         *world.fault_rate.lock() = 0;
     };
-    let clients = futures_util::future::join_all(roots.iter().map(|(id, expected, cancels)| client(&world, &hosts, id, expected, *cancels)));
+    let clients = futures_util::future::join_all(
+        roots.iter().map(|(id, expected, cancels)| client(&world, &hosts, id, expected, *cancels)),
+    );
     let finished = tokio::select! {
         biased;
         finished = timeout(STORM + CALM, clients) => finished,
@@ -135,12 +159,21 @@ async fn judge(observer: &Runtime, roots: &[(&str, Expected, bool)], seen: &mut 
     let (mut faults, mut all_completed) = (Vec::new(), true);
     for (id, expected, cancels) in roots {
         let status = observer.instance(id).summary().await.map(|summary| summary.status).ok();
-        let called: BTreeMap<_, _> = seen.ledger.iter().filter(|(label, _)| label.starts_with(id)).map(|(label, keys)| (label.clone(), keys.len())).collect();
+        let called: BTreeMap<_, _> = seen
+            .ledger
+            .iter()
+            .filter(|(label, _)| label.starts_with(id))
+            .map(|(label, keys)| (label.clone(), keys.len()))
+            .collect();
         if status == Some(Status::Cancelled) && *cancels {
             all_completed = false;
-            let left = expected.undoable.iter().filter(|label| called.contains_key(*label) && !called.contains_key(&format!("{label} undone")));
+            let left = expected
+                .undoable
+                .iter()
+                .filter(|label| called.contains_key(*label) && !called.contains_key(&format!("{label} undone")));
             faults.extend(left.map(|label| format!("{label} was not undone")));
-            let doubled = called.iter().filter(|(label, keys)| **keys > expected.effects.get(*label).copied().unwrap_or(1));
+            let doubled =
+                called.iter().filter(|(label, keys)| **keys > expected.effects.get(*label).copied().unwrap_or(1));
             faults.extend(doubled.map(|(label, keys)| format!("{label} had {keys} keys")));
         } else if status != Some(Status::Completed) || called != expected.effects {
             faults.push(format!("{id} is {status:?} with {called:?}, not {:?}", expected.effects));
@@ -157,13 +190,20 @@ async fn judge(observer: &Runtime, roots: &[(&str, Expected, bool)], seen: &mut 
         ("timers", seen.timers_fired, total(|expected| expected.timers)),
         ("events", seen.events_consumed, total(|expected| expected.consumed)),
     ] {
-        faults.extend((found > wanted || all_completed && found < wanted).then(|| format!("{found} {what}, not {wanted}")));
+        faults.extend(
+            (found > wanted || all_completed && found < wanted).then(|| format!("{found} {what}, not {wanted}")),
+        );
     }
     seen.violations.append(&mut faults);
 }
 
 fn run(seed: u64, sabotage: Sabotage) -> Seen {
-    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(simulate(seed, sabotage))
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(simulate(seed, sabotage))
 }
 
 #[test]
@@ -172,7 +212,11 @@ fn no_fault_breaks_a_promise() {
     let (mut commits, mut takeovers) = (0, 0);
     for seed in first..first + runs {
         let seen = run(seed, Sabotage::None);
-        assert!(seen.violations.is_empty(), "replay with WINDLASS_SEED={seed} WINDLASS_SIMULATIONS=1: {:#?}", seen.violations);
+        assert!(
+            seen.violations.is_empty(),
+            "replay with WINDLASS_SEED={seed} WINDLASS_SIMULATIONS=1: {:#?}",
+            seen.violations
+        );
         (commits, takeovers) = (commits + seen.trace.len(), takeovers + seen.takeovers);
     }
     println!("figure: {runs} runs, {commits} commits, {takeovers} takeovers");

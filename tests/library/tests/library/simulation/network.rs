@@ -27,7 +27,11 @@ fn unavailable<T>() -> StoreResult<T> {
 
 impl Link {
     /// The request lives on if its sender dies or gives up, as one that is on the wire does.
-    async fn carry<T, F>(&self, may_crash: bool, operation: impl FnOnce(MemoryStore) -> F + Send + 'static) -> StoreResult<T>
+    async fn carry<T, F>(
+        &self,
+        may_crash: bool,
+        operation: impl FnOnce(MemoryStore) -> F + Send + 'static,
+    ) -> StoreResult<T>
     where
         T: Send + 'static,
         F: Future<Output = StoreResult<T>> + Send,
@@ -36,7 +40,8 @@ impl Link {
         if !world.strikes() {
             return operation(world.store.clone()).await;
         }
-        let pause = || Duration::from_millis(world.draw(if world.draw(3) == 0 { 3 * LEASE.as_millis() as u64 } else { 30 }));
+        let pause =
+            || Duration::from_millis(world.draw(if world.draw(3) == 0 { 3 * LEASE.as_millis() as u64 } else { 30 }));
         let (before, after, fault) = (pause(), pause(), world.draw(if may_crash { 7 } else { 5 }));
         let carried = tokio::spawn(async move {
             if fault == 5 {
@@ -103,7 +108,10 @@ impl Store for Link {
 
     async fn claim(&self, owner: &Owner, claim: Claim) -> StoreResult<Claimed> {
         let (world, owner) = (self.world.clone(), owner.clone());
-        self.carry(true, async move |store| store.claim(&owner, claim).await.inspect(|claimed| world.claimed(&owner, claimed))).await
+        self.carry(true, async move |store| {
+            store.claim(&owner, claim).await.inspect(|claimed| world.claimed(&owner, claimed))
+        })
+        .await
     }
 
     async fn release(&self, owner: &Owner, key: &InstanceKey, blocked: Option<Blocked>) -> StoreResult<()> {

@@ -8,7 +8,9 @@ use windlass::Bundle;
 
 enum Node {
     /// An outside call, perhaps with a compensation.
-    Effect { undoable: bool },
+    Effect {
+        undoable: bool,
+    },
     /// Under a Retry: a call, and one that fails so many times.
     Flaky(u32),
     /// Undoable calls, and an error that is caught.
@@ -20,8 +22,15 @@ enum Node {
     Exchange,
     Sequence(Vec<Task>),
     Fork(Vec<Task>),
-    For { items: usize, concurrency: Option<usize>, body: Box<Task> },
-    Child { awaited: bool, body: Box<Task> },
+    For {
+        items: usize,
+        concurrency: Option<usize>,
+        body: Box<Task>,
+    },
+    Child {
+        awaited: bool,
+        body: Box<Task>,
+    },
 }
 
 pub struct Task {
@@ -70,7 +79,9 @@ impl Task {
 
     fn add_workflow(&self, name: &str, workflows: &mut Vec<Value>) {
         let task = self.spell("", workflows);
-        workflows.push(json!({"document": {"dsl": "1.0.3", "namespace": "sim", "name": name, "version": "1.0.0"}, "do": [task]}));
+        workflows.push(
+            json!({"document": {"dsl": "1.0.3", "namespace": "sim", "name": name, "version": "1.0.0"}, "do": [task]}),
+        );
     }
 
     /// `indexes` is the jq that spells the indexes of the loops around it.
@@ -96,9 +107,15 @@ impl Task {
             }
             Node::Wait(milliseconds) => json!({"wait": {"milliseconds": milliseconds}}),
             Node::Listen => listen,
-            Node::Exchange => json!({"fork": {"branches": [{"say": {"emit": {"event": {"with": {"type": "sim", "subject": label("")}}}}}, {"hear": listen}]}}),
-            Node::Sequence(tasks) => json!({"do": tasks.iter().map(|task| task.spell(indexes, workflows)).collect::<Value>()}),
-            Node::Fork(tasks) => json!({"fork": {"branches": tasks.iter().map(|task| task.spell(indexes, workflows)).collect::<Value>()}}),
+            Node::Exchange => {
+                json!({"fork": {"branches": [{"say": {"emit": {"event": {"with": {"type": "sim", "subject": label("")}}}}}, {"hear": listen}]}})
+            }
+            Node::Sequence(tasks) => {
+                json!({"do": tasks.iter().map(|task| task.spell(indexes, workflows)).collect::<Value>()})
+            }
+            Node::Fork(tasks) => {
+                json!({"fork": {"branches": tasks.iter().map(|task| task.spell(indexes, workflows)).collect::<Value>()}})
+            }
             Node::For { items, concurrency, body } => json!({
                 "for": {"in": format!("[range({items})]"), "at": format!("i{}", self.number)},
                 "metadata": concurrency.map_or(json!({}), |concurrency| json!({"concurrency": concurrency})),
@@ -121,7 +138,9 @@ impl Task {
                 expected.undoable.extend((*undoable && in_root).then(|| label.clone()));
                 expected.effects.insert(label, 1);
             }
-            Node::Flaky(failures) => expected.effects.extend([(format!("{label} steady"), *failures as usize + 1), (label, 1)]),
+            Node::Flaky(failures) => {
+                expected.effects.extend([(format!("{label} steady"), *failures as usize + 1), (label, 1)])
+            }
             Node::Saga(steps) => {
                 for step in (0..*steps).map(|step| format!("{label}.{step}")) {
                     expected.undoable.push(step.clone());
@@ -134,8 +153,12 @@ impl Task {
                 expected.consumed += 1;
             }
             Node::Exchange => expected.consumed += 1,
-            Node::Sequence(tasks) | Node::Fork(tasks) => tasks.iter().for_each(|task| task.expect(at, in_root, expected)),
-            Node::For { items, body, .. } => (0..*items).for_each(|index| body.expect(&format!("{at}[{index}]"), in_root, expected)),
+            Node::Sequence(tasks) | Node::Fork(tasks) => {
+                tasks.iter().for_each(|task| task.expect(at, in_root, expected))
+            }
+            Node::For { items, body, .. } => {
+                (0..*items).for_each(|index| body.expect(&format!("{at}[{index}]"), in_root, expected))
+            }
             Node::Child { body, .. } => {
                 expected.children += 1;
                 body.expect(&label, false, expected);

@@ -42,7 +42,14 @@ pub struct Seen {
 impl World {
     pub fn new(seed: u64, sabotage: Sabotage) -> Self {
         let store = MemoryStore::starting_at(Time::from_timestamp(2_000_000_000, 0).unwrap());
-        Self { store, sabotage, began: Instant::now(), rng: Rng::with_seed(!seed).into(), fault_rate: 0.into(), seen: Mutex::default() }
+        Self {
+            store,
+            sabotage,
+            began: Instant::now(),
+            rng: Rng::with_seed(!seed).into(),
+            fault_rate: 0.into(),
+            seen: Mutex::default(),
+        }
     }
 
     pub fn draw(&self, below: u64) -> u64 {
@@ -68,7 +75,10 @@ impl World {
             let revision = if let Expect::Revision(revision) = change.expect { revision } else { 0 };
             let before = seen.owners.insert(change.key.clone(), (epoch.filter(|_| !change.release), revision + 1));
             if before != (revision > 0).then_some((epoch, revision)) {
-                seen.violations.push(format!("{epoch:?} committed revision {revision} of {}, which was at {before:?}", change.key));
+                seen.violations.push(format!(
+                    "{epoch:?} committed revision {revision} of {}, which was at {before:?}",
+                    change.key
+                ));
             }
             let mut history = &change.history[..];
             while !history.is_empty() {
@@ -98,7 +108,9 @@ impl World {
 impl Seen {
     fn note(&mut self, entry: &Entry) {
         match (entry.event, entry.activity.as_deref()) {
-            (Happening::Started, Some("effect")) => self.saved_calls.extend(entry.data.as_ref().and_then(|data| data.get("label")?.as_str()).map(String::from)),
+            (Happening::Started, Some("effect")) => self
+                .saved_calls
+                .extend(entry.data.as_ref().and_then(|data| data.get("label")?.as_str()).map(String::from)),
             (Happening::Completed, Some("Delay")) => self.timers_fired += 1,
             (Happening::EventConsumed, _) => self.events_consumed += 1,
             _ => {}
