@@ -1,4 +1,9 @@
 //! Tests of the real binary, as users run it.
 
+mod cli;
 mod cluster;
+mod holding;
+mod language;
+mod observing;
+mod service;
 mod sql;

@@ -1,0 +1,46 @@
+//! The examples are valid, and pass their own tests.
+
+use std::fs;
+
+use windlass_test_support::{Folder, guest, root};
+
+use crate::observing::{Observing, tree};
+
+/// A scratch copy of an example, with each of its components taken from those that are built.
+pub fn example(name: &str) -> Folder {
+    let folder = Folder::new();
+    for entry in fs::read_dir(root().join("examples").join(name)).unwrap() {
+        let (path, file) = entry.map(|entry| (entry.path(), entry.file_name().into_string().unwrap())).unwrap();
+        if file.ends_with(".yaml") {
+            folder.copy(&file, path);
+        } else if file == "windlass.toml" {
+            let settings = fs::read_to_string(path).unwrap().replace("../../guest-activities/dist/", "build/");
+            for component in settings.split("\"build/").skip(1).filter_map(|rest| Some(rest.split_once(".wasm")?.0)) {
+                folder.copy(&format!("build/{component}.wasm"), guest(component));
+            }
+            folder.write(&file, settings);
+        }
+    }
+    folder
+}
+
+#[test]
+fn every_example_with_workflows_passes_check_and_its_tests() {
+    let mut checked = Vec::new();
+    for entry in fs::read_dir(root().join("examples")).unwrap().flatten().filter(|entry| entry.path().is_dir()) {
+        let name = entry.file_name().into_string().unwrap();
+        let has_workflows =
+            fs::read_dir(entry.path()).unwrap().flatten().any(|file| file.path().extension() == Some("yaml".as_ref()));
+        if has_workflows && !entry.path().join("Cargo.toml").exists() {
+            let folder = example(&name);
+            let before = tree(folder.path());
+            folder.succeed(&["check"]);
+            folder.succeed(&["test"]);
+            assert_eq!(tree(folder.path()), before, "{name} left files behind");
+            checked.push(name);
+        }
+    }
+    for name in ["approval", "batch-import", "order", "saga"] {
+        assert!(checked.iter().any(|found| found == name), "{name} is not among {checked:?}");
+    }
+}

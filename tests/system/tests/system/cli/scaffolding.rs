@@ -1,0 +1,94 @@
+//! From nothing to a running activity in three commands.
+
+use std::ffi::OsString;
+
+use serde_json::json;
+use windlass_test_support::{Folder, Process, or_skip, root};
+
+use crate::observing::{Observing, assert_mentions, tree};
+
+/// The PATH, with what `make -C guest-activities tools` installs first.
+fn path_with_toolchains() -> OsString {
+    let installed = ["venv/bin", "node_modules/.bin"].map(|folder| root().join("guest-activities/.tools").join(folder));
+    let usual = std::env::var_os("PATH").unwrap_or_default();
+    std::env::join_paths(installed.into_iter().chain(std::env::split_paths(&usual))).unwrap()
+}
+
+fn assert_new_build_run(language: &str, tools: &[&str]) {
+    let path = path_with_toolchains();
+    let has = |tool: &&str| std::env::split_paths(&path).any(|folder| folder.join(tool).is_file());
+    let reason = format!("{language} needs {}", tools.join(" and "));
+    let Some(()) = or_skip(tools.iter().all(has).then_some(()), &reason) else { return };
+
+    let folder = Folder::new();
+    let created = folder.succeed(&["new", "hello-shop", "--language", language]);
+    assert_mentions(created.stdout, &["cd hello-shop\n  windlass build\n  windlass run hello-shop.yaml"]);
+    let within = |arguments: &[&str]| {
+        let mut command = folder.command(arguments);
+        // The dependencies of the Rust SDK are compiled once, not for each run of this test.
+        command.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/scaffold")).env("PATH", &path);
+        // A compiler may need longer than the watchdog allows.
+        let output = command.current_dir(folder.join("hello-shop")).output().unwrap();
+        assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    within(&["build"]);
+    let greeting = within(&["run", "hello-shop.yaml", "--input", r#"{"name": "Zoë"}"#]);
+    assert_eq!(greeting.trim(), json!({"greeting": "Hello, Zoë!"}).to_string());
+    assert_mentions(within(&["test"]), &["1 passed, 0 failed"]);
+    assert_mentions(within(&["inspect", "hello-shop"]), &["Functions\n  greet"]);
+}
+
+#[test]
+fn in_rust() {
+    assert_new_build_run("rust", &["cargo"]);
+}
+
+#[test]
+fn in_python() {
+    assert_new_build_run("python", &["componentize-py"]);
+}
+
+#[test]
+fn in_typescript() {
+    assert_new_build_run("typescript", &["jco"]);
+}
+
+#[test]
+fn in_c() {
+    assert_new_build_run("c", &["python-zig", "jco"]);
+}
+
+#[test]
+fn a_missing_tool_is_named_with_the_way_to_install_it() {
+    for (language, tool, remedy) in [
+        ("rust", "rustc", "install Rust from https://rustup.rs"),
+        ("python", "componentize-py", "pip install componentize-py=="),
+        ("typescript", "jco", "npm install --global @bytecodealliance/jco@"),
+        ("c", "python-zig", "pip install ziglang=="),
+    ] {
+        let folder = Folder::new();
+        folder.succeed(&["new", "hello", "--language", language]);
+        let mut build = folder.command(&["build", "--config", "hello/windlass.toml"]);
+        let refused = Process::spawn(build.env("PATH", folder.path())).finish();
+        assert_eq!(refused.status, Some(2), "{}", refused.stderr);
+        assert_mentions(
+            refused.stderr,
+            &[&format!("error: `{tool}` is not installed, or not on the PATH\nhelp: {remedy}")],
+        );
+    }
+}
+
+#[test]
+fn within_a_project_new_adds_an_activity_and_overwrites_nothing() {
+    let folder = Folder::new();
+    folder.write("windlass.toml", "lease = '9s'").succeed(&["new", "mail", "--language", "python"]);
+    let settings = std::fs::read_to_string(folder.join("windlass.toml")).unwrap();
+    assert_eq!(settings, "lease = '9s'\n[activities.mail]\ncomponent = \"build/mail.wasm\"\n");
+    let before = tree(folder.path());
+    assert!(before.contains(&folder.join("activities/mail/app.py")));
+    for name in ["mail", "two words", "9lives"] {
+        assert_eq!(folder.run(&["new", name]).status, Some(2), "{name}");
+    }
+    assert_eq!(tree(folder.path()), before);
+}
