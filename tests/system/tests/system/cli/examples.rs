@@ -25,22 +25,24 @@ pub fn example(name: &str) -> Folder {
 }
 
 #[test]
-fn every_example_with_workflows_passes_check_and_its_tests() {
-    let mut checked = Vec::new();
+fn every_example_passes_check_and_the_tests_that_it_has() {
+    let mut tested = Vec::new();
     for entry in fs::read_dir(root().join("examples")).unwrap().flatten().filter(|entry| entry.path().is_dir()) {
         let name = entry.file_name().into_string().unwrap();
-        let has_workflows =
-            fs::read_dir(entry.path()).unwrap().flatten().any(|file| file.path().extension() == Some("yaml".as_ref()));
-        if has_workflows && !entry.path().join("Cargo.toml").exists() {
-            let folder = example(&name);
-            let before = tree(folder.path());
+        let folder = example(&name);
+        let files = tree(folder.path());
+        let has = |ending: &str| files.iter().any(|file| file.to_str().unwrap().ends_with(ending));
+        // A Rust application brings activities of its own.
+        if has(".yaml") && !entry.path().join("Cargo.toml").exists() {
             folder.succeed(&["check"]);
-            folder.succeed(&["test"]);
-            assert_eq!(tree(folder.path()), before, "{name} left files behind");
-            checked.push(name);
         }
+        if has(".test.yaml") {
+            folder.succeed(&["test"]);
+            tested.push(name.clone());
+        }
+        assert_eq!(tree(folder.path()), files, "{name} left files behind");
     }
     for name in ["approval", "batch-import", "order", "saga"] {
-        assert!(checked.iter().any(|found| found == name), "{name} is not among {checked:?}");
+        assert!(tested.iter().any(|found| found == name), "{name} is not among {tested:?}");
     }
 }

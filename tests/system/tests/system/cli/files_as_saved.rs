@@ -48,3 +48,16 @@ fn another_encoding_is_refused_with_the_file_and_the_one_to_use() {
         }
     }
 }
+
+#[test]
+fn a_slip_of_the_hand_is_refused_with_its_line() {
+    for (file, clean, typed, causes) in [
+        ("greet.yaml", "      set:", "\tset:", ["tabs", "--> greet.yaml:4:"]),
+        ("windlass.toml", "\"données\"", "données", ["quote", "--> windlass.toml:2:"]),
+        ("input.json", "\"Zoë\"", "\"Zoë\",", ["trailing comma", "--> input.json:3:"]),
+    ] {
+        let refused = run_with(file, |text| text.replace(clean, typed).into());
+        assert_eq!(refused.status, Some(2), "{}", refused.stderr);
+        assert_mentions(refused.stderr, &causes);
+    }
+}

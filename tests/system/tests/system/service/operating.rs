@@ -112,3 +112,15 @@ fn where_there_is_no_store_none_is_made() {
     let message = "error: there is no store in `.windlass`\nhelp: name one with --store, --config or --server\n";
     assert_eq!((refused.status, &*refused.stderr, folder.join(".windlass").exists()), (Some(2), message, false));
 }
+
+#[test]
+fn export_replaces_an_earlier_export_and_no_other_file() {
+    let folder = Folder::new();
+    folder.workflow("w", AWAIT_GO).succeed(&["deploy"]);
+    folder.succeed(&["export", "backup"]);
+    folder.succeed(&["export", "backup"]);
+    let refused = folder.run(&["export", "w.yaml"]);
+    assert_eq!(refused.status, Some(2));
+    assert_mentions(refused.stderr, &["w.yaml"]);
+    folder.succeed(&["check", "w.yaml"]);
+}

@@ -148,3 +148,20 @@ fn one_whose_calls_hang_does_not_starve_the_other() {
     assert_no_starving(&format!("  - work: {{{}}}", mock.call("/held")), &mock.url);
     mock.until_held(2);
 }
+
+#[test]
+fn settings_that_would_mix_tenants_up_are_refused_by_check_and_serve() {
+    for (settings, causes) in [
+        ("tenants.acme.token = 'pasted'\ntenants.bolt.token = 'pasted'", ["`acme`", "`bolt`", "token"]),
+        ("tenants.acme.secrets = ['nope']", ["`acme`", "`nope`", "--> windlass.toml:"]),
+    ] {
+        let folder = Folder::new();
+        folder.write("windlass.toml", settings).workflow("w", AWAIT_GO);
+        for command in [&["check"][..], &["serve", "--listen", "0"]] {
+            let refused = folder.run(command);
+            assert_eq!(refused.status, Some(2), "{settings}");
+            assert!(!refused.stderr.contains("pasted"));
+            assert_mentions(refused.stderr, &causes);
+        }
+    }
+}
