@@ -56,7 +56,11 @@ fn a_parent_whose_child_has_trapped_exits_3_and_names_the_child() {
 fn a_trap_an_endless_loop_and_a_memory_hog_fail_only_their_call() {
     let folder = Folder::new();
     folder.copy("probe.wasm", guest("probe"));
-    folder.write("windlass.toml", "[activities.probe]\ncomponent = 'probe.wasm'\nmemory = '16MiB'\n[activities.hasty]\ncomponent = 'probe.wasm'\ntimeout = '200ms'");
+    let settings = "
+[activities]
+probe = {component = 'probe.wasm', memory = '16MiB'}
+hasty = {component = 'probe.wasm', timeout = '200ms'}";
+    folder.write("windlass.toml", settings);
     let attempts = ["probe.trap", "hasty.spin", "probe.hoardMemory"].map(|activity| {
         let catch = "{when: 'true', do: [note: {set: '${ . + [$error.title] }'}]}";
         format!("  - {activity}: {{try: [call: {{call: {activity}, with: {{mib: 64}}}}], catch: {catch}}}\n")
@@ -70,7 +74,11 @@ fn a_trap_an_endless_loop_and_a_memory_hog_fail_only_their_call() {
 fn a_child_that_still_waits_is_named_and_left_for_a_later_host() {
     let folder = Folder::new();
     folder.workflow("child", AWAIT_GO);
-    folder.workflow("parent", "  - start: {run: {await: false, workflow: {namespace: test, name: child, version: latest}}, output: {as: $task.child}}");
+    let tasks = "
+  - start:
+      run: {await: false, workflow: {namespace: test, name: child, version: latest}}
+      output: {as: $task.child}";
+    folder.workflow("parent", tasks);
     let finished = folder.run(&["run", "parent.yaml"]);
     let child = finished.json(0).as_str().unwrap().to_owned();
     let note =

@@ -68,6 +68,7 @@ fn completions_know_the_commands_and_work_in_bash() {
     }
     let Some(bash) = or_skip(program("bash"), "bash is not installed") else { return };
     folder.write("completions", folder.succeed(&["completions", "bash"]).stdout);
-    let script = "source ./completions; COMP_WORDS=(windlass res); COMP_CWORD=1; _windlass windlass res windlass; echo $COMPREPLY";
+    let script = "source ./completions; COMP_WORDS=(windlass res); COMP_CWORD=1
+                  _windlass windlass res windlass; echo $COMPREPLY";
     assert_eq!(Process::spawn(folder.program(bash).args(["-c", script])).finish().stdout, "resume\n");
 }

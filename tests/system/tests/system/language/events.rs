@@ -88,8 +88,13 @@ fn an_event_starts_one_run_though_it_comes_before_during_and_after_it() {
 #[test]
 fn an_emitted_event_reaches_the_instance_that_it_correlates_with_after_a_kill() {
     let folder = Folder::new();
-    folder.workflow("pay", "  - paid: {emit: {event: {with: {type: paid, source: 'https://shop.example', subject: '${ .order }', data: 12}}}}");
-    folder.workflow("order", "  - paid: {listen: {to: {one: {with: {type: paid}, correlate: {order: {from: .subject, expect: '${ $workflow.id }'}}}}}}");
+    let pay = "
+  - paid:
+      emit: {event: {with: {type: paid, source: 'https://shop.example', subject: '${ .order }', data: 12}}}";
+    let order = "
+  - paid:
+      listen: {to: {one: {with: {type: paid}, correlate: {order: {from: .subject, expect: '${ $workflow.id }'}}}}}";
+    folder.workflow("pay", pay).workflow("order", order);
     let mut server = folder.serve(&[]);
     for id in ["a", "b"] {
         folder.succeed(&["start", "order", "--id", id]);

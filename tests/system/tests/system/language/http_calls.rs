@@ -148,7 +148,10 @@ fn a_redirect_is_followed_only_on_request_and_only_to_an_allowed_origin() {
     let get = |redirect: bool| {
         let endpoint = "{uri: 'MOCK/', authentication: {bearer: {token: for-the-first}}}";
         format!(
-            "  - get: {{call: http, with: {{method: get, endpoint: {endpoint}, headers: {{x-key: k}}, redirect: {redirect}}}}}"
+            "
+  - get:
+      call: http
+      with: {{method: get, endpoint: {endpoint}, headers: {{x-key: k}}, redirect: {redirect}}}"
         )
     };
     assert_eq!(run(&Folder::new(), &mock, &get(false), json!({})).json(1)["status"], 307);

@@ -18,9 +18,8 @@ fn folder_with_secret(value: &str, more_settings: &str) -> Folder {
 }
 
 fn call(name: &str, authentication: &str) -> String {
-    format!(
-        "  - {name}: {{call: http, with: {{method: get, endpoint: {{uri: 'MOCK/', authentication: {authentication}}}}}}}\n"
-    )
+    let endpoint = format!("{{uri: 'MOCK/', authentication: {authentication}}}");
+    format!("  - {name}: {{call: http, with: {{method: get, endpoint: {endpoint}}}}}\n")
 }
 
 const USES_KEY: &str = "use: {secrets: [key]}";
@@ -113,7 +112,9 @@ fn a_secret_that_the_server_echoes_is_in_no_output_log_history_or_file() {
         Reply::json(status, json!({"echoed": key})).header("x-echoed", key)
     });
     let tasks = "
-  - accepted: {call: http, with: {method: get, endpoint: 'MOCK/200', headers: {x-key: '${ $secrets.key }'}, output: response}}
+  - accepted:
+      call: http
+      with: {method: get, endpoint: 'MOCK/200', headers: {x-key: '${ $secrets.key }'}, output: response}
   - refused: {call: http, with: {method: get, endpoint: 'MOCK/401', headers: {x-key: '${ $secrets.key }'}}}
 use: {secrets: [key]}";
     let folder = Folder::new();

@@ -82,9 +82,8 @@ fn each_child_starts_once_and_reaches_its_parent_however_often_the_host_is_kille
         - ask: {run: {workflow: {namespace: test, name: awaited, version: latest}}}
         - tell: {run: {await: false, workflow: {namespace: test, name: detached, version: latest}}}";
     folder.workflow("w", tasks);
-    for point in
-        ["child      each › ask", "awaited  completed", "child      each › tell", "completed  each › ask"].repeat(2)
-    {
+    let points = ["child      each › ask", "awaited  completed", "child      each › tell", "completed  each › ask"];
+    for point in points.repeat(2) {
         let mut host = folder.spawn(&RUN);
         eventually("it gets there or ends", || (host.stderr().contains(point) || host.has_exited()).then_some(()));
     }
@@ -162,7 +161,10 @@ fn a_shutdown_right_after_the_end_loses_nothing() {
 #[test]
 fn output_over_the_limit_fails_its_step_once_and_names_the_limit() {
     let (folder, mock) = (Folder::new(), Mock::start(|_| Reply::text(200, vec![b'x'; (16 << 20) + 1])));
-    let tasks = "  - get: {try: [it: {call: http, with: {method: get, endpoint: 'MOCK/'}}], catch: {retry: {limit: {attempt: {count: 3}}}}}";
+    let tasks = "
+  - get:
+      try: [it: {call: http, with: {method: get, endpoint: 'MOCK/'}}]
+      catch: {retry: {limit: {attempt: {count: 3}}}}";
     let problem = folder.workflow("w", &tasks.replace("MOCK", &mock.url)).run(&RUN).json(1);
     assert_eq!((&problem["detail"], mock.count()), (&json!("the reply is over the limit of 16777216 bytes"), 1));
 }

@@ -66,7 +66,10 @@ fn an_id_is_text_in_every_route_and_command() {
 #[test]
 fn an_event_arrives_alike_in_structured_and_binary_mode() {
     let (server, _folder) = service();
-    let event = json!({"specversion": "1.0", "id": "e", "source": "/shop", "type": "go", "subject": "Zoë 1", "datacontenttype": "application/json", "data": {"n": 1}});
+    let event = json!({
+        "specversion": "1.0", "id": "e", "source": "/shop", "type": "go", "subject": "Zoë 1",
+        "datacontenttype": "application/json", "data": {"n": 1},
+    });
     let structured = server.api.with("content-type", "application/cloudevents+json; charset=utf-8");
     let attributes = [
         ("ce-specversion", "1.0"),
