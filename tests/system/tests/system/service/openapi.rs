@@ -1,7 +1,7 @@
 //! The OpenAPI document is true, and every route in it is guarded.
 
 use serde_json::json;
-use windlass_test_support::{Api, Folder, Process, Server, guest, or_skip, program, root, rounds};
+use windlass_test_support::{Api, Folder, Server, guest, or_skip, program, root, rounds};
 
 use super::problem;
 use super::tenants::Tenants;
@@ -97,13 +97,13 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_the_document_lacks() {
     command.args([
         "--phases",
         "examples,coverage,fuzzing",
-        "--max-examples",
-        &rounds("WINDLASS_API_EXAMPLES", 10).to_string(),
+        "--max-time",
+        &rounds("WINDLASS_API_SECONDS", 30).to_string(),
     ]);
     // That stream has no end.
     command.args(["--exclude-path", "/v1/lifecycle", "--suppress-health-check", "all"]);
-    let finished = Process::spawn(&mut command).finish();
-    println!("{}", finished.stdout);
-    assert_eq!(finished.status, Some(0), "{}", finished.stderr);
+    let finished = command.output().unwrap();
+    println!("{}", String::from_utf8_lossy(&finished.stdout));
+    assert!(finished.status.success(), "{}", String::from_utf8_lossy(&finished.stderr));
     assert!(!server.has_exited() && !server.stderr().contains("panicked"), "{}", server.stderr());
 }
