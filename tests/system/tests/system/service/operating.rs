@@ -6,7 +6,7 @@ use windlass_test_support::{Folder, Server, eventually};
 use crate::observing::{AWAIT_GO, Observing, assert_mentions, column};
 
 /// Goes through every command, each with the options in `place`.
-fn operate(folder: &Folder, place: &[&str]) {
+fn operate(folder: &Folder, place: &[&str], live_hosts: usize) {
     let run = |words: &str| folder.run(&[&words.split(' ').collect::<Vec<_>>(), place].concat());
     let ask = |words: &str| run(&format!("{words} --json")).json(0);
     let text = |words: &str| {
@@ -64,7 +64,8 @@ fn operate(folder: &Folder, place: &[&str]) {
     }
     assert_eq!(run("purge").status, Some(2), "it selects nothing unless told to");
     assert_eq!(text("purge --status cancelled,faulted,waiting"), "purged 3 instances\n");
-    assert_mentions(text("hosts"), &["HOST", "\nhost-"]);
+    let hosts = text("hosts");
+    assert!(hosts.starts_with("HOST") && hosts.matches(" live ").count() == live_hosts, "{hosts}");
 
     text("export backup");
     folder.succeed(&["import", "backup", "--store", "copy"]);
@@ -74,14 +75,14 @@ fn operate(folder: &Folder, place: &[&str]) {
 
 #[test]
 fn on_a_store_that_no_process_holds() {
-    operate(&Folder::new(), &[]);
+    operate(&Folder::new(), &[], 0);
 }
 
 #[test]
 fn on_a_folder_that_a_service_holds() {
     let folder = Folder::new();
     let _server = folder.serve(&[]);
-    operate(&folder, &[]);
+    operate(&folder, &[], 1);
 }
 
 #[test]
@@ -90,14 +91,14 @@ fn on_a_held_folder_whose_path_is_too_long_for_a_socket() {
     let store = folder.join(&"a rather long näme/".repeat(20));
     let place = ["--store", store.to_str().unwrap()];
     let _server = folder.serve(&place);
-    operate(&folder, &place);
+    operate(&folder, &place, 1);
 }
 
 #[test]
 fn on_a_server() {
     let (host, laptop) = (Folder::new(), Folder::new());
     let server = host.serve(&[]);
-    operate(&laptop, &["--server", &server.api.url, "--token", Server::TOKEN]);
+    operate(&laptop, &["--server", &server.api.url, "--token", Server::TOKEN], 1);
     assert!(!laptop.join(".windlass").exists());
 
     let refused = laptop.run(&["list", "--server", &server.api.url, "--token", "wrong"]);
