@@ -2,6 +2,7 @@
 
 mod cli;
 mod cluster;
+mod durability;
 mod holding;
 mod language;
 mod observing;
