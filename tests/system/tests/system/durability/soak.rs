@@ -124,7 +124,8 @@ fn a_host_under_steady_load_does_not_grow() {
     });
 
     if seconds >= LONG_RUN_SECONDS {
-        let halves = |of: fn(&Peaks) -> u64| [&tenths[..5], &tenths[5..]].map(|half| half.iter().map(of).max().unwrap());
+        let halves =
+            |of: fn(&Peaks) -> u64| [&tenths[..5], &tenths[5..]].map(|half| half.iter().map(of).max().unwrap());
         let [early, late] = halves(|peaks| peaks.resident_kib);
         assert!(late <= early + early / 5, "memory grew from {early} KiB to {late} KiB");
         let [early, late] = halves(|peaks| peaks.descriptors);

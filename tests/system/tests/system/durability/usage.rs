@@ -7,8 +7,16 @@ pub const MIB: u64 = 1 << 20;
 
 /// A number from the process's status in `/proc`, such as `Threads`, or `VmRSS` in KiB.
 pub fn status(process: u32, name: &str) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
+    number_in(&format!("/proc/{process}/status"), name)
+}
+
+pub fn bytes_read(process: u32) -> u64 {
+    number_in(&format!("/proc/{process}/io"), "rchar")
+}
+
+fn number_in(file: &str, name: &str) -> u64 {
+    let text = fs::read_to_string(file).unwrap();
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
     value.split_whitespace().next().unwrap().parse().unwrap()
 }
 

@@ -1,0 +1,115 @@
+//! A disk that is full or fails stops the host with a clear error, and loses nothing acknowledged.
+
+use windlass_test_support::{Finished, Process, Server, or_skip, program};
+
+use super::acknowledged::{self, Clients};
+use super::disk::Disk;
+use super::syncs::{JOURNAL, PAGES, Syncs};
+use super::usage::MIB;
+
+#[track_caller]
+fn assert_stopped_by(cause: &str, host: &Finished) {
+    let last_words = host.stderr.rsplit("error:").next().unwrap();
+    assert!(matches!(host.status, Some(1 | 2)) && last_words.contains(cause), "{host:?}");
+    // sled itself panics, on the store's own thread, if a sync fails while it closes.
+    let mut panics = host.stderr.lines().filter(|line| line.contains("panicked"));
+    assert!(panics.all(|line| line.contains("pagecache/logger.rs")), "{}", host.stderr);
+}
+
+/// Loads a host until it gives up because of what `fault` does.
+fn load_until_it_stops(clients: &Clients, server: Server, fault: impl FnOnce()) -> Finished {
+    let (Server { process: host, api }, mut finished) = (server, None);
+    clients.load_while(&api, MIB, || {
+        let mut host = host;
+        clients.await_more(20);
+        fault();
+        finished = Some(host.finish());
+    });
+    finished.unwrap()
+}
+
+fn assert_work_goes_on(clients: &Clients, server: &Server) {
+    clients.deploy(&server.api, 100).unwrap();
+    assert_eq!(clients.check_and_finish(&server.api), Ok(()));
+}
+
+fn fill_the_disk_but(room: u64) {
+    let Some(disk) = Disk::new(512 * MIB) else { return };
+    let (project, clients, store) = (acknowledged::project(), Clients::default(), disk.store());
+    let arguments = ["serve", "--listen", "127.0.0.1:0", "--store", store.to_str().unwrap()];
+    let server = Server::start(&mut project.command(&arguments));
+    disk.fill_but(room);
+    assert_stopped_by("No space left on device", &load_until_it_stops(&clients, server, || {}));
+    // A supervisor starts it again before anyone has made room.
+    assert_stopped_by("No space left on device", &project.run(&arguments));
+    disk.make_room();
+    assert_work_goes_on(&clients, &Server::start(&mut project.command(&arguments)));
+}
+
+#[test]
+fn a_disk_that_fills_in_a_commit_loses_nothing() {
+    fill_the_disk_but(16 * MIB);
+}
+
+#[test]
+fn a_disk_that_fills_in_a_checkpoint_loses_nothing() {
+    fill_the_disk_but(32 * MIB);
+}
+
+fn fail_the_syncs_of(files: &str) {
+    let Some(syncs) = Syncs::new() else { return };
+    let (project, clients) = (acknowledged::project(), Clients::default());
+    let server = Server::start(syncs.govern(&mut project.command(&["serve"])));
+    assert_stopped_by("Input/output error", &load_until_it_stops(&clients, server, || syncs.fail(files)));
+    assert_work_goes_on(&clients, &project.serve(&[]));
+}
+
+#[test]
+fn a_failed_sync_in_a_commit_loses_nothing() {
+    fail_the_syncs_of(JOURNAL);
+}
+
+#[test]
+fn a_failed_sync_in_a_checkpoint_loses_nothing() {
+    fail_the_syncs_of(PAGES);
+}
+
+#[test]
+fn a_start_whose_sync_fails_is_not_acknowledged() {
+    let Some(syncs) = Syncs::new() else { return };
+    let project = acknowledged::project();
+    // With so long a lease, no renewal meets the fault first.
+    let server = Server::start(syncs.govern(&mut project.command(&["serve", "--lease", "10m"])));
+    syncs.fail(JOURNAL);
+    let problem = server.api.post("/v1/workflows/relay/instances", "").json(503);
+    assert!(problem["detail"].as_str().unwrap().contains("Input/output error"), "{problem}");
+    syncs.work();
+    // Nobody knows what the disk holds now, so a sync that works again is no reason to go on.
+    assert_eq!(server.api.post("/v1/workflows/relay/instances", "").status, 503);
+}
+
+#[test]
+fn a_trace_shows_a_sync_between_a_write_and_its_acknowledgement() {
+    let Some(strace) = or_skip(program("strace"), "strace is not installed") else { return };
+    let project = acknowledged::project();
+    let server = project.serve(&[]);
+    // Each call is printed when it returns, with the path of its file.
+    let options = "-f -z -y -s 2000000 -e trace=write,writev,sendto,fdatasync -o trace -p".split(' ');
+    let mut tracer = Process::spawn(project.program(strace).args(options).arg(server.id().to_string()));
+    tracer.wait_for("attached");
+    let sizes = [100, 5000, 200_000, 1_000_000];
+    for size in sizes {
+        let input = format!(r#""{}end-of-{size}""#, "x".repeat(size));
+        server.api.post("/v1/workflows/relay/instances", input).json(201);
+    }
+    drop(server);
+    tracer.finish();
+
+    let trace = std::fs::read_to_string(project.join("trace")).unwrap();
+    let mut before_each_reply = trace.split("HTTP/1.1 201");
+    for size in sizes {
+        let mut on_journal = before_each_reply.next().unwrap().lines().filter(|call| call.contains(JOURNAL));
+        assert!(on_journal.any(|call| call.contains(&format!("end-of-{size}"))), "{size} bytes were not written");
+        assert!(on_journal.any(|call| call.contains("fdatasync(")), "{size} bytes were not synced");
+    }
+}
