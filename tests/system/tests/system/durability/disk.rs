@@ -5,6 +5,9 @@ use std::path::PathBuf;
 
 use windlass_test_support::{Folder, Process, eventually, or_skip};
 
+pub const FILE_SYSTEM: &str = "mounted";
+pub const POOL: &str = "pool";
+
 /// It is unmounted when this is dropped, which also detaches its loop device.
 pub struct Disk(Folder);
 
@@ -19,14 +22,32 @@ pub fn is_still(process: &Process) -> bool {
 impl Disk {
     /// Absent if the test must be skipped.
     pub fn new(bytes: u64) -> Option<Self> {
+        Self::made_by(|disk| disk.format(bytes).and_then(|_| disk.mount()))
+    }
+
+    /// A thinly provisioned disk: its free blocks get their room, from a pool, only when they are written out.
+    pub fn thin(bytes: u64) -> Option<Self> {
+        Self::made_by(|disk| {
+            disk.run(&format!("mount -t tmpfs -o size={} tmpfs pool", 2 * bytes))?;
+            disk.format(bytes)?;
+            disk.run(&format!("fallocate -l {bytes} pool/image"))?;
+            disk.mount()?;
+            disk.run("fstrim mounted")
+        })
+    }
+
+    fn made_by(steps: impl FnOnce(&Self) -> Result<String, String>) -> Option<Self> {
         let disk = Self(Folder::new());
-        File::create(disk.0.join("image")).unwrap().set_len(bytes).unwrap();
-        fs::create_dir(disk.0.join("mounted")).unwrap();
+        ["pool", "mounted"].iter().for_each(|name| fs::create_dir(disk.0.join(name)).unwrap());
+        let made = steps(&disk);
+        let reason = format!("an ext4 image cannot be mounted, which takes root: {made:?}");
+        or_skip(made.ok(), &reason).map(|_| disk)
+    }
+
+    fn format(&self, bytes: u64) -> Result<String, String> {
+        File::create(self.0.join("pool/image")).unwrap().set_len(bytes).unwrap();
         // Left for later, this work would write while the image is copied.
-        let mounted = disk.run("mkfs.ext4 -q -b 4096 -m 0 -E lazy_itable_init=0,lazy_journal_init=0 image");
-        let mounted = mounted.and_then(|_| disk.mount());
-        let reason = format!("an ext4 image cannot be mounted, which takes root: {mounted:?}");
-        or_skip(mounted.ok(), &reason).map(|_| disk)
+        self.run("mkfs.ext4 -q -b 4096 -m 0 -E lazy_itable_init=0,lazy_journal_init=0 pool/image")
     }
 
     fn run(&self, line: &str) -> Result<String, String> {
@@ -38,7 +59,7 @@ impl Disk {
 
     /// ext4 does not get to commit by itself, so only a sync makes anything durable.
     fn mount(&self) -> Result<String, String> {
-        self.run("mount -o loop,noatime,commit=600 image mounted")
+        self.run("mount -o loop,noatime,commit=600 pool/image mounted")
     }
 
     /// A place for a store.
@@ -46,14 +67,15 @@ impl Disk {
         self.0.join("mounted/store")
     }
 
-    /// Takes up all the room but `bytes`.
-    pub fn fill_but(&self, bytes: u64) {
-        let free_blocks: u64 = self.run("stat -f -c %a mounted").unwrap().parse().unwrap();
-        self.run(&format!("fallocate -l {} mounted/ballast", free_blocks * 4096 - bytes)).unwrap();
+    /// Takes up all the room but `bytes`, in [`FILE_SYSTEM`] or in a thin disk's [`POOL`].
+    pub fn fill_but(&self, bytes: u64, place: &str) {
+        let free = self.run(&format!("stat -f -c %a*%S {place}")).unwrap();
+        let free: u64 = free.split('*').map(|factor| factor.parse::<u64>().unwrap()).product();
+        self.run(&format!("fallocate -l {} {place}/ballast", free - bytes)).unwrap();
     }
 
     pub fn make_room(&self) {
-        self.run("rm mounted/ballast").unwrap();
+        self.run("rm -f mounted/ballast pool/ballast").unwrap();
     }
 
     /// How many writes the device has finished, unless one is under way.
@@ -72,18 +94,18 @@ impl Disk {
         eventually("the host stops", || is_still(host).then_some(()));
         eventually("the image is copied with no write meanwhile", || {
             let before = self.writes()?;
-            self.run("cp --sparse=always image copy").unwrap();
+            self.run("cp --sparse=always pool/image pool/copy").unwrap();
             (self.writes()? == before).then_some(())
         });
         host.kill();
         eventually("the image is unmounted", || self.run("umount mounted").ok());
-        self.run("mv copy image").unwrap();
+        self.run("mv pool/copy pool/image").unwrap();
         self.mount().unwrap();
     }
 }
 
 impl Drop for Disk {
     fn drop(&mut self) {
-        drop(self.run("umount --lazy mounted"));
+        drop(self.run("umount --lazy mounted pool"));
     }
 }

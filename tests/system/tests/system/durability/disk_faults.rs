@@ -1,15 +1,15 @@
 //! A disk that is full or fails stops the host with a clear error, and loses nothing acknowledged.
 
-use windlass_test_support::{Finished, Process, Server, or_skip, program};
+use windlass_test_support::{Finished, Process, Server, Signal, or_skip, program};
 
 use super::acknowledged::{self, Clients};
-use super::disk::Disk;
+use super::disk::{Disk, FILE_SYSTEM, POOL};
 use super::syncs::{JOURNAL, PAGES, Syncs};
 use super::usage::MIB;
 
 #[track_caller]
 fn assert_stopped_by(cause: &str, host: &Finished) {
-    let last_words = host.stderr.rsplit("error:").next().unwrap();
+    let last_words = host.stderr.rsplit("\nerror:").next().unwrap();
     assert!(matches!(host.status, Some(1 | 2)) && last_words.contains(cause), "{host:?}");
     // sled itself panics, on the store's own thread, if a sync fails while it closes.
     let mut panics = host.stderr.lines().filter(|line| line.contains("panicked"));
@@ -38,7 +38,7 @@ fn fill_the_disk_but(room: u64) {
     let (project, clients, store) = (acknowledged::project(), Clients::default(), disk.store());
     let arguments = ["serve", "--listen", "127.0.0.1:0", "--store", store.to_str().unwrap()];
     let server = Server::start(&mut project.command(&arguments));
-    disk.fill_but(room);
+    disk.fill_but(room, FILE_SYSTEM);
     assert_stopped_by("No space left on device", &load_until_it_stops(&clients, server, || {}));
     // A supervisor starts it again before anyone has made room.
     assert_stopped_by("No space left on device", &project.run(&arguments));
@@ -54,6 +54,27 @@ fn a_disk_that_fills_in_a_commit_loses_nothing() {
 #[test]
 fn a_disk_that_fills_in_a_checkpoint_loses_nothing() {
     fill_the_disk_but(32 * MIB);
+}
+
+/// After a write that really failed, Linux's cache still holds the bytes, and no later sync writes them.
+#[test]
+fn a_host_does_not_build_on_writes_that_never_reached_the_device() {
+    let Some(disk) = Disk::thin(256 * MIB) else { return };
+    let (project, clients, store) = (acknowledged::project(), Clients::default(), disk.store());
+    let arguments = ["serve", "--listen", "127.0.0.1:0", "--store", store.to_str().unwrap()];
+    let serve = || Server::start(&mut project.command(&arguments));
+    clients.deploy(&serve().api, 2 << 20).unwrap();
+    // That host was killed, so the next one begins with a checkpoint.
+    disk.fill_but(3 * MIB, POOL);
+    assert_stopped_by("has stopped", &project.run(&arguments));
+    disk.make_room();
+
+    let mut server = serve();
+    clients.deploy(&server.api, 100).unwrap();
+    server.signal(Signal::TERM);
+    assert_eq!(server.finish().status, Some(0));
+    disk.cut_power(&mut server);
+    assert_work_goes_on(&clients, &serve());
 }
 
 fn fail_the_syncs_of(files: &str) {
