@@ -16,7 +16,7 @@ const KEPT: usize = 60;
 
 /// The steps of an instance's life, each of which is acknowledged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
+pub enum Step {
     Nothing,
     Start,
     Event,
@@ -136,7 +136,7 @@ pub struct Clients {
 
 impl Clients {
     /// Takes a new instance up to some step of its life. Absent if the host did not get that far.
-    fn add(&self, api: &Api, text_bytes: usize, last: Step) -> Option<()> {
+    pub fn add(&self, api: &Api, text_bytes: usize, last: Step) -> Option<()> {
         let number = self.numbers.fetch_add(1, SeqCst);
         let mut instance =
             Instance { number, text_bytes, asked: Step::Nothing, acknowledged: Step::Nothing, ended_at: Value::Null };

@@ -2,7 +2,7 @@
 
 use windlass_test_support::{Finished, Process, Server, Signal, or_skip, program};
 
-use super::acknowledged::{self, Clients};
+use super::acknowledged::{self, Clients, Step};
 use super::disk::{Disk, FILE_SYSTEM, POOL};
 use super::syncs::{JOURNAL, PAGES, Syncs};
 use super::usage::MIB;
@@ -63,9 +63,11 @@ fn a_host_does_not_build_on_writes_that_never_reached_the_device() {
     let (project, clients, store) = (acknowledged::project(), Clients::default(), disk.store());
     let arguments = ["serve", "--listen", "127.0.0.1:0", "--store", store.to_str().unwrap()];
     let serve = || Server::start(&mut project.command(&arguments));
-    clients.deploy(&serve().api, 2 << 20).unwrap();
+    let server = serve();
+    (0..12).for_each(|_| clients.add(&server.api, 300_000, Step::Start).unwrap());
+    drop(server);
     // That host was killed, so the next one begins with a checkpoint.
-    disk.fill_but(3 * MIB, POOL);
+    disk.fill_but(3_000_000, POOL);
     assert_stopped_by("has stopped", &project.run(&arguments));
     disk.make_room();
 
