@@ -36,7 +36,7 @@ fn assert_work_goes_on(clients: &Clients, server: &Server) {
 fn fill_the_disk_but(room: u64) {
     let Some(disk) = Disk::new(512 * MIB) else { return };
     let (project, clients, store) = (acknowledged::project(), Clients::default(), disk.store());
-    let arguments = ["serve", "--listen", "127.0.0.1:0", "--store", store.to_str().unwrap()];
+    let arguments = ["serve", "--listen", "127.0.0.1:0", "--token", Server::TOKEN, "--store", store.to_str().unwrap()];
     let server = Server::start(&mut project.command(&arguments));
     disk.fill_but(room, FILE_SYSTEM);
     assert_stopped_by("No space left on device", &load_until_it_stops(&clients, server, || {}));
@@ -61,7 +61,7 @@ fn a_disk_that_fills_in_a_checkpoint_loses_nothing() {
 fn a_host_does_not_build_on_writes_that_never_reached_the_device() {
     let Some(disk) = Disk::thin(256 * MIB) else { return };
     let (project, clients, store) = (acknowledged::project(), Clients::default(), disk.store());
-    let arguments = ["serve", "--listen", "127.0.0.1:0", "--store", store.to_str().unwrap()];
+    let arguments = ["serve", "--listen", "127.0.0.1:0", "--token", Server::TOKEN, "--store", store.to_str().unwrap()];
     let serve = || Server::start(&mut project.command(&arguments));
     let server = serve();
     (0..12).for_each(|_| clients.add(&server.api, 300_000, Step::Start).unwrap());
@@ -75,7 +75,10 @@ fn a_host_does_not_build_on_writes_that_never_reached_the_device() {
     clients.deploy(&server.api, 100).unwrap();
     server.signal(Signal::TERM);
     assert_eq!(server.finish().status, Some(0));
+    let pages = || std::fs::read(store.join("sled/db")).unwrap();
+    let relied_on = pages();
     disk.cut_power(&mut server);
+    assert!(pages() == relied_on, "the host relied on bytes that were only in the cache");
     assert_work_goes_on(&clients, &serve());
 }
 
