@@ -18,8 +18,10 @@ impl Clock {
         Self(Mutex::new((now.trunc_subsecs(6), Instant::now())))
     }
 
-    /// Takes a reading that has just arrived. It is a little old by now, so no timer fires early.
-    pub fn set(&self, now: Time) {
+    /// Takes a reading that was asked for at `asked` and has just arrived. The store's time now lies between it and
+    /// that much later, and the clock moves only if it is outside that span: a slow answer does not set it back.
+    pub fn correct(&self, reading: Time, asked: Instant) {
+        let now = self.now().clamp(reading, reading + asked.elapsed());
         *self.0.lock() = (now.trunc_subsecs(6), Instant::now());
     }
 

@@ -1,1 +1,37 @@
-fn main() {}
+//! Benchmarks. `docs/performance.md` has the figures and the method.
+
+mod driver;
+mod features;
+mod interfaces;
+mod measure;
+mod scale;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const USAGE: &str = "usage: windlass-bench driver sled|postgres|serve
+       windlass-bench [calls] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]";
+
+#[tokio::main]
+async fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let names: Vec<_> = arguments.iter().map(String::as_str).collect();
+    if let ["driver", kind] = names[..] {
+        return driver::obey(kind).await;
+    }
+    assert!(!names.is_empty(), "{USAGE}");
+    for name in names {
+        println!("## {name}");
+        match name {
+            "calls" => features::calls().await,
+            "languages" => features::languages().await,
+            "payloads" => features::payloads().await,
+            "shapes" => features::shapes().await,
+            "sql" => features::sql().await,
+            "interfaces" => interfaces::all().await,
+            "growth" => scale::growth().await,
+            "million" => scale::million().await,
+            _ => panic!("{USAGE}"),
+        }
+    }
+}

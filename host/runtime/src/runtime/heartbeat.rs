@@ -124,7 +124,7 @@ impl Beat {
         let host_id = self.host_id.get().map(|id| &**id).or(engine.settings.host_id.as_deref());
         let lease = engine.store.join(host_id, engine.settings.lease).await?;
         let asked = Instant::now();
-        engine.clock.set(lease.renew(0).await?);
+        engine.clock.correct(lease.renew(0).await?, asked);
         let session = Session::new(engine, lease.owner().clone(), self.safe_until(asked));
         *engine.session.write() = Some(session.clone());
         engine.spawn(&session.stop, scheduler::run(engine.clone(), session.clone()));
@@ -162,7 +162,7 @@ impl Beat {
             };
             match timeout_at(self.safe_until(renewed), renewing).await {
                 Ok(Ok((now, asked))) => {
-                    self.engine.clock.set(now);
+                    self.engine.clock.correct(now, asked);
                     renewed = asked;
                     session.extend(self.safe_until(renewed));
                 }

@@ -3,6 +3,7 @@
 mod cli;
 mod cluster;
 mod durability;
+mod embedding_examples;
 mod holding;
 mod language;
 mod observing;

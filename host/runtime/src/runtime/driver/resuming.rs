@@ -7,13 +7,13 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::Instrument;
 use windlass_core::history::{Entry, Happening};
-use windlass_core::instance::{Instance, Message, Snapshot, Status, Transition};
+use windlass_core::instance::{Command, Instance, Message, Snapshot, Status, Transition};
 use windlass_core::{ErrorKind, Problem, Value, saved};
 
 use super::Driver;
 use crate::deploy::Loaded;
 use crate::runtime::session::Slot;
-use crate::runtime::{Engine, TenantState};
+use crate::runtime::{Engine, Hosting, TenantState};
 use crate::store::{
     Blocked, Expect, Group, InstanceKey, StoreError, StoreResult, StoredInstance, StoredLetter, Summary,
 };
@@ -95,6 +95,20 @@ impl Driver {
         if self.is_blocked() && !summary.has_unseen_mail() {
             let reason = self.bindings.as_ref().and_then(|bindings| bindings.blocked.clone()).unwrap_or_default();
             return self.release(Some(Blocked { reason, retry_at: None })).await;
+        }
+        if self.workflow.definition.keeps_a_schedule() && self.engine.settings.hosting != Hosting::Everything {
+            // It was claimed for its mail. This host starts no runs, but can stop a schedule.
+            let stops = |letter: &StoredLetter| {
+                matches!(
+                    saved::decode(&letter.body),
+                    Ok(Message::Command(Command::Suspend | Command::Cancel | Command::Terminate))
+                )
+            };
+            if !letters.last().is_some_and(stops) {
+                let (reason, retry_at) =
+                    ("it waits for a host that keeps schedules".into(), Some(self.engine.clock.now()));
+                return self.release(Some(Blocked { reason, retry_at })).await;
+            }
         }
         if summary.takeovers > 0 || summary.status() <= Status::Running {
             self.note_owner(summary.takeovers > 0);

@@ -1,0 +1,128 @@
+//! How costs grow with the size of a loop, and with what the store holds.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use windlass::{CloudEvent, Runtime};
+use windlass_test_support::{Folder, Server, Signal, rounds, workflow};
+
+use crate::driver::{self, Engine};
+use crate::measure::*;
+
+const LOOP: &str =
+    "  - all: {for: {in: .items}, do: [it: {set: {last: '${ $item }'}, metadata: {persistOnClose: true}}]}";
+const WAITING: &str = "  - it:
+      listen: {to: {one: {with: {type: paid}, correlate: {order: {from: .data, expect: '${ . }'}}}}}
+      timeout: {after: P30D}";
+
+fn bytes_written() -> f64 {
+    std::fs::read_to_string("/proc/self/io")
+        .unwrap()
+        .lines()
+        .find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
+        .unwrap()
+}
+
+pub async fn growth() {
+    let mut costs = Vec::new();
+    for items in [10_000, 100_000] {
+        let folder = Folder::new();
+        let runtime = on_sled(&folder).bundle(flows(&[("a", LOOP)])).start().await.unwrap();
+        let (input, before) =
+            (json!({"items": (0..items).map(|item| format!("item-{item:06}")).collect::<Value>()}), bytes_written());
+        let (took, _) = timed(run(&runtime, "a", &input)).await;
+        runtime.shutdown().await;
+        drop(runtime);
+        costs.push((took.as_secs_f64(), bytes_written() - before));
+        report(
+            &format!("a for over {items} items with a save for each"),
+            format!("{took:.1?}, {:.1} MB written", (bytes_written() - before) / 1e6),
+        );
+    }
+    report("the ratio", format!("{:.1} in time, {:.1} in bytes", costs[1].0 / costs[0].0, costs[1].1 / costs[0].1));
+
+    for waiting in [100, 100_000] {
+        let folder = Folder::new();
+        let runtime =
+            on_sled(&folder).unload_after(Duration::ZERO).bundle(flows(&[("a", WAITING)])).start().await.unwrap();
+        start_waiting(&runtime, waiting).await;
+        let deliver = async |run| {
+            let order = run * (waiting / 100);
+            assert_eq!(
+                runtime
+                    .broadcast(&CloudEvent::new("paid", "/", Into::<windlass::Value>::into(order)).unwrap())
+                    .await
+                    .unwrap(),
+                Some(1)
+            );
+            assert_eq!(runtime.instance(&format!("w{order}")).output::<Value>().await.unwrap(), json!([order]));
+        };
+        median(&format!("from a broadcast to its instance's end, {waiting} waiting"), 99, deliver).await;
+    }
+}
+
+async fn start_waiting(runtime: &Runtime, count: usize) {
+    let runtime = runtime.clone();
+    let start = move |order: usize| {
+        let runtime = runtime.clone();
+        async move { drop(runtime.start_with_id("a", &format!("w{order}"), &order).await.unwrap()) }
+    };
+    for_all(0..count, start).await;
+}
+
+async fn throughput(server: &Server) -> f64 {
+    let engine = Arc::new(Engine::Served(windlass::plain_http_client().build().unwrap(), server.api.url.clone()));
+    let (elapsed, times) = engine.load("Chain", 256, Duration::from_secs(5)).await;
+    times.len() as f64 / elapsed.as_secs_f64()
+}
+
+/// Through `windlass serve`, so that the memory is the host's alone.
+pub async fn million() {
+    let (waiting, folder) = (rounds("WINDLASS_WAITING", 1_000_000), Folder::new());
+    let empty = throughput(&driver::serve(&Folder::new())).await;
+    folder
+        .write("a.yaml", workflow("a", WAITING))
+        .write("loop.yaml", workflow("loop", &LOOP.replace(", metadata: {persistOnClose: true}", "")));
+    let mut server = driver::serve(&folder);
+    let (client, url) = (windlass::plain_http_client().build().unwrap(), server.api.url.clone());
+    let start = move |order: usize| {
+        let request = client
+            .post(format!("{url}/v1/workflows/a/instances?id=w{order}"))
+            .bearer_auth(Server::TOKEN)
+            .body(order.to_string());
+        async move { drop(request.send().await.unwrap().error_for_status().unwrap().bytes().await) }
+    };
+    once(&format!("start {waiting} waiting instances over HTTP"), for_all(0..waiting, start)).await;
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    report("resident MB, now and at the peak", format!("{:?}", resident_mb(server.id())));
+    for (signal, name) in [(Signal::KILL, "kill -9"), (Signal::TERM, "SIGTERM")] {
+        server.signal(signal);
+        server.finish();
+        let restart = async {
+            server = driver::serve(&folder);
+            assert_eq!(server.api.get("/v1/instances/w0").status, 200);
+        };
+        once(&format!("ready after {name}"), restart).await;
+        report("resident MB, now and at the peak", format!("{:?}", resident_mb(server.id())));
+    }
+    let api = &server.api;
+    let entries = api
+        .post("/v1/workflows/loop/instances?id=long&wait=1m", json!({"items": vec![0; 100_000]}))
+        .json(201)["historyLength"]
+        .as_u64()
+        .unwrap();
+    for route in [
+        "instances?limit=100",
+        "instances?status=faulted",
+        "counts",
+        "instances/long",
+        &format!("instances/long/history?from={}", entries - 200),
+    ] {
+        median(&format!("GET /v1/{route}"), 11, async |_| assert_eq!(api.get(&format!("/v1/{route}")).status, 200))
+            .await;
+    }
+    let full = throughput(&server).await;
+    report("W1 through serve, on an empty store and on this one", format!("{empty:.0} and {full:.0} workflows/s"));
+    report("resident MB, now and at the peak", format!("{:?}", resident_mb(server.id())));
+}
