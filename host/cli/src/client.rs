@@ -159,7 +159,7 @@ impl Client {
 
 impl Transport {
     async fn own(place: &Place, store: std::sync::Arc<dyn Store>) -> Outcome<Self> {
-        let builder = place.project.add_tenants(place.builder()).unwrap_or_else(|_| place.builder());
+        let builder = place.project.add_tenants_without_tokens(place.builder());
         let runtime = builder.shared_store(store).hosting(Hosting::Nothing).start().await?;
         Ok(Self::Own(runtime.clone(), ServiceHost::with_token(runtime, "").max_pending(u64::MAX).router()))
     }

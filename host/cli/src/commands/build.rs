@@ -74,9 +74,9 @@ fn build_rust(source: &Path, output: &Path) -> Outcome<()> {
     let messages = CARGO
         .run(source, ["build", "--release", "--target", RUST_TARGET, "--message-format=json-render-diagnostics"])?;
     let messages = messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-    let files = messages
+    let mut files = messages
         .flat_map(|message| serde_json::from_value::<Vec<PathBuf>>(message["filenames"].clone()).unwrap_or_default());
-    let built = files.filter(|file| file.extension().is_some_and(|ending| ending == "wasm")).next_back();
+    let built = files.rfind(|file| file.extension().is_some_and(|ending| ending == "wasm"));
     fs::copy(
         built.ok_or_else(|| {
             Failure::refused(

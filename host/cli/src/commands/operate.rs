@@ -56,7 +56,7 @@ pub async fn with_a_host<T>(
     if own.store().folder().is_none() && own.hosts().await?.iter().any(|host| host.live) {
         return work(None).await;
     }
-    let builder = place.project.add_tenants(place.builder()).unwrap_or_else(|_| place.builder());
+    let builder = place.project.add_tenants_without_tokens(place.builder());
     let host = builder.shared_store(own.store().clone()).hosting(hosting).start().await?;
     let serving = open_to_other_commands(&host);
     let result = work(Some(&host)).await;
@@ -132,7 +132,7 @@ async fn start(place: &Place, client: &Client, workflow: &str, start: Start, wai
     };
     let give_up = Instant::now() + wait;
     let settle = async |_: Option<&windlass::Runtime>| {
-        while !(view.status.is_settled() && !view.has_mail) && Instant::now() < give_up {
+        while (view.has_mail || !view.status.is_settled()) && Instant::now() < give_up {
             let poll = Span(give_up.saturating_duration_since(Instant::now()).min(LONGEST_POLL));
             view = client.get(Route::new(&["instances", &view.id]).with("wait", Some(poll))).await?;
         }

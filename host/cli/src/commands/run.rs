@@ -21,8 +21,11 @@ pub async fn run(place: Place, file: PathBuf, start: Start, quiet: bool) -> Outc
     place.require_own_store("use `windlass deploy` and `windlass start --wait`")?;
     let input = start.input.map(|input| json_argument("--input", &input)).transpose()?;
     start.id.iter().try_for_each(|id| windlass::check_new_instance_id(id))?;
-    let (location, gathered, mut builder) =
-        (place.store()?, place.project.gather(std::slice::from_ref(&file))?, place.builder());
+    let (location, gathered, mut builder) = (
+        place.store()?,
+        place.project.gather(std::slice::from_ref(&file))?,
+        place.project.add_tenants_without_tokens(place.builder()),
+    );
     patiently("checking and compiling", gathered.check(&mut builder)).await?;
     let definition = gathered.first.as_ref().ok_or_else(|| Failure::failed("the workflow did not load"))?;
     let new_input = input.clone().unwrap_or_else(|| Value::object::<&str>([]));

@@ -39,6 +39,10 @@ pub(super) enum Sensitive {
 }
 
 impl Sensitive {
+    pub fn file(&self) -> Option<&PathBuf> {
+        if let Self::File { file } = self { Some(file) } else { None }
+    }
+
     pub fn read(&self, folder: &Path) -> Result<String, String> {
         match self {
             Self::Written(text) => Ok(text.clone()),

@@ -202,9 +202,13 @@ impl Project {
         policy
             .dirs
             .extend(config.activities.values().flat_map(|activity| &activity.dirs).map(|dir| dir.dir(&self.folder)));
-        builder.protected.extend(
-            config.secrets.values().filter_map(|secret| Some(self.folder.join(secret.get_ref().file.as_ref()?))),
-        );
+        let secrets = config.secrets.values().filter_map(|secret| secret.get_ref().file.as_ref());
+        let urls = config.store.iter().chain(config.databases.values()).map(|url| url.get_ref());
+        let tokens = config.tenants.values().filter_map(|tenant| tenant.token.as_ref());
+        let files = secrets.chain(urls.chain(tokens).filter_map(Sensitive::file)).map(|file| self.folder.join(file));
+        builder
+            .protected
+            .extend(files.chain([self.folder.join(".windlass")]).chain(self.config_file().map(Into::into)));
         builder
     }
 
@@ -212,8 +216,25 @@ impl Project {
     ///
     /// # Errors
     /// If a token cannot be read, or a tenant lists something that is not there.
-    pub fn add_tenants(&self, mut builder: RuntimeBuilder) -> Result<RuntimeBuilder> {
-        let mut refusals = Vec::new();
+    pub fn add_tenants(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder> {
+        let (tenants, refusals) = self.tenants(&builder);
+        if !refusals.is_empty() {
+            return Err(Error::Refused(refusals));
+        }
+        Ok(tenants.into_iter().fold(builder, |builder, (name, policy)| builder.tenant(name, policy)))
+    }
+
+    /// As [`add_tenants`](Self::add_tenants), for a host that answers no tenant's requests but may run their instances.
+    /// It needs no tokens, and an instance waits for another host if its secret or database cannot be read here.
+    pub fn add_tenants_without_tokens(&self, builder: RuntimeBuilder) -> RuntimeBuilder {
+        self.tenants(&builder).0.into_iter().fold(builder, |builder, (name, mut policy)| {
+            policy.token = None;
+            if policy.check().is_empty() { builder.tenant(name, policy) } else { builder }
+        })
+    }
+
+    fn tenants(&self, builder: &RuntimeBuilder) -> (Vec<(&str, TenantPolicy)>, Vec<Diagnostic>) {
+        let (mut tenants, mut refusals) = (Vec::new(), Vec::new());
         for (name, config) in &self.config.tenants {
             let mut refuse = |cause: String| {
                 refusals.push(self.refusal(name.span(), format!("tenant `{name}` is not usable: {cause}")))
@@ -224,6 +245,7 @@ impl Project {
                 .as_ref()
                 .and_then(|token| token.read(&self.folder).map_err(&mut refuse).ok())
                 .map(Secret::new);
+            policy.http_timeout = builder.policy.http_timeout;
             policy.live_instances = config.live_instances.or(policy.live_instances);
             policy.concurrent_calls =
                 config.concurrent_calls.map(|calls| calls.get() as usize).or(policy.concurrent_calls);
@@ -243,15 +265,12 @@ impl Project {
             let misnamed = crate::api::check_tenant(name.get_ref()).err().map(|error| error.to_string());
             let is_default =
                 (name.get_ref() == crate::runtime::DEFAULT_TENANT).then(|| "the rest of this file sets it up".into());
-            policy
-                .check()
-                .into_iter()
-                .map(|refusal| refusal.message)
-                .chain(misnamed)
-                .chain(is_default)
-                .for_each(&mut refuse);
-            builder = builder.tenant(name.get_ref(), policy);
+            policy.check().into_iter().for_each(|refusal| refuse(refusal.message));
+            match misnamed.or(is_default) {
+                Some(cause) => refuse(cause),
+                None => tenants.push((name.get_ref().as_str(), policy)),
+            }
         }
-        if refusals.is_empty() { Ok(builder) } else { Err(Error::Refused(refusals)) }
+        (tenants, refusals)
     }
 }

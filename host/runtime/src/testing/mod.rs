@@ -156,7 +156,9 @@ impl WorkflowTest {
         std::thread::spawn(move || {
             let played = executor.block_on(give_up.run_until_cancelled(self.play(&workflow, input, scratch.path())));
             drop((executor, scratch));
-            played.map(|played| sender.send(played))
+            if let Some(played) = played {
+                sender.send(played).ok();
+            }
         });
         outcome
             .recv_timeout(REAL_TIME)

@@ -244,7 +244,7 @@ fn run(connection: &Connection, statement: &Statement, is_writing: bool) -> SqlR
     if !is_writing && !prepared.readonly() {
         return Ok(Ran::WantsToWrite);
     }
-    let columns = prepared.column_names().into_iter().map(String::from).collect();
+    let columns = prepared.column_names().map(String::from).collect();
     let (mut rows, mut bytes, mut changed) = (Rows { columns, rows: Vec::new() }, 0, 0);
     for parameters in statement.parameters.iter() {
         bind(&mut prepared, parameters)?;

@@ -1,7 +1,7 @@
 //! Two tenants use the same names and ids, and cannot see, signal, start or starve each other.
 
 use serde_json::json;
-use windlass_test_support::{Api, Folder, Server, guest};
+use windlass_test_support::{Api, Folder, Mock, Reply, Server, guest};
 
 use super::monitoring::follow;
 use super::{bundle, go, problem};
@@ -163,5 +163,31 @@ fn settings_that_would_mix_tenants_up_are_refused_by_check_and_serve() {
             assert!(!refused.stderr.contains("pasted"));
             assert_mentions(refused.stderr, &causes);
         }
+    }
+}
+
+#[test]
+fn a_command_that_runs_a_tenant_s_instance_gives_it_the_tenant_s_grants() {
+    let mock = Mock::start(|_| Reply::json(200, 7));
+    let Tenants { server, acme, folder, .. } = Tenants::serve("", &format!("allow-http = ['{}']", mock.url));
+    deploy(&acme, &[("get", &format!("  - get: {{call: http, with: {{method: get, endpoint: '{}'}}}}", mock.url))]);
+    drop(server);
+    std::fs::remove_file(folder.path().join("bolt.token")).unwrap();
+    folder.succeed(&["start", "--tenant", "acme", "get", "--id", "g"]);
+    folder.workflow("idle", "  - rest: {wait: PT2S}").succeed(&["run", "idle.yaml"]);
+    assert_eq!(mock.count(), 1);
+}
+
+#[test]
+fn a_folder_that_holds_the_settings_or_a_token_cannot_be_granted() {
+    for granted in [".", "tokens"] {
+        let folder = Folder::new();
+        let settings = format!(
+            "store = '/nowhere'\nactivities.probe = {{component = 'probe.wasm', dirs = ['{granted}']}}\n\
+             tenants.acme.token.file = 'tokens/acme'"
+        );
+        folder.write("windlass.toml", settings).write("tokens/acme", "token-of-acme");
+        folder.copy("probe.wasm", guest("probe")).workflow("w", "  - work: {call: probe.counter}");
+        assert_eq!(folder.run(&["check"]).status, Some(2), "{granted}");
     }
 }

@@ -1,0 +1,48 @@
+# `make demo` shows windlass at work, `make test` runs every test, and `make bench` measures it.
+
+TOOLS := $(CURDIR)/guest-activities/.tools
+export PATH := $(PATH):$(TOOLS)/venv/bin:$(TOOLS)/node_modules/.bin
+export PYTHONDONTWRITEBYTECODE := 1
+# Through `env`, because older versions of make look a command up on the PATH that they were started with.
+SHELL := /usr/bin/env sh
+
+.PHONY: demo test test-host test-console bench lint build tools
+
+# The order is killed while it waits to retry its payment, and finishes when it is run again.
+demo: build
+	@$(MAKE) --no-print-directory -C guest-activities target
+	@examples/order/demo.sh $(CURDIR)/target/debug/windlass
+
+build:
+	cargo build --locked --workspace
+
+test: test-host test-console
+	$(MAKE) -C guest-activities test
+
+test-host: build
+	$(MAKE) -C guest-activities available
+	cargo test --locked --workspace --no-fail-fast
+
+test-console: test-host
+	@if [ -d tests/console/node_modules ] && command -v chromium >/dev/null; then npm --prefix tests/console test; \
+	else echo "skipped the console's tests: they need chromium and \`make tools\`"; test -z "$$CI"; fi
+
+bench:
+	$(MAKE) -C guest-activities available
+	cargo build --locked --release --workspace
+	tests/bench/run
+
+# What the tests of the other languages and of the console need, all inside the checkout.
+tools:
+	$(MAKE) -C guest-activities tools
+	$(TOOLS)/venv/bin/pip install --quiet schemathesis==4.32.5
+	npm --prefix tests/console ci --no-audit --no-fund
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(MAKE) -C guest-activities lint
+	npm --prefix tests/console run lint
+	cargo fmt --manifest-path tests/bench/peers/restate/Cargo.toml --check
+	cd tests/bench/peers && export PATH="$(TOOLS)/venv/bin:$(TOOLS)/node_modules/.bin:$$PATH" && \
+	  ruff check . && ruff format --check . && mypy --strict . && eslint .
