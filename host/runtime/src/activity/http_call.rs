@@ -46,8 +46,13 @@ pub(super) fn invalid(detail: impl AsRef<str>) -> Problem {
     Problem::new(ErrorKind::Validation, detail)
 }
 
-pub(super) fn parse_url(text: &str) -> Result<Url, Problem> {
+fn parse_url(text: &str) -> Result<Url, Problem> {
     Url::parse(text).map_err(|error| invalid(format!("`{}` is no URL: {error}", shortened(text, 200))))
+}
+
+/// An expression may have made anything of a secret, so then no header's name or value is shown.
+fn uses_secrets(context: &Context) -> bool {
+    context.call().credentials.as_ref().is_some_and(|sealed| sealed.uses_secrets())
 }
 
 /// A scalar as it goes into a query or header.
@@ -223,6 +228,7 @@ impl Exchange<'_> {
         let (credentials, mut headers) = (self.credentials(context, &url)?, HeaderMap::new());
         for (name, text) in pairs(members("headers", credentials.get("headers"))?) {
             let parsed = HeaderName::try_from(name).ok().filter(|name| !FRAMING_HEADERS.contains(&name.as_str()));
+            let name = if uses_secrets(context) { Scrubber::MASK } else { name };
             let parsed = parsed
                 .ok_or_else(|| invalid(format!("a workflow cannot set a header named `{}`", shortened(name, 100))))?;
             headers
@@ -277,13 +283,9 @@ impl Exchange<'_> {
             Some("raw") => Ok(BASE64_STANDARD.encode(&reply.body).into()),
             Some("response") => {
                 request.headers.remove(AUTHORIZATION);
-                // An expression may have made anything of a secret, so then no header's value is shown.
-                let is_secret = context.call().credentials.as_ref().is_some_and(|sealed| sealed.uses_secrets());
-                request
-                    .headers
-                    .values_mut()
-                    .filter(|_| is_secret)
-                    .for_each(|value| *value = HeaderValue::from_static(Scrubber::MASK));
+                if uses_secrets(context) {
+                    request.headers.clear();
+                }
                 let sent = [
                     ("method", request.method.as_str().into()),
                     ("uri", request.url.as_str().into()),

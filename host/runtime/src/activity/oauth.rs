@@ -13,7 +13,7 @@ use uuid::Uuid;
 use windlass_core::{ErrorKind, Problem, Value};
 
 use super::Context;
-use super::http_call::{Exchange, invalid, parse_url, plain, status_problem};
+use super::http_call::{Exchange, invalid, plain, status_problem};
 use crate::capability::egress::Request;
 
 /// A token is not used in its last seconds.
@@ -51,7 +51,9 @@ fn token_url(settings: &Value) -> Result<Url, Problem> {
     let authority = text(settings, &["authority"]).ok_or_else(|| invalid("the OAuth2 settings have no `authority`"))?;
     let path = text(settings, &["endpoints", "token"]).unwrap_or_else(|| "/oauth2/token".into());
     Url::parse(&path)
-        .or_else(|_| parse_url(&format!("{}/{}", authority.trim_end_matches('/'), path.trim_start_matches('/'))))
+        .or_else(|_| Url::parse(&format!("{}/{}", authority.trim_end_matches('/'), path.trim_start_matches('/'))))
+        // The text is not quoted: it may be made of a secret.
+        .map_err(|error| invalid(format!("the OAuth2 `authority` is no URL: {error}")))
 }
 
 /// A token for a request to `target`.

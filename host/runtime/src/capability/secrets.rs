@@ -118,6 +118,16 @@ pub(crate) struct Scrubber {
 const PUBLIC_MEMBERS: [&str; 9] =
     ["authority", "grant", "username", "id", "authentication", "scopes", "audiences", "endpoints", "request"];
 
+/// Anything shorter, such as `"region": "eu"`, would be found inside ordinary words.
+const SHORTEST_SECRET_MEMBER: usize = 8;
+
+fn is_private(name: &str, member: &Value) -> bool {
+    let lowered = name.to_ascii_lowercase();
+    let is_credential = ["pass", "pwd", "pin", "secret", "token", "key"].iter().any(|word| lowered.contains(word));
+    let is_short = member.as_str().is_some_and(|text| text.len() < SHORTEST_SECRET_MEMBER);
+    is_credential || !(is_short || PUBLIC_MEMBERS.contains(&name))
+}
+
 impl Scrubber {
     pub const MASK: &str = "[secret]";
 
@@ -129,7 +139,7 @@ impl Scrubber {
                 Value::String(text) => scrubber.add(&text),
                 Value::Array(items) => pending.extend(items.iter().cloned()),
                 Value::Object(members) => {
-                    let private = members.iter().filter(|(name, _)| !PUBLIC_MEMBERS.contains(&&***name));
+                    let private = members.iter().filter(|(name, member)| is_private(name, member));
                     pending.extend(private.map(|(_, member)| member.clone()));
                 }
                 _ => {}
@@ -196,5 +206,11 @@ mod tests {
             Scrubber::of([&Secret::new("k/e y\"1"), &Secret::new(r#"{"username":"shop","password":"pw-77"}"#)]);
         let echoed = r#"k/e y"1 k\/e y\"1 k%2Fe%20y%221 ay9lIHkiMQ== shop pw-77"#;
         assert_eq!(scrubber.text(echoed), "[secret] [secret] [secret] [secret]== shop [secret]");
+    }
+
+    #[test]
+    fn a_short_setting_beside_a_secret_is_left_in_replies() {
+        let scrubber = Scrubber::of([&Secret::new(r#"{"token":"t-1","region":"eu","signing":"0123456789"}"#)]);
+        assert_eq!(scrubber.text("queue t-1 0123456789"), "queue [secret] [secret]");
     }
 }

@@ -89,6 +89,8 @@ impl Loaded {
 impl TenantState {
     pub async fn manifest(&self, engine: &Engine, digest: &Arc<str>) -> StoreResult<Arc<Manifest>> {
         let read = || async {
+            // Another host may have deployed it just now, with workflows and grants that this one has not heard of.
+            self.refresh(engine).await?;
             let stored = engine.store.read(&Manifest::register(&self.name, digest)).await?;
             Ok(super::decode_document(
                 &stored.ok_or_else(|| damaged(format!("deployment {digest} is missing")))?.bytes,
@@ -133,6 +135,8 @@ impl TenantState {
 
     pub async fn compiled(&self, engine: &Engine, digest: &Arc<str>) -> StoreResult<Result<Arc<Compiled>, String>> {
         let read = || async {
+            // Another host may have deployed it just now, with workflows and grants that this one has not heard of.
+            self.refresh(engine).await?;
             let stored = engine.store.read(&Manifest::component_register(&self.name, digest)).await?;
             stored.map(|stored| stored.bytes).ok_or_else(|| damaged(format!("component {digest} is missing")))
         };

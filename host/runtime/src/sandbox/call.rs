@@ -168,6 +168,8 @@ enum Run {
     Ended(Result<Value, Problem>),
     /// Its SQL did not take effect, or may have; a repeat finds out.
     Again(Problem),
+    /// It must start again, holding this database for writing.
+    AgainAsWriter(Arc<str>, Problem),
 }
 
 impl ComponentActivity {
@@ -175,7 +177,7 @@ impl ComponentActivity {
         self.compiled.exports.by_name.get(&*self.function)
     }
 
-    fn sandbox(&self, context: &Context, input: &Value) -> Live {
+    fn sandbox(&self, context: &Context, input: &Value, writes_to: Option<Arc<str>>) -> Live {
         let grants = &self.grants;
         let rested = if grants.reuse { grants.resting.0.lock().pop() } else { None };
         let mut live = rested.map(|(live, _)| live).unwrap_or_else(|| {
@@ -202,7 +204,8 @@ impl ComponentActivity {
                 input_digest: windlass_core::event::digest(input).to_string(),
                 at: context.now(),
             };
-            let (may_write, writes_to) = (!context.call().repeatable, self.writes_to.lock().clone());
+            let (may_write, writes_to) =
+                (!context.call().repeatable, writes_to.or_else(|| self.writes_to.lock().clone()));
             guest.sql = SqlSession::new(grants.databases.clone(), key, grants.timeout, may_write, writes_to);
         }
         live
@@ -240,14 +243,13 @@ impl ComponentActivity {
             Interruption::Committed(output) => Run::Ended(parse_output(output)),
             Interruption::OtherInput => Run::Ended(Err(Interruption::other_input_problem())),
             Interruption::Stale(database) => {
-                *self.writes_to.lock() = Some(database.clone());
-                Run::Again(Problem::new(ErrorKind::Communication, interruption.to_string()))
+                Run::AgainAsWriter(database.clone(), Problem::new(ErrorKind::Communication, interruption.to_string()))
             }
         }
     }
 
-    async fn run_once(&self, context: &Context, input: &Value) -> Run {
-        let (mut live, _ticking) = (self.sandbox(context, input), self.compiled.wasm.ticking());
+    async fn run_once(&self, context: &Context, input: &Value, writes_to: Option<Arc<str>>) -> Run {
+        let (mut live, _ticking) = (self.sandbox(context, input, writes_to), self.compiled.wasm.ticking());
         let (ticks, console) = (live.store.data().ticks.clone(), ConsoleInUse(live.store.data().console.clone()));
         let (compiled, function, input) = (self.compiled.clone(), self.function.clone(), input.clone());
         let calling = Box::pin(async move { (live.call(&compiled, &function, &input).await, live) });
@@ -328,13 +330,17 @@ impl Activity for ComponentActivity {
         if let Some(Export::Described { input: Some(schema), .. }) = self.export() {
             schema.validate("the input", &input)?;
         }
-        let (mut repeats, mut is_in_doubt) = (0, false);
+        let (mut repeats, mut is_in_doubt, mut writes_to) = (0, false, None);
         let result = loop {
-            let problem = match self.run_once(context, &input).await {
+            let problem = match self.run_once(context, &input, writes_to.clone()).await {
                 // The database may still be out of reach, and only it knows whether the commit happened.
                 Run::Ended(Err(problem)) if is_in_doubt && !problem.is_permanent() => problem,
                 Run::Ended(result) => break result,
                 Run::Again(problem) => problem,
+                Run::AgainAsWriter(database, problem) => match writes_to.replace(database) {
+                    Some(_) => problem,
+                    None => continue,
+                },
             };
             is_in_doubt |= problem.outcome_is_unknown();
             if repeats == COMMIT_REPEATS {

@@ -192,6 +192,9 @@ pub(super) async fn act_on_selection(
     Query(selection): Query<Selection>,
 ) -> ApiResult<Json<Affected>> {
     let (action, (selector, after)) = (action(&name, selection.latest)?, selection.read(service.runtime.now())?);
+    if selection.limit.is_some() {
+        return Err(ApiError::invalid("`limit` is for lists; an action applies to all that is selected"));
+    }
     if selector == Selector::default() && !selection.all {
         return Err(ApiError::invalid("select some instances, or say `all=true`"));
     }

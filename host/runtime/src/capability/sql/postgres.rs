@@ -54,6 +54,8 @@ struct PostgresTransaction {
     client: Option<Object>,
     timeout: Duration,
     is_writing: bool,
+    /// A statement of the guest has run, and may have taken locks or changed settings.
+    has_run: bool,
     /// A request is on its way, so the connection cannot simply be reset.
     is_busy: bool,
     /// A transaction has begun, and the session has not been reset since.
@@ -153,6 +155,7 @@ impl Backend for Postgres {
             client,
             timeout,
             is_writing: false,
+            has_run: false,
             is_busy: false,
             is_open: false,
         }))
@@ -303,6 +306,10 @@ impl Transaction for PostgresTransaction {
     }
 
     async fn begin_writing(&mut self, key: &CallKey, savepoints: usize) -> SqlResult<Upgrade> {
+        // Writing takes a new transaction, which would lack them.
+        if self.has_run {
+            return Ok(Upgrade::Stale);
+        }
         let upgrade = self.busy(async |this| this.insert_key(key, savepoints).await).await;
         (self.is_open, self.is_writing) = (true, matches!(upgrade, Ok(Upgrade::Writing)));
         upgrade
@@ -323,14 +330,17 @@ impl Transaction for PostgresTransaction {
         if !reads && !self.is_writing {
             return Ok(Ran::WantsToWrite);
         }
-        self.busy(async |this| match this.execute(&statement).await {
-            Err(cause) if !this.is_writing && cause.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => {
-                Ok(Ran::WantsToWrite)
-            }
-            // A function that a SELECT calls can write, so nothing says that a statement has not.
-            result => result?.map(|(rows, changed)| Ran::Done { rows, changed, wrote: this.is_writing }),
-        })
-        .await
+        let ran = self
+            .busy(async |this| match this.execute(&statement).await {
+                Err(cause) if !this.is_writing && cause.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => {
+                    Ok(Ran::WantsToWrite)
+                }
+                // A function that a SELECT calls can write, so nothing says that a statement has not.
+                result => result?.map(|(rows, changed)| Ran::Done { rows, changed, wrote: this.is_writing }),
+            })
+            .await;
+        self.has_run |= matches!(ran, Ok(Ran::Done { .. }));
+        ran
     }
 
     async fn savepoint(&mut self, action: Savepoint) -> SqlResult<()> {

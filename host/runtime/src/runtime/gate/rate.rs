@@ -69,6 +69,7 @@ impl Gate {
             *next_free_micros = (first + spacing * count).timestamp_micros() + 1;
             (0..count).map(|index| first + spacing * index).collect()
         };
-        self.agree("rate", book).await
+        // Turns that were booked at another rate must not hold up this one.
+        self.agree(&format!("rate {}/{}", rate.calls, rate.per.as_micros()), book).await
     }
 }

@@ -216,3 +216,29 @@ fn the_breaker_of_an_activity_does_so_on_sled() {
     let folder = project();
     the_breaker_lets_one_call_try_after_each_pause(&folder, Limited::Activity, || folder.serve(&[]));
 }
+
+#[test]
+fn a_raised_rate_holds_at_once() {
+    let (folder, mock) = (Folder::new(), Mock::start(|_| Reply::json(200, "{}")));
+    folder.workflow("w", &format!("  - get: {{call: http, with: {{method: get, endpoint: '{}'}}}}", mock.url));
+    for rate in ["1/h", "100/s"] {
+        folder.write("windlass.toml", format!("[http.origins.'{}']\nrate = '{rate}'", mock.url));
+        folder.succeed(&["run", "w.yaml"]);
+    }
+    assert_eq!(mock.count(), 2);
+}
+
+#[test]
+fn ahost_knows_the_children_of_a_workflow_that_another_has_just_deployed() {
+    let Some(cluster) = Cluster::new() else { return };
+    let host = cluster.host("h1");
+    for round in 0..3 {
+        let child = format!("{{namespace: test, name: child{round}, version: latest}}");
+        add_workflow(&cluster.folder, &format!("child{round}"), "- answer: {set: {n: 1}}");
+        add_workflow(&cluster.folder, &format!("parent{round}"), &format!("- ask: {{run: {{workflow: {child}}}}}"));
+        cluster.operate(&["deploy"]);
+        let id = format!("p{round}");
+        cluster.operate(&["start", &format!("parent{round}"), "--id", &id]);
+        host.api.until_status(&id, "completed");
+    }
+}

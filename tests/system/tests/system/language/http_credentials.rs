@@ -142,3 +142,16 @@ use: {secrets: [key]}";
     assert!(holds("[secret]"), "the store's files show their text");
     assert!(!holds(SECRET));
 }
+
+#[test]
+fn a_secret_used_as_a_header_s_name_is_not_in_the_output() {
+    let tasks = "
+  - get:
+      call: http
+      with: {method: get, endpoint: 'MOCK/', headers: '${ {($secrets.key): \"x\"} }', output: response}
+";
+    let mock = agreeable();
+    let output = run(&folder_with_secret(SECRET, ""), &mock, &(tasks.to_owned() + USES_KEY), json!({})).json(0);
+    assert_eq!(mock.received()[0].header(SECRET), "x");
+    assert_eq!(output["request"]["headers"], json!({}));
+}

@@ -61,6 +61,7 @@ fn neither_sees_or_signals_the_other() {
     assert_eq!(bolt.post("/v1/events", go("e", 1)).json(202)["recipients"], 2);
     assert_eq!(bolt.until_status("same", "completed")["output"], json!(["bolt", 1]));
     bolt.post("/v1/actions/terminate?all=true", "").json(200);
+    assert_mentions(problem(bolt.post("/v1/actions/purge?all=true&limit=1", ""), 400), &["`limit`"]);
     bolt.post("/v1/actions/purge?all=true", "").json(200);
     assert_eq!(column(&folder.ask(&["list", "--tenant", "acme"]), "status"), ["waiting"; 2]);
     assert_eq!(

@@ -144,6 +144,16 @@ fn a_guest_leaves_nothing_in_its_session_on_postgres() {
 }
 
 #[test]
+fn a_setting_made_before_the_first_write_holds_for_the_whole_call() {
+    let Some(postgres) = Postgres::start() else { return };
+    let database = Database::Postgres(postgres);
+    let host = database.host();
+    let set = query("SELECT set_config('app.customer', 'acme', true)");
+    let results = host.results(&[set, insert(1), query("SELECT current_setting('app.customer', true)")]);
+    assert_says(&json!(results[2].to_string()), "acme");
+}
+
+#[test]
 fn a_role_that_can_only_read_needs_no_key_table() {
     let Some(postgres) = Postgres::start() else { return };
     postgres.sql(
