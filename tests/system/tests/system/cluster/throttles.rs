@@ -8,6 +8,7 @@ use windlass_test_support::{Folder, Mock, Reply, Server, eventually, guest, roun
 
 use super::outside::Outside;
 use super::{Cluster, add_workflow, count, launch, project, run_quick, start, until_completed};
+use crate::observing::Observing;
 
 #[derive(Default)]
 struct Condition {
