@@ -46,7 +46,7 @@ async fn data_passes_through_every_language_intact() {
         assert_eq!((&denied["status"], &denied["permanent"]), (&json!(403), &json!(true)), "{language}: {denied}");
         let failure = attempt(&runtime, "fail", json!({})).await.unwrap_err();
         assert!(
-            failure["kind"] == "runtime"
+            failure["type"].as_str().unwrap().ends_with("/errors/runtime")
                 && (language == "rust" || failure["traceback"].as_str().unwrap().contains("fail")),
             "{language}: {failure}"
         );

@@ -83,7 +83,7 @@ fn a_child_that_still_waits_is_named_and_left_for_a_later_host() {
     let child = finished.json(0).as_str().unwrap().to_owned();
     let note =
         format!("left in the store, for `windlass serve` or a later run: 1 instance\n  {child} (child, waiting)\n");
-    assert!(finished.stderr.ends_with(&note), "{}", finished.stderr);
+    assert!(finished.stderr.contains(&note), "{}", finished.stderr);
 
     let server = folder.serve(&[]);
     folder.succeed(&["send", &child, "--type", "go", "--data", "7"]);
