@@ -1,5 +1,6 @@
 """The processes of one run: starting them, talking to drivers, and reading what they use from /proc."""
 
+import contextlib
 import json
 import os
 import queue
@@ -58,6 +59,7 @@ class Run:
 
     def stop(self) -> None:
         for process in reversed(self.processes):
+            process.dismiss()
             process.stop()
 
 
@@ -117,6 +119,13 @@ class Process:
 
     def exited(self) -> bool:
         return self._child.poll() is not None
+
+    def dismiss(self) -> None:
+        """Ends its input and gives it a moment, so that a driver can stop the servers that it started."""
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            if self._child.stdin:
+                self._child.stdin.close()
+            self._child.wait(timeout=2)
 
     def stop(self) -> None:
         self._child.send_signal(self._stop_signal)
