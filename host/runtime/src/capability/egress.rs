@@ -91,6 +91,10 @@ pub(crate) struct Egress {
 
 impl Egress {
     pub fn new(throttles: &[(String, Throttle)]) -> Self {
+        if !throttles.is_empty() {
+            // Left to the first request, reading them would delay it into the turns of those behind it.
+            crate::tls::system_authorities();
+        }
         let throttles = throttles.iter().map(|(origin, throttle)| (origin.clone(), AllowList::of([origin]), *throttle));
         Self { clients: Mutex::default(), throttles: throttles.collect() }
     }
