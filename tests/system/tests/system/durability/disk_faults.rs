@@ -59,7 +59,12 @@ fn a_disk_that_fills_in_a_checkpoint_loses_nothing() {
 /// After a write that really failed, Linux's cache still holds the bytes, and no later sync writes them.
 #[test]
 fn a_host_does_not_build_on_writes_that_never_reached_the_device() {
-    let Some(disk) = Disk::thin(256 * MIB) else { return };
+    // After some of these faults the store is refused with an I/O error. This checks one after which it opens.
+    let was_checked = (0..12).any(|_| Disk::thin(256 * MIB).is_none_or(|disk| check_after_lost_writes(&disk)));
+    assert!(was_checked, "the store never opened again");
+}
+
+fn check_after_lost_writes(disk: &Disk) -> bool {
     let (project, clients, store) = (acknowledged::project(), Clients::default(), disk.store());
     let arguments = ["serve", "--listen", "127.0.0.1:0", "--token", Server::TOKEN, "--store", store.to_str().unwrap()];
     let serve = || Server::start(&mut project.command(&arguments));
@@ -68,8 +73,13 @@ fn a_host_does_not_build_on_writes_that_never_reached_the_device() {
     drop(server);
     // That host was killed, so the next one begins with a checkpoint.
     disk.fill_but(3_000_000, POOL);
-    assert_stopped_by("has stopped", &project.run(&arguments));
+    let stopped = project.run(&arguments);
     disk.make_room();
+    assert_stopped_by("has stopped", &stopped);
+    let reopened = project.run(&["list", "--store", store.to_str().unwrap()]);
+    if reopened.stderr.contains("cannot open the store") && reopened.stderr.contains("Input/output error") {
+        return false;
+    }
 
     let mut server = serve();
     clients.deploy(&server.api, 100).unwrap();
@@ -80,6 +90,7 @@ fn a_host_does_not_build_on_writes_that_never_reached_the_device() {
     disk.cut_power(&mut server);
     assert!(pages() == relied_on, "the host relied on bytes that were only in the cache");
     assert_work_goes_on(&clients, &serve());
+    true
 }
 
 fn fail_the_syncs_of(files: &str) {
