@@ -12,6 +12,7 @@ TARGET := wasm32-wasip2
 RUST := rust sql http bench probe typed stranger
 SHOP := --manifest-path ../examples/order/activities/Cargo.toml
 C_WARNINGS := -Wall -Wextra -Werror
+C_SDK := $(wildcard sdk/c/*.c)
 
 sources = $(shell find -L $(1) -type f -not -name '*.pyc')
 # $(call with,TOOLS,TARGET) makes the target if all its tools are there, and otherwise says so.
@@ -34,6 +35,7 @@ rust: target
 	done
 
 python typescript c: %: dist/%.wasm
+c: dist/c-probe.wasm
 
 available: rust
 	@+$(call with,componentize-py,python)
@@ -50,12 +52,14 @@ dist/typescript.wasm: $(call sources,typescript sdk/typescript)
 	jco componentize typescript/app.ts -w sdk/typescript/wit --disable fetch-event \
 	  --bundle-config sdk/typescript/bundle.config.mjs -o $@
 
-dist/c.wasm: $(call sources,c sdk/c)
+dist/c.wasm: c/app.c
+dist/c-probe.wasm: tests/c/probe.c
+dist/c.wasm dist/c-probe.wasm: $(call sources,sdk/c)
 	@mkdir -p dist target/c
 	python-zig cc -target wasm32-wasi -mexec-model=reactor -O2 -s $(C_WARNINGS) -I sdk/c \
-	  c/app.c sdk/c/windlass.c -o target/c/core.wasm
-	jco embed target/c/core.wasm --wit sdk/c/wit -o target/c/typed.wasm
-	jco new target/c/typed.wasm --wasi-reactor -o $@
+	  $(filter %.c,$^) -o target/c/core-$(@F)
+	jco embed target/c/core-$(@F) --wit sdk/c/wit -o target/c/typed-$(@F)
+	jco new target/c/typed-$(@F) --wasi-reactor -o $@
 
 target:
 	@test -d "$$(rustc --print target-libdir --target $(TARGET))" || rustup target add $(TARGET)
@@ -100,5 +104,5 @@ test-typescript:
 
 test-c:
 	@mkdir -p target/c
-	cc $(C_WARNINGS) -I sdk/c tests/c/sdk_test.c sdk/c/windlass.c -o target/c/sdk_test
+	cc $(C_WARNINGS) -I sdk/c tests/c/sdk_test.c $(C_SDK) -o target/c/sdk_test
 	target/c/sdk_test

@@ -1,17 +1,11 @@
 /* The SDK: a call's memory and output, reading JSON, and the component's exports and imports. */
-#include "windlass.h"
+#include "internal.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const windlass_text ABSENT = {0};
-
-static windlass_text text_of(const char *string) {
-    return (windlass_text){string, string ? strlen(string) : 0};
-}
 
 /* Memory */
 
@@ -41,13 +35,6 @@ void windlass_release(windlass_call *call) {
     }
     free(call->output);
     *call = (windlass_call){0};
-}
-
-static const char *copy(windlass_call *call, windlass_text text) {
-    if (!text.start) return NULL;
-    char *string = memcpy(windlass_allocate(call, text.length + 1), text.start, text.length);
-    string[text.length] = '\0';
-    return string;
 }
 
 static char *format_list(windlass_call *call, const char *format, va_list arguments) {
@@ -89,9 +76,10 @@ void windlass_writef(windlass_call *call, const char *format, ...) {
     va_end(arguments);
 }
 
-void windlass_write_string(windlass_call *call, const char *text) {
+void windlass_write_quoted(windlass_call *call, windlass_text string) {
     windlass_write(call, text_of("\""));
-    for (; *text; text++) {
+    for (size_t index = 0; index < string.length; index++) {
+        const char *text = string.start + index;
         char escape[sizeof "\\u0000"];
         if ((unsigned char)*text >= ' ' && *text != '"' && *text != '\\') {
             windlass_write(call, (windlass_text){text, 1});
@@ -101,6 +89,16 @@ void windlass_write_string(windlass_call *call, const char *text) {
         }
     }
     windlass_write(call, text_of("\""));
+}
+
+void windlass_write_string(windlass_call *call, const char *text) {
+    windlass_write_quoted(call, text_of(text));
+}
+
+const char *windlass_json_quote(windlass_call *call, const char *text) {
+    windlass_call buffer = {0};
+    windlass_write_string(&buffer, text);
+    return take_output(call, &buffer).start;
 }
 
 void windlass_fail(windlass_call *call, windlass_failure failure) {
@@ -116,11 +114,12 @@ void windlass_reject(windlass_call *call, const char *field, const char *expecte
                                             .status = 400, .permanent = true});
 }
 
-/* Input */
-
-static bool is_one_of(char letter, const char *letters) {
-    return letter && strchr(letters, letter);
+void windlass_recover(windlass_call *call) {
+    call->failed = false;
+    call->failure = (windlass_failure){0};
 }
+
+/* Input */
 
 /* The first value or key in `parent` at or after `at`. */
 static windlass_text token(windlass_text parent, const char *at) {
@@ -232,15 +231,7 @@ bool windlass_json_bool(windlass_text value, bool *result) {
 /* The component. These structs are the canonical ABI's layout of the types in wit/activity.wit. */
 
 #define EXPORT(name) __attribute__((export_name(name)))
-#define IMPORT(interface, name) \
-    __attribute__((import_module("windlass:activity/" interface "@0.1.0"), import_name(name)))
 #define ACTIVITY "windlass:activity/activity@0.1.0#"
-
-/* `option<string>` and `result<string, string>`: the case, then its text. */
-typedef struct {
-    bool second_case;
-    windlass_text text;
-} wit_tagged_text;
 
 typedef struct {
     windlass_text name;
@@ -280,13 +271,6 @@ static windlass_call running;
 EXPORT("cabi_realloc") void *wit_realloc(void *memory, size_t old_bytes, size_t alignment, size_t bytes) {
     (void)old_bytes, (void)alignment;
     return resize(memory, bytes ? bytes : 1);
-}
-
-/* Moves a string that the host allocated into the call's memory. */
-static const char *adopt(windlass_call *call, windlass_text text) {
-    const char *string = copy(call, text);
-    free((void *)text.start);
-    return string;
 }
 
 static wit_tagged_text optional(const char *string) {

@@ -7,7 +7,7 @@
  *
  *     WINDLASS_EXPORT({.name = "greet", .run = greet});
  *
- * Every string that the SDK returns is freed when the call ends.
+ * Everything that the SDK returns is freed when the call ends.
  */
 #ifndef WINDLASS_H
 #define WINDLASS_H
@@ -37,7 +37,7 @@ typedef struct {
     uint64_t retry_after_ms;
 } windlass_failure;
 
-/* One call. `input` is JSON; the other fields are the SDK's. */
+/* One call. `input` is JSON, and `failed` and `failure` may be read. The other fields are the SDK's. */
 typedef struct {
     windlass_text input;
     char *output;
@@ -75,6 +75,8 @@ void windlass_write_string(windlass_call *call, const char *text);
 void windlass_fail(windlass_call *call, windlass_failure failure);
 /* Fails the call for good with a validation error: "input field `FIELD`: expected EXPECTED". */
 void windlass_reject(windlass_call *call, const char *field, const char *expected);
+/* Takes the call's failure back, so that the call can go on and complete. */
+void windlass_recover(windlass_call *call);
 
 /* Input. These read well-formed JSON, such as the host's, in place. An absent value may be passed on. */
 
@@ -94,6 +96,8 @@ bool windlass_json_bool(windlass_text value, bool *result);
 
 void *windlass_allocate(windlass_call *call, size_t bytes);
 char *windlass_format(windlass_call *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* UTF-8 as a JSON string, with its quotes and escapes, for use in `windlass_format`. */
+const char *windlass_json_quote(windlass_call *call, const char *text);
 /* Frees the call's memory. The SDK does this; a native test does it itself. */
 void windlass_release(windlass_call *call);
 
@@ -118,5 +122,136 @@ void windlass_log(windlass_level level, const char *message);
 const char *windlass_config(windlass_call *call, const char *key);
 /* A granted secret that is marked `reveal`. For any other, it fails the call and returns NULL. */
 const char *windlass_secret(windlass_call *call, const char *name);
+
+/* SQL on the granted databases. A call is one transaction, which commits unless the call fails.
+ *
+ *     const windlass_rows *rows = windlass_sql_query(call, "shop", "SELECT units FROM stock WHERE sku = $1",
+ *                                                    WINDLASS_BIND(windlass_sql_text(sku)));
+ *     if (!rows) return;
+ *
+ * An error fails the call. Once the call has failed, statements are not run and the first failure stays.
+ */
+
+typedef enum {
+    WINDLASS_NULL,
+    WINDLASS_BOOLEAN,
+    WINDLASS_INTEGER,
+    WINDLASS_REAL,
+    WINDLASS_TEXT,
+    WINDLASS_BLOB,
+    WINDLASS_DECIMAL,
+    WINDLASS_JSON,
+} windlass_type;
+
+/* A parameter or a cell. A cell's `text` ends in a NUL, and a null cell reads as 0, false and absent. */
+typedef struct {
+    uint8_t type; /* A `windlass_type`. */
+    union {
+        bool boolean;
+        int64_t integer;
+        double real;
+        windlass_text text; /* Also a blob's bytes, a decimal's digits and JSON. */
+    };
+} windlass_value;
+
+/* Each that takes a pointer makes SQL's NULL of a NULL or absent one. */
+windlass_value windlass_sql_null(void);
+windlass_value windlass_sql_boolean(bool boolean);
+windlass_value windlass_sql_integer(int64_t integer);
+windlass_value windlass_sql_real(double real);
+windlass_value windlass_sql_text(const char *text);
+windlass_value windlass_sql_blob(const void *bytes, size_t length);
+windlass_value windlass_sql_decimal(const char *digits);
+windlass_value windlass_sql_json(windlass_text json);
+
+/* The values of `$1`, `$2` and so on. */
+typedef struct {
+    const windlass_value *values;
+    size_t count;
+} windlass_parameters;
+
+#define WINDLASS_BIND(...) \
+    ((windlass_parameters){(windlass_value[]){__VA_ARGS__}, \
+                           sizeof((windlass_value[]){__VA_ARGS__}) / sizeof(windlass_value)})
+#define WINDLASS_NO_PARAMETERS ((windlass_parameters){NULL, 0})
+
+/* `cells[row][column]`, for `count` rows. */
+typedef struct {
+    size_t count;
+    size_t column_count;
+    const char *const *columns;
+    const windlass_value *const *cells;
+} windlass_rows;
+
+/* Runs a statement, which may write. Returns its rows, or NULL. */
+const windlass_rows *windlass_sql_query(windlass_call *call, const char *database, const char *statement,
+                                        windlass_parameters parameters);
+/* Runs a statement. Returns the number of rows that it changed, or -1. */
+int64_t windlass_sql_execute(windlass_call *call, const char *database, const char *statement,
+                             windlass_parameters parameters);
+/* Runs a statement `runs` times, each with the next `values_per_run` values. Returns the rows changed in all, or -1. */
+int64_t windlass_sql_batch(windlass_call *call, const char *database, const char *statement,
+                           const windlass_value *values, size_t values_per_run, size_t runs);
+
+/* Savepoints nest. These three work in a failed call too, and return false if they did not succeed. */
+bool windlass_sql_savepoint(windlass_call *call, const char *database);
+/* Closes the innermost savepoint and keeps what was done since. */
+bool windlass_sql_release_savepoint(windlass_call *call, const char *database);
+/* Closes the innermost savepoint and undoes what was done since. */
+bool windlass_sql_rollback_savepoint(windlass_call *call, const char *database);
+
+/* Appends a value as JSON. A blob is {"base64": …}; a decimal, or a real that is not finite, is a string. */
+void windlass_write_value(windlass_call *call, windlass_value value);
+/* Appends an array with an object for each row. It fails the call if two columns have one name. */
+void windlass_write_rows(windlass_call *call, const windlass_rows *rows);
+
+/* HTTP to the granted origins.
+ *
+ *     const windlass_response *response = windlass_http_send(call, (windlass_request){
+ *         .url = "https://prices.example/quote", .query = WINDLASS_PAIRS({"sku", sku})});
+ *     if (!response) return;
+ *
+ * An error fails the call. Once the call has failed, requests are not sent and the first failure stays.
+ */
+
+typedef struct {
+    const char *name;
+    const char *value;
+} windlass_pair;
+
+/* A list of pairs ends at one without a name. In a request, a pair without a value is left out. */
+#define WINDLASS_PAIRS(...) ((const windlass_pair[]){__VA_ARGS__, {NULL, NULL}})
+
+/* Only `url` is required. */
+typedef struct {
+    const char *method;           /* By default GET, or POST if there is a body. */
+    const char *url;              /* Spaces and non-ASCII text are percent-encoded. */
+    const windlass_pair *query;   /* Escaped, and added to the URL. */
+    const windlass_pair *headers; /* Each takes the place of any other of its name. */
+    const char *json;             /* A body of JSON text, sent with its content type. */
+    windlass_text body;           /* A body of any bytes, if there is no `json`. */
+    bool idempotent;              /* Send the call's key as `Idempotency-Key`. */
+    bool any_status;              /* Return a response that is not 2xx instead of failing the call. */
+} windlass_request;
+
+typedef struct {
+    uint16_t status;
+    const windlass_pair *headers; /* With their names in lower case. */
+    windlass_text body;           /* Any bytes, followed by a NUL. */
+    const char *request;          /* The method and the URL without its query, for messages. */
+} windlass_response;
+
+/* Sends a request and reads the whole response. Returns it, or NULL. */
+const windlass_response *windlass_http_send(windlass_call *call, windlass_request request);
+/* True for 2xx. Any other status fails the call with a communication error that honours `Retry-After`. */
+bool windlass_http_check(windlass_call *call, const windlass_response *response);
+/* The first header of this name, or NULL. */
+const char *windlass_http_header(const windlass_response *response, const char *name);
+/* The body as UTF-8, with U+FFFD for a NUL and for each byte that is not UTF-8. */
+const char *windlass_http_text(windlass_call *call, const windlass_response *response);
+/* The body as well-formed JSON. If it is not, this fails the call and is absent. A NULL response is absent too. */
+windlass_text windlass_http_json(windlass_call *call, const windlass_response *response);
+/* Percent-encodes text for use as one segment of a URL's path. */
+const char *windlass_url_escape(windlass_call *call, const char *text);
 
 #endif

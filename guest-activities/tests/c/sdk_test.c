@@ -1,5 +1,6 @@
 /* The parts of the C SDK that need no host. */
 #include <assert.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -63,6 +64,77 @@ static void a_rejection_names_the_field(void) {
     assert(!strcmp(call.failure.detail, "input field `n`: expected an integer"));
 }
 
+static bool is_written_as(windlass_value value, const char *expected) {
+    windlass_release(&call);
+    windlass_write_value(&call, value);
+    return equals((windlass_text){call.output, call.output_length}, expected);
+}
+
+static void sql_values_become_json(void) {
+    assert(is_written_as(windlass_sql_text(NULL), "null"));
+    assert(is_written_as(windlass_sql_real(0.1), "0.1"));
+    assert(is_written_as(windlass_sql_real(0.1 + 0.2), "0.30000000000000004"));
+    assert(is_written_as(windlass_sql_real(-INFINITY), "\"-Infinity\""));
+    assert(is_written_as(windlass_sql_decimal("1.50"), "\"1.50\""));
+    assert(is_written_as((windlass_value){.type = WINDLASS_TEXT, .text = {"a\0b", 3}}, "\"a\\u0000b\""));
+    assert(is_written_as(windlass_sql_blob("", 0), "{\"base64\":\"\"}"));
+    assert(is_written_as(windlass_sql_blob("\xFF\xFE\xFDx", 4), "{\"base64\":\"//79eA==\"}"));
+}
+
+static windlass_response response(uint16_t status, const char *body) {
+    return (windlass_response){.status = status, .body = json(body), .request = "GET /"};
+}
+
+static windlass_text json_of_body(const char *body) {
+    windlass_release(&call);
+    windlass_response reply = response(200, body);
+    return windlass_http_json(&call, &reply);
+}
+
+static void only_a_well_formed_body_is_json(void) {
+    const char *good[] = {"0", "-1.5e+3", "null", "[ ]", "{ }", "{\"a\" : [true, false, \"ż\\u00f3\\\"\"] }"};
+    for (size_t index = 0; index < sizeof good / sizeof *good; index++) {
+        assert(equals(json_of_body(good[index]), good[index]) && !call.failed);
+    }
+    assert(equals(json_of_body("\n [1]\r\n"), "[1]"));
+
+    char deep[401] = {0};
+    memset(deep, '[', 200);
+    memset(deep + 200, ']', 200);
+    const char *bad[] = {"", "<html>", "01", "1.", "-", "1e", "tru", "[1,]", "[1}", "[1", "{\"a\"}", "{a:1}",
+                         "{\"a\":1,}", "1 2", "\"a", "\"\\", "\"\\u12\"", "\"\\x\"", "\"\n\"", "\"\xFF\"", deep};
+    for (size_t index = 0; index < sizeof bad / sizeof *bad; index++) {
+        assert(!json_of_body(bad[index]).start && call.failed && !call.failure.permanent);
+    }
+}
+
+static void bytes_that_are_not_utf8_are_replaced(void) {
+    windlass_response reply = response(200, "ż日🦀 \xC0\x80 \xED\xA0\x80 \xF4\x90\x80\x80 \xE6\x97");
+    assert(!strcmp(windlass_http_text(&call, &reply), "ż日🦀 �� ��� ���� ��"));
+}
+
+static windlass_failure failure_of(uint16_t status, const char *retry_after) {
+    windlass_response reply = response(status, "no\n");
+    reply.headers = WINDLASS_PAIRS({"retry-after", retry_after});
+    assert(!windlass_http_check(&call, &reply));
+    return call.failure;
+}
+
+static void a_status_says_whether_and_when_to_retry(void) {
+    assert(!strcmp(failure_of(404, NULL).detail, "GET / answered 404 no"));
+    assert(failure_of(404, NULL).permanent);
+    assert(!failure_of(408, NULL).permanent && !failure_of(429, NULL).permanent && !failure_of(503, NULL).permanent);
+    assert(failure_of(429, "7").retry_after_ms == 7000);
+    assert(failure_of(429, "99999999999999999999999").retry_after_ms == UINT64_MAX);
+    assert(failure_of(429, "soon").retry_after_ms == 0);
+    assert(failure_of(429, "Sun, 06 Nov 1994 08:49:37 GMT").retry_after_ms == 0);
+    assert(failure_of(429, "Fri, 31 Dec 9999 23:59:59 GMT").retry_after_ms > 0);
+}
+
+static void a_path_segment_is_escaped(void) {
+    assert(!strcmp(windlass_url_escape(&call, "a-1/ż ?%"), "a-1%2F%C5%BC%20%3F%25"));
+}
+
 int main(void) {
     fields_are_found_at_the_top_level_only();
     items_come_in_order();
@@ -70,6 +142,11 @@ int main(void) {
     integers_are_exact_or_refused();
     output_is_escaped();
     a_rejection_names_the_field();
+    sql_values_become_json();
+    only_a_well_formed_body_is_json();
+    bytes_that_are_not_utf8_are_replaced();
+    a_status_says_whether_and_when_to_retry();
+    a_path_segment_is_escaped();
     windlass_release(&call);
     puts("C SDK: ok");
 }

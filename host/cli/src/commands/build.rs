@@ -90,9 +90,15 @@ fn build_rust(source: &Path, output: &Path) -> Outcome<()> {
 }
 
 fn build_c(source: &Path, output: &Path) -> Outcome<()> {
-    let sources = fs::read_dir(source)?.flatten().map(|entry| Path::new(".").join(entry.file_name()));
-    let sources: Vec<_> = sources.filter(|file| file.extension().is_some_and(|ending| ending == "c")).collect();
-    let compile = words("cc -target wasm32-wasi -mexec-model=reactor -O2 -s -I sdk sdk/windlass.c -o {}", &[output]);
+    let mut sources = Vec::new();
+    for folder in ["sdk", "."].map(Path::new) {
+        let path = source.join(folder);
+        let entries =
+            fs::read_dir(&path).map_err(|error| Failure::failed(format!("cannot read {}: {error}", path.display())))?;
+        let files = entries.flatten().map(|entry| folder.join(entry.file_name()));
+        sources.extend(files.filter(|file| file.extension().is_some_and(|ending| ending == "c")));
+    }
+    let compile = words("cc -target wasm32-wasi -mexec-model=reactor -O2 -s -I sdk -o {}", &[output]);
     ZIG.run(source, compile.into_iter().chain(sources.iter().map(|file| file.as_os_str())))?;
     JCO.run(source, words("embed {} --wit sdk/wit -o {}", &[output, output]))?;
     JCO.run(source, words("new {} --wasi-reactor -o {}", &[output, output])).map(drop)
@@ -143,7 +149,7 @@ pub fn build(place: &Place, names: &[String]) -> Outcome {
     if buildable.is_empty() {
         return Err(Failure::refused(
             "there is nothing to build",
-            "an activity in windlass.toml is built from `activities/NAME`, or from its `source`; `windlass new NAME` adds one",
+            "run it beside windlass.toml, whose activities are built from `activities/NAME`, or from its `source`; `windlass new NAME` adds one",
         ));
     }
     for (name, source, component) in
