@@ -1,5 +1,6 @@
 //! Tests of the real binary, as users run it.
 
+mod c_sdk;
 mod cli;
 mod cluster;
 mod durability;
