@@ -1,11 +1,49 @@
 //! Taking instances on, and giving them up.
 
+use std::ops::Range;
+
 use windlass_core::Time;
 
 use super::commits::Row;
+use super::keys::Key;
 use super::tables::Order;
 use super::{Database, keys};
 use crate::store::{Blocked, Claim, Claimed, InstanceKey, StoreResult};
+
+/// The two parts of the index of due instances.
+#[derive(Clone, Copy, PartialEq)]
+enum Queue {
+    Mail,
+    Timers,
+}
+
+impl Queue {
+    fn keys(self) -> Range<Key> {
+        match self {
+            Self::Mail => keys::due()..keys::due().number(1),
+            Self::Timers => keys::due().number(1)..keys::due().end(),
+        }
+    }
+}
+
+/// For each queue, a key that nothing is before. Without it, a claim would walk over all that earlier ones removed.
+pub(super) struct DueFloors([Key; 2]);
+
+impl Default for DueFloors {
+    fn default() -> Self {
+        Self([Queue::Mail, Queue::Timers].map(|queue| queue.keys().start))
+    }
+}
+
+impl DueFloors {
+    pub fn lower_to(&mut self, added: &Key) {
+        for (floor, queue) in self.0.iter_mut().zip([Queue::Mail, Queue::Timers]) {
+            if added < floor && queue.keys().contains(added) {
+                floor.clone_from(added);
+            }
+        }
+    }
+}
 
 impl Database {
     pub(super) fn claim(&mut self, epoch: u64, claim: &Claim) -> StoreResult<Claimed> {
@@ -13,18 +51,9 @@ impl Database {
         self.hosts.check(epoch, now)?;
         let mut claimed = Claimed::default();
         let mut rows = self.orphans(epoch, claim, now, &mut claimed.next_due)?;
-        let last_due = if claim.mail_only { keys::due().number(0) } else { keys::due() };
-        for entry in self.tables.scan(keys::due()..last_due.end()) {
-            let (key, program) = entry?;
-            if key.number_before(8) > 0 && !claim.accepts(&program) {
-                continue;
-            }
-            let due = Time::from_timestamp_micros(key.number_before(8) as i64).unwrap_or(now);
-            if due > now || rows.len() >= claim.limit {
-                claimed.next_due = claimed.next_due.into_iter().chain([due]).min();
-                break;
-            }
-            rows.push(self.row(key.last_number())?);
+        self.due(Queue::Mail, claim, now, &mut rows, &mut claimed.next_due)?;
+        if !claim.mail_only {
+            self.due(Queue::Timers, claim, now, &mut rows, &mut claimed.next_due)?;
         }
         for old in rows {
             let mut row = Row { owner: Some(epoch), ..old.clone() };
@@ -35,6 +64,32 @@ impl Database {
             claimed.instances.push((self.load(row)?, letters));
         }
         Ok(claimed)
+    }
+
+    fn due(
+        &mut self,
+        queue: Queue,
+        claim: &Claim,
+        now: Time,
+        rows: &mut Vec<Row>,
+        next_due: &mut Option<Time>,
+    ) -> StoreResult<()> {
+        let (end, mut first) = (queue.keys().end, None);
+        for entry in self.tables.scan(self.due_floors.0[queue as usize].clone()..end.clone()) {
+            let (key, program) = entry?;
+            first.get_or_insert_with(|| key.clone());
+            if queue == Queue::Timers && !claim.accepts(&program) {
+                continue;
+            }
+            let due = Time::from_timestamp_micros(key.number_before(8) as i64).unwrap_or(now);
+            if due > now || rows.len() >= claim.limit {
+                *next_due = next_due.iter().copied().chain([due]).min();
+                break;
+            }
+            rows.push(self.row(key.last_number())?);
+        }
+        self.due_floors.0[queue as usize] = first.unwrap_or(end);
+        Ok(())
     }
 
     /// Instances whose owner's lease is over.

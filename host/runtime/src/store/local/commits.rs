@@ -48,6 +48,7 @@ impl Database {
         if old_claim != new_claim {
             old_claim.into_iter().for_each(|key| self.tables.remove(key));
             if let Some((key, row)) = new_claim.zip(new) {
+                self.due_floors.lower_to(&key);
                 self.tables.add(key, row.summary.program.as_bytes().into());
                 if row.owner.is_none() {
                     self.notices.push(Notice::Due(row.summary.wake_at.filter(|_| !row.summary.has_unseen_mail())));

@@ -15,7 +15,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub(crate) use keys::setting;
 pub(crate) use leases::Hosts;
-pub(crate) use tables::{Layer, Tables};
+pub(crate) use tables::{Order, Tables};
 use tokio::sync::{mpsc, oneshot};
 use windlass_core::Time;
 
@@ -26,13 +26,14 @@ pub struct Database {
     pub(crate) tables: Tables,
     hosts: Arc<Hosts>,
     notices: Vec<Notice>,
+    due_floors: claims::DueFloors,
     /// An operation failed half way, so the tables must not be synced.
     pub(crate) spoiled: Option<StoreError>,
 }
 
 impl Database {
     pub(crate) fn new(tables: Tables, hosts: Arc<Hosts>) -> Self {
-        Self { tables, hosts, notices: Vec::new(), spoiled: None }
+        Self { tables, hosts, notices: Vec::new(), due_floors: Default::default(), spoiled: None }
     }
 
     pub(crate) fn take_notices(&mut self) -> Vec<Notice> {

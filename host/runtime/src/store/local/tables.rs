@@ -11,7 +11,7 @@ use windlass_core::saved;
 
 use super::keys::Key;
 use crate::store::StoreResult;
-use crate::store::sled::Pages;
+use crate::store::sled::{Pages, Stored};
 
 /// Changes since a checkpoint.
 pub(crate) type Layer = BTreeMap<Key, Slot>;
@@ -34,7 +34,7 @@ enum Edit<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Order {
+pub(crate) enum Order {
     Ascending,
     Descending,
 }
@@ -44,7 +44,7 @@ type Entries<'a> = Box<dyn Iterator<Item = StoreResult<(Key, Option<Held<'a>>)>>
 
 enum Held<'a> {
     Here(&'a [u8]),
-    InPages(sled::IVec),
+    InPages(Stored),
 }
 
 #[derive(Clone)]
@@ -188,8 +188,8 @@ impl Tables {
         let range = range.start.clone()..range.end.max(range.start);
         let lowest: Entries<'_> = match &self.pages {
             Some(pages) => {
-                let stored = directed(pages.range(&range.start.0, &range.end.0), order);
-                Box::new(stored.map_ok(|(key, stored)| (Key(key.to_vec()), Some(Held::InPages(stored)))))
+                let stored = pages.range(&range.start.0..&range.end.0, order);
+                Box::new(stored.map_ok(|(key, stored)| (Key(key), Some(Held::InPages(stored)))))
             }
             None => Box::new(std::iter::empty()),
         };
@@ -223,7 +223,7 @@ impl Tables {
             let (key, held) = entry?;
             let value = match (held, &self.pages) {
                 (Held::Here(value), _) => value.to_vec(),
-                (Held::InPages(stored), Some(pages)) => pages.whole(&key.0, &stored)?,
+                (Held::InPages(stored), Some(pages)) => pages.whole(&key.0, stored)?,
                 (Held::InPages(_), None) => Vec::new(),
             };
             Ok((key, value))

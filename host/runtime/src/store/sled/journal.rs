@@ -7,6 +7,8 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use super::recovery::unreadable;
+
 const HEADER_BYTES: usize = 12;
 /// A file grows by this much at a time, since a sync that must record a new length is slow.
 const GROWTH_BYTES: u64 = 1 << 20;
@@ -79,8 +81,9 @@ impl Journals {
 
     /// The edits of a generation. A torn last frame was never acknowledged, and is left out.
     pub fn read(&self, generation: u64) -> io::Result<Vec<u8>> {
-        let (bytes, seed) = (fs::read(self.path(generation))?, self.seed(generation));
-        let (mut rest, mut all) = (&bytes[..], Vec::new());
+        let bytes =
+            fs::read(self.path(generation)).map_err(|error| unreadable(&format!("journal/{generation}"), &error))?;
+        let (seed, mut rest, mut all) = (self.seed(generation), &bytes[..], Vec::new());
         while let Some((edits, is_intact, after)) = frame(&seed, rest) {
             if !is_intact {
                 if frame(&seed, after).is_some_and(|(_, next_is_intact, _)| next_is_intact) {
@@ -95,7 +98,13 @@ impl Journals {
         Ok(all)
     }
 
-    pub fn sync(&self) -> io::Result<()> {
+    /// The last generation, if its file is empty.
+    pub fn unused(&self) -> io::Result<Option<u64>> {
+        let Some(last) = self.generations()?.pop() else { return Ok(None) };
+        Ok((fs::metadata(self.path(last))?.len() == 0).then_some(last))
+    }
+
+    pub fn settle(&self) -> io::Result<()> {
         self.generations()?.into_iter().try_for_each(|generation| settle(&self.path(generation)))
     }
 
@@ -114,8 +123,10 @@ impl Journals {
         done.try_for_each(|generation| fs::rename(self.path(generation), self.folder.join(SPARE)))
     }
 
-    pub fn remove_spare(&self) -> io::Result<()> {
-        fs::remove_file(self.folder.join(SPARE))
+    /// Leaves only an empty file for the generation after `last`, which is in the pages.
+    pub fn close(&self, last: u64) -> io::Result<()> {
+        fs::remove_file(self.folder.join(SPARE))?;
+        self.begin(last + 1).map(drop)
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod journal;
 mod pages;
+mod recovery;
+mod tree;
 mod writer;
 
 use std::error::Error;
@@ -11,11 +13,11 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-pub(crate) use pages::{CHUNK_BYTES, Pages};
+pub(crate) use pages::{CHUNK_BYTES, Pages, Stored};
 use windlass_core::saved;
 
 use self::journal::{Journals, sync_folder};
-use self::writer::{Writer, checkpointed_key};
+use self::writer::{Writer, checkpointed_key, mark_checkpoint};
 use super::local::{Database, Executor, Hosts, Job, LocalStore, Tables};
 use super::{StoreError, StoreResult, Watchers};
 
@@ -72,23 +74,24 @@ fn open(folder: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
         fs::create_dir(&journals.folder)?;
         sync_folder(folder)?;
     }
-    // A clean close leaves no journal.
-    if !journals.generations()?.is_empty() {
-        journals.sync()?;
+    // A clean close leaves one empty journal, whose name tells how far the pages must have come.
+    let (generations, unused) = (journals.generations()?, journals.unused()?);
+    if generations.len() > unused.iter().len() {
+        journals.settle()?;
         journal::settle(&folder.join("sled/db"))?;
     }
-    // Holding the lock, only a handle that this process has just dropped can still have sled's own.
-    let is_locked = |error: &sled::Error| error.to_string().contains("could not acquire lock");
-    let pages = retry(LOCK_WAIT, || Pages::open(&folder.join("sled")), is_locked)?;
+    let pages = Pages::open(&folder.join("sled"))?;
 
     let checkpointed = pages.get(&checkpointed_key())?.map_or(Ok(0), |bytes| saved::decode::<u64>(&bytes))?;
     let (mut tables, mut last) = (Tables::over(pages.clone()), checkpointed);
-    for generation in journals.generations()?.into_iter().filter(|generation| *generation > checkpointed) {
+    for generation in generations.into_iter().filter(|generation| *generation > checkpointed) {
         if generation != last + 1 {
-            return Err(format!("journal {} is missing", last + 1).into());
+            return Err(format!("it is damaged: neither its pages nor a file hold journal {}", last + 1).into());
         }
-        tables.replay(&journals.read(generation)?)?;
-        last = generation;
+        if Some(generation) != unused {
+            tables.replay(&journals.read(generation)?)?;
+            last = generation;
+        }
     }
 
     let (hosts, watchers, failure) = (Arc::new(Hosts::new(None)), Arc::<Watchers>::default(), Arc::default());
@@ -144,7 +147,7 @@ fn create(folder: &Path) -> Result<u64, Box<dyn Error>> {
         // With no journal folder it was never written to: a crash interrupted this function.
         fs::remove_dir_all(&pages)?;
     }
-    Pages::open(&pages)?.put_durably(&checkpointed_key(), &saved::encode(&0_u64))?;
+    mark_checkpoint(&Pages::open(&pages)?, 0)?;
     File::open(pages.join("conf"))?.sync_all()?;
     sync_folder(&pages)?;
     let (salt, unfinished) = (uuid::Uuid::new_v4().as_u64_pair().1, folder.join("new"));

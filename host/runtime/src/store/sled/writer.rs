@@ -6,7 +6,8 @@ use std::thread::JoinHandle;
 use windlass_core::saved;
 
 use super::journal::{Journal, Journals};
-use super::pages::{Pages, stopped};
+use super::pages::Pages;
+use super::tree::stopped;
 use crate::store::local::{Database, Job, setting};
 use crate::store::{StoreError, StoreResult, Watchers};
 
@@ -30,6 +31,11 @@ pub(super) struct Writer {
 
 pub(super) fn checkpointed_key() -> Vec<u8> {
     setting("checkpointed").0
+}
+
+/// Records that the pages hold the journals up to `generation`.
+pub(super) fn mark_checkpoint(pages: &Pages, generation: u64) -> StoreResult<()> {
+    pages.write([(&checkpointed_key()[..], Some(&saved::encode(&generation)[..]))])
 }
 
 impl Writer {
@@ -94,9 +100,10 @@ impl Writer {
     pub fn begin_checkpoint(&mut self, generation: u64) -> StoreResult<()> {
         let (layer, pages, journals) = (self.database.tables.freeze(), self.pages.clone(), self.journals.clone());
         let write = move || {
-            pages.write(&layer)?;
-            pages.put_durably(&checkpointed_key(), &saved::encode(&generation))?;
-            journals.retire(generation).map_err(stopped)
+            pages.write(layer.iter().map(|(key, slot)| (&key.0[..], slot.value.as_deref())))?;
+            mark_checkpoint(&pages, generation)?;
+            journals.retire(generation).map_err(stopped)?;
+            pages.tree.snapshot_if_due(false)
         };
         self.checkpoint = Some(std::thread::Builder::new().name("windlass-sled".into()).spawn(write).map_err(stopped)?);
         Ok(())
@@ -119,7 +126,8 @@ impl Writer {
         if !self.database.tables.has_readers() {
             self.begin_checkpoint(self.journal.generation)?;
             self.finish_checkpoint()?;
-            self.journals.remove_spare().map_err(stopped)?;
+            self.journals.close(self.journal.generation).map_err(stopped)?;
+            self.pages.tree.snapshot_if_due(true)?;
         }
         Ok(())
     }

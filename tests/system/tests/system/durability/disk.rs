@@ -32,6 +32,7 @@ impl Disk {
             disk.format(bytes)?;
             disk.run(&format!("fallocate -l {bytes} pool/image"))?;
             disk.mount()?;
+            disk.limit_requests("4")?;
             disk.run("fstrim mounted")
         })
     }
@@ -42,6 +43,12 @@ impl Disk {
         let made = steps(&disk);
         let reason = format!("an ext4 image cannot be mounted, which takes root: {made:?}");
         or_skip(made.ok(), &reason).map(|_| disk)
+    }
+
+    /// A loop device reports success for a write of which only a part had room. With one page each, none has parts.
+    fn limit_requests(&self, kib: &str) -> Result<(), String> {
+        let device = self.run("mountpoint --fs-devno mounted")?;
+        fs::write(format!("/sys/dev/block/{device}/queue/max_sectors_kb"), kib).map_err(|error| error.to_string())
     }
 
     fn format(&self, bytes: u64) -> Result<String, String> {
@@ -60,6 +67,17 @@ impl Disk {
     /// ext4 does not get to commit by itself, so only a sync makes anything durable.
     fn mount(&self) -> Result<String, String> {
         self.run("mount -o loop,noatime,commit=600 pool/image mounted")
+    }
+
+    pub fn mount_again(&self) {
+        self.unmount();
+        self.mount().unwrap();
+    }
+
+    fn unmount(&self) {
+        // The limit would stay with the device, for its next user.
+        drop(self.limit_requests("0"));
+        eventually("the image is unmounted", || self.run("umount mounted").ok());
     }
 
     /// A place for a store.
@@ -98,7 +116,7 @@ impl Disk {
             (self.writes()? == before).then_some(())
         });
         host.kill();
-        eventually("the image is unmounted", || self.run("umount mounted").ok());
+        self.unmount();
         self.run("mv pool/copy pool/image").unwrap();
         self.mount().unwrap();
     }
@@ -106,6 +124,7 @@ impl Disk {
 
 impl Drop for Disk {
     fn drop(&mut self) {
+        drop(self.limit_requests("0"));
         drop(self.run("umount --lazy mounted pool"));
     }
 }

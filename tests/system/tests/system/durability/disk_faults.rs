@@ -59,12 +59,7 @@ fn a_disk_that_fills_in_a_checkpoint_loses_nothing() {
 /// After a write that really failed, Linux's cache still holds the bytes, and no later sync writes them.
 #[test]
 fn a_host_does_not_build_on_writes_that_never_reached_the_device() {
-    // A known fault: lost writes often leave a store that cannot be opened. This checks one after which it opens.
-    let was_checked = (0..20).any(|_| Disk::thin(256 * MIB).is_none_or(|disk| check_after_lost_writes(&disk)));
-    assert!(was_checked, "the store never opened again");
-}
-
-fn check_after_lost_writes(disk: &Disk) -> bool {
+    let Some(disk) = Disk::thin(256 * MIB) else { return };
     let (project, clients, store) = (acknowledged::project(), Clients::default(), disk.store());
     let arguments = ["serve", "--listen", "127.0.0.1:0", "--token", Server::TOKEN, "--store", store.to_str().unwrap()];
     let serve = || Server::start(&mut project.command(&arguments));
@@ -76,9 +71,11 @@ fn check_after_lost_writes(disk: &Disk) -> bool {
     let stopped = project.run(&arguments);
     disk.make_room();
     assert_stopped_by("has stopped", &stopped);
-    let reopened = project.run(&["list", "--store", store.to_str().unwrap()]);
-    if reopened.stderr.contains("cannot open the store") {
-        return false;
+    // Some kernels fail each read of what they could not write, until the file system is mounted again.
+    let listed = project.run(&["list", "--store", store.to_str().unwrap()]);
+    if listed.status != Some(0) {
+        assert_stopped_by("Nothing was changed", &listed);
+        disk.mount_again();
     }
 
     let mut server = serve();
@@ -90,7 +87,6 @@ fn check_after_lost_writes(disk: &Disk) -> bool {
     disk.cut_power(&mut server);
     assert!(pages() == relied_on, "the host relied on bytes that were only in the cache");
     assert_work_goes_on(&clients, &serve());
-    true
 }
 
 fn fail_the_syncs_of(files: &str) {

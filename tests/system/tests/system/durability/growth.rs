@@ -65,7 +65,7 @@ fn retention_clears_away_only_what_has_ended() {
 
 #[test]
 fn opening_does_not_read_the_finished_instances() {
-    let count = rounds("WINDLASS_FINISHED_INSTANCES", 4000) as u64;
+    let count = rounds("WINDLASS_FINISHED_INSTANCES", 100_000) as u64;
     let spawns = "
   - each:
       for: {in: '${ [range(1000)] }'}
@@ -73,24 +73,17 @@ fn opening_does_not_read_the_finished_instances() {
     let project = project(&[("keeps", KEEPS), ("spawns", spawns)]);
     let server = project.serve(&[]);
     for batch in 1..=count / 1000 {
-        server.api.post("/v1/workflows/spawns/instances", json!("x".repeat(1000))).json(201);
+        server.api.post("/v1/workflows/spawns/instances", json!("x".repeat(100))).json(201);
         eventually("the batch ends", || (server.api.count("completed") == Some(batch * 1001)).then_some(()));
     }
     close(server);
-    // sled's first opening reads what the last session wrote, and keeps a summary of it.
-    let [first, second] = [(); 2].map(|()| {
-        let server = project.serve(&[]);
-        assert_eq!(server.api.count("completed"), Some(count / 1000 * 1001));
-        let used = (usage::bytes_read(server.id()) / MIB, usage::status(server.id(), "VmHWM") >> 10);
-        close(server);
-        used
-    });
+    let server = project.serve(&[]);
+    assert_eq!(server.api.count("completed"), Some(count / 1000 * 1001));
+    let (read, resident) = (usage::bytes_read(server.id()) / MIB, usage::status(server.id(), "VmHWM") >> 10);
     let stored = bytes_under(&project.join(".windlass")) / MIB;
-    println!(
-        "figure: two openings of {count} finished instances in {stored} MiB: (MiB read, resident) {first:?}, {second:?}"
-    );
-    assert!(second.0 <= stored / 2, "it read {} of {stored} MiB", second.0);
-    assert!(first.1.max(second.1) <= 256);
+    println!("figure: opening {count} finished instances in {stored} MiB: {read} MiB read, {resident} MiB resident");
+    assert!(read <= 4 + stored / 20, "it read {read} of {stored} MiB");
+    assert!(resident <= 128);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod formats;
 mod growth;
 mod limits;
 mod power_cuts;
+mod recovery;
 mod soak;
 mod syncs;
 mod usage;

@@ -66,9 +66,10 @@ fn run_one(api: &Api, number: usize) {
     assert_eq!(ended["output"], input, "{ended}");
 }
 
-/// The most that was seen in a tenth of the run.
+/// The median latency in a tenth of the run, and the most that was used.
 #[derive(Default)]
 struct Peaks {
+    median_microseconds: u64,
     resident_kib: u64,
     descriptors: u64,
     threads: u64,
@@ -117,7 +118,7 @@ fn a_host_under_steady_load_does_not_grow() {
             peaks.threads,
             usage::bytes_under(&folder.join(".windlass")) / MIB,
         );
-        tenths.push(peaks);
+        tenths.push(Peaks { median_microseconds: latencies[latencies.len() / 2].as_micros() as u64, ..peaks });
     }
     eventually("every instance has ended and is purged", || {
         (server.api.get("/v1/instances").json(200)["instances"] == json!([])).then_some(())
@@ -128,6 +129,8 @@ fn a_host_under_steady_load_does_not_grow() {
             |of: fn(&Peaks) -> u64| [&tenths[..5], &tenths[5..]].map(|half| half.iter().map(of).max().unwrap());
         let [early, late] = halves(|peaks| peaks.resident_kib);
         assert!(late <= early + early / 5, "memory grew from {early} KiB to {late} KiB");
+        let [early, late] = halves(|peaks| peaks.median_microseconds);
+        assert!(late <= early + early / 2, "the median latency grew from {early} µs to {late} µs");
         let [early, late] = halves(|peaks| peaks.descriptors);
         assert!(late <= early + 8, "descriptors grew from {early} to {late}");
         let [early, late] = halves(|peaks| peaks.threads);

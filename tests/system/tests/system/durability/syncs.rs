@@ -1,4 +1,4 @@
-//! Makes a host's syncs do nothing, fail, or stop the process. `syncs.c` does the work.
+//! Makes a host's syncs do nothing, fail, or stop the process, and makes its reads fail. `syncs.c` does the work.
 
 use std::process::Command;
 
@@ -41,6 +41,10 @@ impl Syncs {
 
     pub fn fail(&self, files: &str) {
         self.plan(&format!("fail {files}"));
+    }
+
+    pub fn fail_reads(&self, files: &str) {
+        self.plan(&format!("unreadable {files}"));
     }
 
     /// Stops the process in the middle of the `count`th such sync. A process can be told this once.

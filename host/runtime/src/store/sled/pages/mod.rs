@@ -1,0 +1,249 @@
+//! The ordered map that checkpoints write, packed into sled.
+//!
+//! sled spends memory and work on each of its keys, so neighbours share one: a *block*, stored under its *bound*. A
+//! key belongs to the first block whose bound is not below it. A large value is stored apart, in chunks.
+//!
+//! A full block is split by writing its lower pieces and then what is left of it. Until then it repeats their entries,
+//! so whoever reads a block ignores what is not above the bound before it.
+
+use std::ops::{Bound, Range};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use itertools::{EitherOrBoth, Itertools};
+use serde::{Deserialize, Serialize};
+use serde_bytes::{ByteBuf, Bytes};
+use sled::IVec;
+use windlass_core::saved::FormatError;
+
+use super::tree::Tree;
+use crate::store::StoreResult;
+use crate::store::local::Order;
+
+/// The most that a chunk holds, or a block of several entries.
+pub(crate) const CHUNK_BYTES: usize = 4 << 10;
+/// A change rewrites its whole block, and indexes change at random places.
+const BLOCK_ENTRIES: usize = 16;
+
+/// Chunks, by key and number, sort before this key, and blocks after it. It names the last block to be split.
+const SPLIT: &[u8] = b"1";
+const CHUNKS: &[u8] = b"0";
+const BLOCKS: &[u8] = b"2";
+
+/// A value as its block holds it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Stored<B = ByteBuf> {
+    Whole(B),
+    Chunks(u32),
+}
+
+type Entry<'a> = (&'a Bytes, Stored<&'a Bytes>);
+
+struct Block {
+    sled_key: IVec,
+    bytes: IVec,
+}
+
+impl Block {
+    fn bound(&self) -> &[u8] {
+        &self.sled_key[BLOCKS.len()..]
+    }
+
+    fn entries(&self) -> StoreResult<Vec<Entry<'_>>> {
+        Ok(postcard::from_bytes(&self.bytes).map_err(FormatError::from)?)
+    }
+}
+
+fn block_key(bound: &[u8]) -> Vec<u8> {
+    [BLOCKS, bound].concat()
+}
+
+fn chunk_key(key: &[u8], number: u32) -> Vec<u8> {
+    [CHUNKS, key, &number.to_be_bytes()].concat()
+}
+
+fn chunk_count(stored: Stored<&Bytes>) -> u32 {
+    if let Stored::Chunks(count) = stored { count } else { 0 }
+}
+
+/// How many of the entries go in the next block. The last two blocks get half each, to leave room in both.
+fn next_block_length(entries: &[Entry<'_>]) -> usize {
+    let sizes = entries.iter().take(BLOCK_ENTRIES).scan(0, |bytes, (key, stored)| {
+        *bytes += key.len() + if let Stored::Whole(value) = stored { value.len() } else { 0 };
+        Some(*bytes)
+    });
+    let fitting = sizes.take_while(|bytes| *bytes <= CHUNK_BYTES).count().max(1);
+    if fitting < entries.len() { fitting.min(entries.len().div_ceil(2)) } else { fitting }
+}
+
+#[derive(Clone)]
+pub(crate) struct Pages {
+    pub(super) tree: Arc<Tree>,
+    splits: Arc<AtomicU64>,
+}
+
+impl Pages {
+    pub(super) fn open(folder: &Path) -> Result<Self, Box<dyn std::error::Error>> {
+        let pages = Self { tree: Arc::new(Tree::open(folder)?), splits: Arc::default() };
+        pages.finish_split()?;
+        Ok(pages)
+    }
+
+    /// The repeats that a crash left in a block would come back to life once the pieces before it were removed.
+    fn finish_split(&self) -> StoreResult<()> {
+        let Some(bound) = self.tree.get(SPLIT)? else { return Ok(()) };
+        let Some((block, before)) = self.block_of(&bound)?.zip(self.block_before(&bound)?) else { return Ok(()) };
+        let entries = block.entries()?;
+        match entries.partition_point(|(key, _)| **key <= before.bound()) {
+            0 => Ok(()),
+            repeats => self.put_block(block.bound(), &entries[repeats..]),
+        }
+    }
+
+    fn block_of(&self, key: &[u8]) -> StoreResult<Option<Block>> {
+        loop {
+            // A search can pass the place of a new piece, and then find the block without that piece's entries.
+            let splits = self.splits.load(SeqCst);
+            let found = self.tree.first_from(&block_key(key))?;
+            if self.splits.load(SeqCst) == splits {
+                return Ok(found.map(|(sled_key, bytes)| Block { sled_key, bytes }));
+            }
+        }
+    }
+
+    fn block_before(&self, key: &[u8]) -> StoreResult<Option<Block>> {
+        let found = self.tree.last_before(&block_key(key))?.filter(|(sled_key, _)| sled_key.starts_with(BLOCKS));
+        Ok(found.map(|(sled_key, bytes)| Block { sled_key, bytes }))
+    }
+
+    pub fn get(&self, key: &[u8]) -> StoreResult<Option<Vec<u8>>> {
+        let Some(block) = self.block_of(key)? else { return Ok(None) };
+        let found = block.entries()?.into_iter().find(|(held, _)| **held == key);
+        found.map(|(_, stored)| self.whole(key, stored.to_owned())).transpose()
+    }
+
+    pub fn whole(&self, key: &[u8], stored: Stored) -> StoreResult<Vec<u8>> {
+        let count = match stored {
+            Stored::Whole(value) => return Ok(value.into_vec()),
+            Stored::Chunks(count) => count,
+        };
+        let mut value = Vec::with_capacity(count as usize * CHUNK_BYTES);
+        for number in 0..count {
+            let chunk = self.tree.get(&chunk_key(key, number))?;
+            value.extend_from_slice(&chunk.ok_or_else(|| FormatError::Damaged("a chunk is missing".into()))?);
+        }
+        Ok(value)
+    }
+
+    /// Keys with their values as stored, for [`whole`](Self::whole).
+    pub fn range(
+        &self,
+        range: Range<&[u8]>,
+        order: Order,
+    ) -> impl Iterator<Item = StoreResult<(Vec<u8>, Stored)>> + use<'_> {
+        let mut rest = range.start.to_vec()..range.end.to_vec();
+        std::iter::from_fn(move || (!rest.is_empty()).then(|| self.take_block(&mut rest, order))).flatten_ok()
+    }
+
+    /// Takes what one block holds off an end of `rest`.
+    fn take_block(&self, rest: &mut Range<Vec<u8>>, order: Order) -> StoreResult<Vec<(Vec<u8>, Stored)>> {
+        let after = |block: &Block| [block.bound(), &[0]].concat();
+        // After an error there is nothing more.
+        let mut taken = std::mem::take(rest);
+        let block = match order {
+            Order::Ascending => {
+                let block = self.block_of(&taken.start)?;
+                block.iter().for_each(|block| *rest = after(block)..taken.end.clone());
+                block
+            }
+            Order::Descending => {
+                // What comes after a bound is in another block than the bound.
+                let last = taken.end.strip_suffix(&[0]).unwrap_or(&taken.end);
+                let block = self.block_of(last)?;
+                if let Some(before) = self.block_before(last)? {
+                    *rest = taken.start.clone()..after(&before);
+                    taken.start = taken.start.max(rest.end.clone());
+                }
+                block
+            }
+        };
+        let entries = block.as_ref().map(Block::entries).transpose()?.unwrap_or_default();
+        let wanted = (Bound::Included(&taken.start[..]), Bound::Excluded(&taken.end[..]));
+        let wanted = entries.into_iter().filter(|(key, _)| std::ops::RangeBounds::<[u8]>::contains(&wanted, &key[..]));
+        let entries = wanted.map(|(key, stored)| (key.to_vec(), stored.to_owned()));
+        Ok(if order == Order::Ascending { entries.collect() } else { entries.rev().collect() })
+    }
+
+    /// Puts and removes keys, given in order, durably. It need not be atomic, since the journal holds them meanwhile.
+    pub(super) fn write<'a>(&self, changes: impl IntoIterator<Item = (&'a [u8], Option<&'a [u8]>)>) -> StoreResult<()> {
+        let mut changes = changes.into_iter().peekable();
+        while let Some((first, _)) = changes.peek() {
+            let block = self.block_of(first)?;
+            let (bound, old) = (block.as_ref().map(Block::bound), block.as_ref().map(Block::entries).transpose()?);
+            let its_changes = changes.peeking_take_while(|(key, _)| bound.is_none_or(|bound| *key <= bound));
+            let mut entries = Vec::new();
+            for pair in old.into_iter().flatten().merge_join_by(its_changes, |(old, _), (new, _)| old[..].cmp(new)) {
+                entries.extend(match pair {
+                    EitherOrBoth::Left(kept) => Some(kept),
+                    EitherOrBoth::Right((key, value)) => self.store_value(key, value, 0)?,
+                    EitherOrBoth::Both((_, old), (key, value)) => self.store_value(key, value, chunk_count(old))?,
+                });
+            }
+            if let Some(bound) = bound.or(entries.last().map(|(key, _)| &key[..])) {
+                self.replace_block(bound, &entries)?;
+            }
+        }
+        self.tree.sync()
+    }
+
+    /// Brings a key's chunks up to date, and returns its entry.
+    fn store_value<'a>(
+        &self,
+        key: &'a [u8],
+        value: Option<&'a [u8]>,
+        old_chunks: u32,
+    ) -> StoreResult<Option<Entry<'a>>> {
+        let mut chunks = 0;
+        for chunk in value.iter().filter(|value| value.len() > CHUNK_BYTES).flat_map(|value| value.chunks(CHUNK_BYTES))
+        {
+            self.tree.insert(&chunk_key(key, chunks), chunk)?;
+            chunks += 1;
+        }
+        (chunks..old_chunks).try_for_each(|number| self.tree.remove(&chunk_key(key, number)))?;
+        let stored = |value| if chunks > 0 { Stored::Chunks(chunks) } else { Stored::Whole(Bytes::new(value)) };
+        Ok(value.map(|value| (Bytes::new(key), stored(value))))
+    }
+
+    fn replace_block(&self, bound: &[u8], mut entries: &[Entry<'_>]) -> StoreResult<()> {
+        if next_block_length(entries) < entries.len() {
+            self.tree.insert(SPLIT, bound)?;
+            while let (piece @ [.., (last, _)], rest @ [_, ..]) = entries.split_at(next_block_length(entries)) {
+                self.put_block(last, piece)?;
+                entries = rest;
+            }
+            self.splits.fetch_add(1, SeqCst);
+        }
+        self.put_block(bound, entries)
+    }
+
+    fn put_block(&self, bound: &[u8], entries: &[Entry<'_>]) -> StoreResult<()> {
+        if entries.is_empty() {
+            return self.tree.remove(&block_key(bound));
+        }
+        let bytes = postcard::to_extend(entries, Vec::with_capacity(CHUNK_BYTES)).map_err(FormatError::from)?;
+        self.tree.insert(&block_key(bound), &bytes)
+    }
+}
+
+impl Stored<&Bytes> {
+    fn to_owned(self) -> Stored {
+        match self {
+            Self::Whole(value) => Stored::Whole(value.to_owned()),
+            Self::Chunks(count) => Stored::Chunks(count),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
