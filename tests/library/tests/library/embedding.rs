@@ -130,7 +130,7 @@ async fn with_room_for_one_a_chain_of_ten_children_completes() {
 
 #[tokio::test(start_paused = true)]
 async fn overdue_timers_fire_once_each_within_the_hosts_capacity() {
-    const TIMERS: usize = 3000;
+    const TIMERS: usize = 50_000;
     let (store, present) = (MemoryStore::new(), Arc::new(Mutex::new((0, 0, 0))));
     let bundle = flows(&[("a", "  - sleep: {wait: PT1H}\n  - it: {call: step}")]);
     let first = builder().store(store.clone()).native(Turnstile::open().native()).bundle(bundle).start().await.unwrap();

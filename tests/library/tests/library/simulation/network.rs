@@ -9,6 +9,7 @@ use tokio::time::sleep;
 use windlass::store::*;
 use windlass::{MemoryStore, Time};
 
+use self::Fault::*;
 use super::world::World;
 use super::{LEASE, Sabotage};
 
@@ -20,6 +21,22 @@ pub struct Link {
     pub crash: Arc<Notify>,
     pub hears_notices: bool,
 }
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    LateRequest,
+    LateReply,
+    LateBoth,
+    LostRequest,
+    LostReply,
+    /// The sender gets an error and goes on, and the request arrives after all.
+    Abandoned,
+    CrashBefore,
+    CrashAfter,
+}
+
+const FAULTS: [Fault; 8] =
+    [LateRequest, LateReply, LateBoth, LostRequest, LostReply, Abandoned, CrashBefore, CrashAfter];
 
 fn unavailable<T>() -> StoreResult<T> {
     Err(StoreError::Unavailable("simulated".into()))
@@ -42,24 +59,25 @@ impl Link {
         }
         let pause =
             || Duration::from_millis(world.draw(if world.draw(3) == 0 { 3 * LEASE.as_millis() as u64 } else { 30 }));
-        let (before, after, fault) = (pause(), pause(), world.draw(if may_crash { 7 } else { 5 }));
+        let (before, after) = (pause(), pause());
+        let fault = FAULTS[world.draw(FAULTS.len() as u64 - if may_crash { 0 } else { 2 }) as usize];
         let carried = tokio::spawn(async move {
-            if fault == 5 {
+            if fault == CrashBefore {
                 crash.notify_one();
             }
-            if matches!(fault, 0 | 1 | 5) {
+            if matches!(fault, LateRequest | LateBoth | Abandoned | CrashBefore) {
                 sleep(before).await;
             }
-            let result = if fault == 2 { unavailable() } else { operation(world.store.clone()).await };
-            if fault == 6 {
+            let result = if fault == LostRequest { unavailable() } else { operation(world.store.clone()).await };
+            if fault == CrashAfter {
                 crash.notify_one();
             }
-            if matches!(fault, 1 | 3 | 6) {
+            if matches!(fault, LateBoth | LateReply | CrashAfter) {
                 sleep(after).await;
             }
-            if fault == 4 { unavailable() } else { result }
+            if fault == LostReply { unavailable() } else { result }
         });
-        carried.await.unwrap()
+        if fault == Abandoned { unavailable() } else { carried.await.unwrap() }
     }
 }
 
