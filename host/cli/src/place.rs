@@ -72,12 +72,14 @@ pub fn json_argument(option: &str, argument: &str) -> Outcome<Value> {
         }
         None => (option, argument.into()),
     };
-    let value = Value::from_json(as_text(place, bytes)?.trim_start_matches('\u{feff}')).map_err(|error| {
+    let text = as_text(place, bytes)?;
+    let value = Value::from_json(text.trim_start_matches('\u{feff}')).map_err(|error| {
         let (message, position) =
             (error.to_string(), Position { line: error.line() as u32, column: error.column().max(1) as u32 });
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
         let help = format!("write it like {option} '{{\"sku\": \"rope\"}}', or {option} @FILE");
-        Diagnostic::new(format!("{option} is not JSON: {cause}")).at(place, position).help(help)
+        let refusal = Diagnostic::new(format!("{option} is not JSON: {cause}")).at(place, position);
+        if place == option { refusal.help(help) } else { refusal }.noting_odd_spaces(&text)
     })?;
     value.within_limits().map_err(|excess| Diagnostic::new(format!("{option} {excess}")).at(place, None))?;
     Ok(value)

@@ -43,6 +43,18 @@ impl Diagnostic {
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
+
+    /// Points out a character that looks like a space, if `source` has one on this line or the one before.
+    #[must_use]
+    pub fn noting_odd_spaces(self, source: &str) -> Self {
+        let last = self.position.map_or(0, |position| position.line as usize);
+        let odd = source.lines().zip(1..=last).skip(last.saturating_sub(2)).find_map(|(line, number)| {
+            let is_odd = |letter: &char| !letter.is_ascii() && letter.is_whitespace() || *letter == '\u{200b}';
+            let (letter, column) = line.chars().zip(1..).find(|(letter, _)| is_odd(letter))?;
+            Some(format!("line {number} has U+{:04X} at column {column}, which is not a plain space", letter as u32))
+        });
+        Self { help: odd.into_iter().chain(self.help).reduce(|odd, help| format!("{odd}; {help}")), ..self }
+    }
 }
 
 impl fmt::Display for Diagnostic {

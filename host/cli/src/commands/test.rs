@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::{Deserialize, Deserializer};
-use windlass::project::read_text;
+use windlass::project::{Gathered, read_text};
 use windlass::testing::{self, Answer, WorkflowTest};
-use windlass::{Action, Bundle, CloudEvent, Diagnostic, ErrorKind, Problem, Span, Status, Time, Value};
+use windlass::{Action, CloudEvent, Diagnostic, Error, ErrorKind, Problem, Span, Status, Time, Value};
+use windlass_core::diagnostic::nearest;
 use windlass_core::problem::short_type;
 
 use crate::args::Global;
@@ -16,7 +17,7 @@ use crate::place::Place;
 use crate::render::{safe, say, say_json};
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the keys `workflow` and `tests`")]
 struct Suite {
     workflow: PathBuf,
     tests: Vec<Case>,
@@ -116,11 +117,23 @@ impl Mocked {
     }
 }
 
+impl Injected {
+    /// Any other key is an attribute of the event, so only a near miss can be told from one.
+    fn check(&self) -> Result<(), Diagnostic> {
+        const KEYS: [&str; 7] = ["after", "broadcast", "data", "data_base64", "source", "subject", "id"];
+        let mut unknown = self.attributes.keys().filter(|key| !KEYS.contains(&key.as_str()));
+        unknown.find_map(|key| Some((key, nearest(key, KEYS)?))).map_or(Ok(()), |(key, near)| {
+            Err(Diagnostic::new(format!("unknown key `{key}` in `events`")).help(format!("did you mean `{near}`?")))
+        })
+    }
+}
+
 impl Case {
-    fn run(&self, bundle: Bundle, workflow: &str) -> Outcome<testing::Outcome> {
-        let mut test = self.mocks.iter().fold(WorkflowTest::new(bundle), |test, (activity, answers)| {
-            test.mock(activity, answers.iter().map(Mocked::answer))
-        });
+    fn run(&self, gathered: &Gathered) -> Outcome<testing::Outcome> {
+        let mut test =
+            self.mocks.iter().fold(WorkflowTest::new(gathered.bundle.clone()), |test, (activity, answers)| {
+                test.mock(activity, answers.iter().map(Mocked::answer))
+            });
         test = self.now.into_iter().fold(test, WorkflowTest::starting_at);
         test = self.horizon.into_iter().fold(test, |test, horizon| test.horizon(horizon.0));
         for injected in &self.events {
@@ -137,7 +150,12 @@ impl Case {
             test = test
                 .act(after.0, [Action::Cancel, Action::Terminate, Action::Suspend, Action::Resume][*action as usize]);
         }
-        Ok(test.run(workflow, self.input.as_ref().unwrap_or(&Value::object::<&str>([])))?)
+        let workflow = gathered.first.as_ref().map(|definition| definition.name.to_string()).unwrap_or_default();
+        // A component that has not been built is no matter if all its calls are mocked.
+        test.run(&workflow, self.input.as_ref().unwrap_or(&Value::object::<&str>([]))).map_err(|error| match error {
+            Error::Refused(found) => Error::Refused(gathered.with_causes(found)).into(),
+            error => error.into(),
+        })
     }
 }
 
@@ -182,16 +200,17 @@ impl Expected {
     }
 }
 
-fn load(global: &Global, file: &Path) -> Outcome<(Suite, Bundle, String)> {
+fn load(global: &Global, file: &Path) -> Outcome<(Suite, Gathered)> {
     let name = file.display().to_string();
     let data = serde_json::json!(windlass_core::load::parse_data(&name, &read_text(file)?)?);
     let suite: Suite =
         serde_path_to_error::deserialize(data).map_err(|error| Diagnostic::new(error.to_string()).at(&name, None))?;
+    let mut events = suite.tests.iter().flat_map(|case| &case.events);
+    events.try_for_each(Injected::check).map_err(|refusal| refusal.at(&name, None))?;
     let workflow = file.with_file_name("").join(&suite.workflow);
     let gathered = Place::find(global.clone(), Some(&workflow))?.project.gather(std::slice::from_ref(&workflow))?;
     read_text(&workflow)?;
-    // A component that has not been built is no matter if all its calls are mocked.
-    Ok((suite, gathered.bundle, gathered.first.map(|definition| definition.name.to_string()).unwrap_or_default()))
+    Ok((suite, gathered))
 }
 
 pub fn test(global: Global, mut files: Vec<PathBuf>) -> Outcome {
@@ -204,9 +223,9 @@ pub fn test(global: Global, mut files: Vec<PathBuf>) -> Outcome {
     }
     let (mut results, mut failed) = (Vec::new(), 0);
     for file in &files {
-        let (suite, bundle, workflow) = load(&global, file)?;
+        let (suite, gathered) = load(&global, file)?;
         for case in &suite.tests {
-            let differences = case.expect.differences(&case.run(bundle.clone(), &workflow)?);
+            let differences = case.expect.differences(&case.run(&gathered)?);
             failed += usize::from(!differences.is_empty());
             if !global.json {
                 say(format!(

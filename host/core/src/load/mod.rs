@@ -78,7 +78,7 @@ pub fn load(file: &str, source: &str) -> Loaded {
     let mut loader = Loader::default();
     let root = yaml::read(source, limits::DEFINITION_BYTES, &mut loader.report);
     let (name, definition) = root.map_or((None, None), |root| loader.workflow(&root));
-    let diagnostics = loader.report.into_diagnostics(file);
+    let diagnostics = loader.report.into_diagnostics(file, source);
     loader.references.sort_by_key(|reference| reference.position);
     Loaded {
         name,
@@ -95,7 +95,7 @@ pub fn load(file: &str, source: &str) -> Loaded {
 pub fn parse_data(file: &str, source: &str) -> Result<Value, Diagnostic> {
     let mut report = Report::default();
     let root = yaml::read(source, limits::VALUE_BYTES, &mut report);
-    match report.into_diagnostics(file).into_iter().next() {
+    match report.into_diagnostics(file, source).into_iter().next() {
         Some(diagnostic) => Err(diagnostic),
         None => Ok(root.map(|root| root.value).unwrap_or_default()),
     }

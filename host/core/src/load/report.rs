@@ -50,12 +50,16 @@ impl Report {
         }
     }
 
-    pub fn into_diagnostics(self, file: &str) -> Vec<Diagnostic> {
+    pub fn into_diagnostics(self, file: &str, source: &str) -> Vec<Diagnostic> {
         let rest = self.first_left_out.map(|position| {
             ((position, format!("there are more than {SHOWN} errors")), "correct these to see the rest".to_owned())
         });
         let faults = self.faults.into_iter().chain(rest);
-        faults.map(|((position, message), help)| Diagnostic::new(message).at(file, position).help(help)).collect()
+        faults
+            .map(|((position, message), help)| {
+                Diagnostic::new(message).at(file, position).help(help).noting_odd_spaces(source)
+            })
+            .collect()
     }
 }
 

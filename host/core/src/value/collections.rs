@@ -1,6 +1,6 @@
 //! Shared arrays and objects that keep their size and depth up to date.
 
-use std::ops::Deref;
+use std::ops::{Deref, IndexMut};
 use std::sync::Arc;
 
 use super::Value;
@@ -38,6 +38,18 @@ impl<T> Measured<T> {
         self.deepest -= usize::from(value.depth() == self.depth);
     }
 
+    fn change<R>(&mut self, index: usize, change: impl FnOnce(&mut Value) -> R) -> R
+    where
+        T: IndexMut<usize, Output = Value>,
+    {
+        let mut part = std::mem::take(&mut self.content[index]);
+        self.discount(0, &part);
+        let result = change(&mut part);
+        self.count(0, &part);
+        self.content[index] = part;
+        result
+    }
+
     fn bracketed_bytes(&self) -> usize {
         self.bytes.max(1).saturating_add(1)
     }
@@ -72,11 +84,7 @@ impl Array {
     /// Lends out the item at `index`, which must exist. O(1), unless the array is shared or gets shallower.
     pub(crate) fn change<R>(&mut self, index: usize, change: impl FnOnce(&mut Value) -> R) -> R {
         let inner = Arc::make_mut(&mut self.0);
-        let mut item = std::mem::take(&mut inner.content[index]);
-        inner.discount(0, &item);
-        let result = change(&mut item);
-        inner.count(0, &item);
-        inner.content[index] = item;
+        let result = inner.change(index, change);
         if inner.deepest == 0 {
             *self = std::mem::take(&mut inner.content).into();
         }
@@ -150,11 +158,7 @@ impl Object {
     /// Lends out the member at `index`, which must exist. O(1), unless the object is shared or gets shallower.
     pub(crate) fn change<R>(&mut self, index: usize, change: impl FnOnce(&mut Value) -> R) -> R {
         let inner = Arc::make_mut(&mut self.0);
-        let mut member = std::mem::take(&mut inner.content[index]);
-        inner.discount(0, &member);
-        let result = change(&mut member);
-        inner.count(0, &member);
-        inner.content[index] = member;
+        let result = inner.change(index, change);
         if inner.deepest == 0 {
             *self = std::mem::take(&mut inner.content).into();
         }

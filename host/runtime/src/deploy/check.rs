@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use windlass_core::Diagnostic;
 use windlass_core::definition::{Definition, Template, WorkflowName};
 use windlass_core::diagnostic::{listed, nearest};
@@ -181,7 +182,7 @@ impl Checker<'_> {
             Target::Workflow(child) => self.check_child(child, names),
             Target::Secret(name) if !self.policy.secrets.contains_key(&**name) => {
                 Err(Diagnostic::new(format!("no secret `{name}`"))
-                    .help(format!("add it under `[secrets]`; there is {}", listed(self.policy.secrets.keys()))))
+                    .help(format!("add it under `[secrets]`, which has {}", listed(self.policy.secrets.keys()))))
             }
             Target::Origin(origin) => {
                 let written = AllowList::of([origin]);
@@ -232,6 +233,7 @@ impl Checker<'_> {
                         .copied()
                         .chain(self.policy.natives.keys().map(String::as_str))
                         .chain(BUILT_IN_CALLS)
+                        .unique()
                 };
                 Err(unknown.help(match nearest(component, known()) {
                     Some(near) => format!("did you mean `{near}`?"),

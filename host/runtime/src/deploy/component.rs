@@ -101,7 +101,7 @@ impl Component {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = crate::project::read_file(path, sandbox::COMPONENT_BYTES)
-            .map_err(|refusal| refusal.help("`windlass build` builds a project's components"))?;
+            .map_err(|refusal| refusal.help("build it with `windlass build`, or copy it there"))?;
         Ok(Self { file: Some(path.display().to_string()), ..Self::from_bytes(bytes) })
     }
 

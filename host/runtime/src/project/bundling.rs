@@ -69,17 +69,20 @@ impl Gathered {
     /// # Errors
     /// [`Error::Refused`], with all the reasons.
     pub async fn check(&self, builder: &mut RuntimeBuilder) -> Result<()> {
-        let mut refusals = self.refusals.clone();
-        refusals.extend(self.unreadable.iter().map(|(_, refusal)| refusal.clone()));
-        if let Err(Error::Refused(found)) = builder.check(&self.bundle).await {
-            // What follows from a cause that is named already would only confuse.
-            let follows = |refusal: &Diagnostic| {
-                self.missing.iter().any(|name| refusal.message.starts_with(&format!("no activity `{name}.")))
-                    || self.unreadable.iter().any(|(subject, _)| refusal.message.contains(subject))
-            };
-            refusals.extend(found.into_iter().filter(|refusal| !follows(refusal)));
-        }
+        let found = if let Err(Error::Refused(found)) = builder.check(&self.bundle).await { found } else { Vec::new() };
+        let unreadable = self.unreadable.iter().map(|(_, refusal)| refusal.clone());
+        let follows =
+            |refusal: &Diagnostic| self.unreadable.iter().any(|(subject, _)| refusal.message.contains(subject));
+        let refusals = self.with_causes(unreadable.chain(found.into_iter().filter(|refusal| !follows(refusal))));
         if refusals.is_empty() { Ok(()) } else { Err(Error::Refused(refusals)) }
+    }
+
+    /// The files that could not be read, and those of the bundle's refusals that do not follow from that.
+    pub fn with_causes(&self, found: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
+        let follows = |refusal: &Diagnostic| {
+            self.missing.iter().any(|name| refusal.message.starts_with(&format!("no activity `{name}.")))
+        };
+        self.refusals.iter().cloned().chain(found.into_iter().filter(|refusal| !follows(refusal))).collect()
     }
 }
 

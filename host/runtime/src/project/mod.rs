@@ -115,6 +115,7 @@ impl Project {
         let Some((path, text)) = &self.file else { return Diagnostic::new(message) };
         Diagnostic::new(message)
             .at(path.display().to_string(), span.into().map(|span| files::position(text, span.start)))
+            .noting_odd_spaces(text)
     }
 
     /// Its store; `.windlass` unless the settings name another.
@@ -217,34 +218,29 @@ impl Project {
     /// # Errors
     /// If a token cannot be read, or a tenant lists something that is not there.
     pub fn add_tenants(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder> {
-        let (tenants, refusals) = self.tenants(&builder);
-        if !refusals.is_empty() {
-            return Err(Error::Refused(refusals));
-        }
-        Ok(tenants.into_iter().fold(builder, |builder, (name, policy)| builder.tenant(name, policy)))
+        let (builder, refusals) = self.add_usable_tenants(builder, |token| Some(token.read(&self.folder)));
+        if refusals.is_empty() { Ok(builder) } else { Err(Error::Refused(refusals)) }
     }
 
     /// As [`add_tenants`](Self::add_tenants), for a host that answers no tenant's requests but may run their instances.
     /// It needs no tokens, and an instance waits for another host if its secret or database cannot be read here.
     pub fn add_tenants_without_tokens(&self, builder: RuntimeBuilder) -> RuntimeBuilder {
-        self.tenants(&builder).0.into_iter().fold(builder, |builder, (name, mut policy)| {
-            policy.token = None;
-            if policy.check().is_empty() { builder.tenant(name, policy) } else { builder }
-        })
+        self.add_usable_tenants(builder, |_| None).0
     }
 
-    fn tenants(&self, builder: &RuntimeBuilder) -> (Vec<(&str, TenantPolicy)>, Vec<Diagnostic>) {
-        let (mut tenants, mut refusals) = (Vec::new(), Vec::new());
+    fn add_usable_tenants(
+        &self,
+        mut builder: RuntimeBuilder,
+        read_token: impl Fn(&Sensitive) -> Option<Result<String, String>>,
+    ) -> (RuntimeBuilder, Vec<Diagnostic>) {
+        let mut refusals = Vec::new();
         for (name, config) in &self.config.tenants {
             let mut refuse = |cause: String| {
                 refusals.push(self.refusal(name.span(), format!("tenant `{name}` is not usable: {cause}")))
             };
             let mut policy = TenantPolicy::new().allow_http(config.allow_http.clone());
-            policy.token = config
-                .token
-                .as_ref()
-                .and_then(|token| token.read(&self.folder).map_err(&mut refuse).ok())
-                .map(Secret::new);
+            policy.token =
+                config.token.as_ref().and_then(|token| read_token(token)?.map_err(&mut refuse).ok()).map(Secret::new);
             policy.http_timeout = builder.policy.http_timeout;
             policy.live_instances = config.live_instances.or(policy.live_instances);
             policy.concurrent_calls =
@@ -265,12 +261,12 @@ impl Project {
             let misnamed = crate::api::check_tenant(name.get_ref()).err().map(|error| error.to_string());
             let is_default =
                 (name.get_ref() == crate::runtime::DEFAULT_TENANT).then(|| "the rest of this file sets it up".into());
-            policy.check().into_iter().for_each(|refusal| refuse(refusal.message));
-            match misnamed.or(is_default) {
-                Some(cause) => refuse(cause),
-                None => tenants.push((name.get_ref().as_str(), policy)),
+            let faults = policy.check().into_iter().map(|refusal| refusal.message).chain(misnamed.or(is_default));
+            match &faults.collect::<Vec<_>>()[..] {
+                [] => builder = builder.tenant(name.get_ref(), policy),
+                faults => faults.iter().cloned().for_each(refuse),
             }
         }
-        (tenants, refusals)
+        (builder, refusals)
     }
 }

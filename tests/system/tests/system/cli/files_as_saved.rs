@@ -55,6 +55,10 @@ fn a_slip_of_the_hand_is_refused_with_its_line() {
         ("greet.yaml", "      set:", "\tset:", ["tabs", "--> greet.yaml:4:"]),
         ("windlass.toml", "\"données\"", "données", ["quote", "--> windlass.toml:2:"]),
         ("input.json", "\"Zoë\"", "\"Zoë\",", ["trailing comma", "--> input.json:3:"]),
+        ("greet.yaml", "      set:", "      set:\u{a0}", ["U+00A0 at column 11", "--> greet.yaml:"]),
+        ("greet.yaml", "        name", "       \u{a0}name", ["U+00A0 at column 8", "--> greet.yaml:"]),
+        ("windlass.toml", "= ", "=\u{a0}", ["U+00A0 at column 8", "--> windlass.toml:2:"]),
+        ("input.json", ": ", ":\u{2009}", ["U+2009 at column 10", "--> input.json:2:"]),
     ] {
         let refused = run_with(file, |text| text.replace(clean, typed).into());
         assert_eq!(refused.status, Some(2), "{}", refused.stderr);

@@ -59,7 +59,7 @@ help: add its component under `[activities.shop]` in windlass.toml; there is `ht
         refusal(folder.write("windlass.toml", "[activities.shop]\ncomponent = 'build/shop.wasm'"), &[]),
         "error: cannot read the file: No such file or directory (os error 2)
   --> build/shop.wasm
-help: `windlass build` builds a project's components
+help: build it with `windlass build`, or copy it there
 "
     );
 }

@@ -48,6 +48,19 @@ fn test_refuses_to_pass_when_it_would_check_nothing() {
         folder.write("w.test.yaml", "{workflow: w.yaml, tests: [{name: a, expect: {outptu: 1}}]}").run(&["test"]);
     assert_eq!(misspelt.status, Some(2));
     assert_mentions(misspelt.stderr, &["tests[0].expect", "`outptu`", "--> w.test.yaml"]);
+    let late = "{workflow: w.yaml, tests: [{name: a, events: [{type: go, afetr: PT1H}], expect: {}}]}";
+    assert_mentions(folder.write("w.test.yaml", late).run(&["test"]).stderr, &["`afetr`", "did you mean `after`?"]);
+}
+
+#[test]
+fn test_names_a_component_that_is_needed_and_not_built() {
+    let folder = Folder::new();
+    folder
+        .workflow("w", "  - pay: {call: shop.charge}")
+        .write("windlass.toml", "activities.shop.component = 'shop.wasm'");
+    let refused = folder.write("w.test.yaml", "{workflow: w.yaml, tests: [{name: a, expect: {}}]}").run(&["test"]);
+    assert!(refused.status == Some(2) && !refused.stderr.contains("no activity"), "{refused:?}");
+    assert_mentions(refused.stderr, &["shop.wasm", "`windlass build`"]);
 }
 
 #[test]
