@@ -1,5 +1,6 @@
 //! Benchmarks. `docs/performance.md` has the figures and the method.
 
+mod abuse;
 mod driver;
 mod features;
 mod interfaces;
@@ -10,7 +11,7 @@ mod scale;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USAGE: &str = "usage: windlass-bench driver sled|postgres|serve
-       windlass-bench [calls] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]";
+       windlass-bench [calls] [abuse] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]";
 
 #[tokio::main]
 async fn main() {
@@ -24,6 +25,7 @@ async fn main() {
         println!("## {name}");
         match name {
             "calls" => features::calls().await,
+            "abuse" => abuse::all(),
             "languages" => features::languages().await,
             "payloads" => features::payloads().await,
             "shapes" => features::shapes().await,
