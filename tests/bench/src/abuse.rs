@@ -6,7 +6,7 @@ use windlass_test_support::{Folder, guest, workflow};
 use crate::measure::*;
 
 const ROUNDS: usize = 50;
-const SETTINGS: &str = "retention = '1s'\nactivities.probe = {component = 'probe.wasm', timeout = '200ms'}";
+const SETTINGS: &str = "retention = '1s'\nactivities.probe = {component = 'probe.wasm', timeout = '500ms'}";
 /// Each function, its input, and the status of the error that it ends in.
 const ATTEMPTS: [(&str, &str, Option<u16>); 10] = [
     ("spin", "{}", Some(408)),

@@ -1,6 +1,7 @@
 //! How costs grow with the size of a loop, and with what the store holds.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -31,13 +32,19 @@ pub async fn growth() {
         let runtime = on_sled(&folder).bundle(flows(&[("a", LOOP)])).start().await.unwrap();
         let (input, before) =
             (json!({"items": (0..items).map(|item| format!("item-{item:06}")).collect::<Value>()}), bytes_written());
+        // This resets the peak.
+        std::fs::write("/proc/self/clear_refs", "5").unwrap();
         let (took, _) = timed(run(&runtime, "a", &input)).await;
+        let peak_mb = resident_mb("self").1;
         runtime.shutdown().await;
         drop(runtime);
         costs.push((took.as_secs_f64(), bytes_written() - before));
         report(
             &format!("a for over {items} items with a save for each"),
-            format!("{took:.1?}, {:.1} MB written", (bytes_written() - before) / 1e6),
+            format!(
+                "{took:.1?}, {:.1} MB written, {peak_mb} MB resident at the peak",
+                (bytes_written() - before) / 1e6
+            ),
         );
     }
     report("the ratio", format!("{:.1} in time, {:.1} in bytes", costs[1].0 / costs[0].0, costs[1].1 / costs[0].1));
@@ -86,14 +93,22 @@ pub async fn million() {
         .write("loop.yaml", workflow("loop", &LOOP.replace(", metadata: {persistOnClose: true}", "")));
     let mut server = driver::serve(&folder);
     let (client, url) = (windlass::plain_http_client().build().unwrap(), server.api.url.clone());
+    let slowest = Arc::new(AtomicU64::new(0));
+    let slowest_micros = slowest.clone();
     let start = move |order: usize| {
         let request = client
             .post(format!("{url}/v1/workflows/a/instances?id=w{order}"))
             .bearer_auth(Server::TOKEN)
             .body(order.to_string());
-        async move { drop(request.send().await.unwrap().error_for_status().unwrap().bytes().await) }
+        let slowest = slowest_micros.clone();
+        async move {
+            let (took, _) =
+                timed(async { request.send().await.unwrap().error_for_status().unwrap().bytes().await }).await;
+            slowest.fetch_max(took.as_micros() as u64, Relaxed);
+        }
     };
     once(&format!("start {waiting} waiting instances over HTTP"), for_all(0..waiting, start)).await;
+    report("the slowest start", format!("{:.1?}", Duration::from_micros(slowest.load(Relaxed))));
     tokio::time::sleep(Duration::from_secs(3)).await;
     report("resident MB, now and at the peak", format!("{:?}", resident_mb(server.id())));
     for (signal, name) in [(Signal::KILL, "kill -9"), (Signal::TERM, "SIGTERM")] {

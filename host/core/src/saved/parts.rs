@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -91,7 +91,8 @@ fn is_large(value: &Value) -> bool {
 impl Parts {
     /// Encodes `state`, and says how the stored parts must change with it.
     pub(crate) fn encode<T: Serialize>(&mut self, state: &T) -> (Vec<u8>, PartChanges) {
-        let (bytes, record) = self.within_record(|| super::encode(state));
+        let mut bytes = Vec::with_capacity(1024);
+        let ((), record) = self.within_record(|| super::append(state, &mut bytes));
         self.refer_to(&record.links);
         let mut unreferenced = std::mem::replace(&mut self.roots, record.links);
         let mut removed = Vec::new();
@@ -144,7 +145,12 @@ impl Parts {
             }
         }
         let _reset = Reset;
-        RECORD.set(Some(Record { parts: std::mem::take(self), ..Record::default() }));
+        RECORD.set(Some(Record {
+            parts: std::mem::take(self),
+            written: HashMap::with_capacity(14),
+            values: Vec::with_capacity(16),
+            ..Record::default()
+        }));
         let result = work();
         let mut record = RECORD.take().unwrap_or_default();
         *self = std::mem::take(&mut record.parts);

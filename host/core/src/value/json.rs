@@ -27,7 +27,44 @@ impl Value {
 
     /// Writes compact JSON text.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("every key is a string")
+        let mut text = Vec::with_capacity(self.bytes().min(crate::limits::VALUE_BYTES));
+        self.write_json(&mut text).expect("a vector takes any text");
+        String::from_utf8(text).expect("JSON is UTF-8")
+    }
+
+    /// Unlike serde_json, which looks at one byte at a time, this copies a text that needs no escape.
+    fn write_json(&self, out: &mut Vec<u8>) -> serde_json::Result<()> {
+        fn write_text(text: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
+            // With no early exit, the compiler tests many bytes at once.
+            if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+                return serde_json::to_writer(out, text);
+            }
+            out.push(b'"');
+            out.extend_from_slice(text.as_bytes());
+            out.push(b'"');
+            Ok(())
+        }
+        match self {
+            Self::String(text) => return write_text(text, out),
+            Self::Array(items) if !items.is_empty() => {
+                for (index, item) in items.iter().enumerate() {
+                    out.push(if index == 0 { b'[' } else { b',' });
+                    item.write_json(out)?;
+                }
+                out.push(b']');
+            }
+            Self::Object(members) if !members.is_empty() => {
+                for (index, (key, member)) in members.iter().enumerate() {
+                    out.push(if index == 0 { b'{' } else { b',' });
+                    write_text(key, out)?;
+                    out.push(b':');
+                    member.write_json(out)?;
+                }
+                out.push(b'}');
+            }
+            _ => serde_json::to_writer(out, self)?,
+        }
+        Ok(())
     }
 
     /// Converts any serde type.

@@ -96,6 +96,7 @@ proptest! {
 
     #[test]
     fn json_reads_back_exactly(value in any_json()) {
+        prop_assert_eq!(value.to_json(), serde_json::to_string(&value).unwrap());
         prop_assert_eq!(parse_data("d.json", &value.to_json()).unwrap().to_json(), value.to_json());
     }
 }

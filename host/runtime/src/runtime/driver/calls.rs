@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::task::AbortHandle;
 use tracing::Instrument;
 use windlass_core::instance::{Call, FrameId, Stop, Transition};
@@ -13,7 +14,8 @@ use crate::activity::{CallFacts, Context};
 use crate::runtime::dispatch::{Dispatch, Race};
 
 struct UnderWay {
-    task: AbortHandle,
+    /// Absent if it ended in its first poll.
+    task: Option<AbortHandle>,
     race: Arc<Race>,
     context: Context,
     is_queued: bool,
@@ -21,7 +23,7 @@ struct UnderWay {
 
 impl Drop for UnderWay {
     fn drop(&mut self) {
-        self.task.abort();
+        self.task.iter().for_each(AbortHandle::abort);
     }
 }
 
@@ -32,6 +34,8 @@ pub(super) struct Calls {
     queued: usize,
     /// A signal that was received while waiting, and is yet to be acted on.
     pub early: Option<Signal>,
+    /// A call has used the driver's own turn.
+    pub ran_here: bool,
 }
 
 impl Calls {
@@ -63,17 +67,19 @@ impl Driver {
             }
         }
         if !self.is_leaving {
-            transition.calls.into_iter().for_each(|call| self.dispatch(call));
+            let is_alone = transition.calls.len() == 1 && self.calls.is_empty() && !more;
+            transition.calls.into_iter().for_each(|call| self.dispatch(call, is_alone));
         }
         more
     }
 
-    fn dispatch(&mut self, call: Call) {
+    fn dispatch(&mut self, call: Call, is_alone: bool) {
         let (Some(slot), Some(bindings)) = (self.slot.as_ref().filter(|slot| !slot.is_released), &self.bindings) else {
             return;
         };
         let (frame, activity, race) =
             (call.frame, bindings.activities.get(&call.activity).cloned(), Arc::<Race>::default());
+        let begins_here = is_alone && activity.as_ref().is_some_and(|activity| !activity.traits().reaches_outside);
         let (clock, gates) = (self.engine.clock.clone(), slot.session.gates.clone());
         let context = Context::new(CallFacts {
             key: self.key.clone(),
@@ -91,7 +97,11 @@ impl Driver {
             race: race.clone(),
             driver: slot.sender.clone(),
         };
-        let task = self.engine.tasks.spawn(dispatch.run().in_current_span()).abort_handle();
+        // A pure call is often over sooner than a task could be started for it.
+        let mut running = Box::pin(dispatch.run());
+        let has_ended = begins_here && running.as_mut().now_or_never().is_some();
+        let task = (!has_ended).then(|| self.engine.tasks.spawn(running.in_current_span()).abort_handle());
+        self.calls.ran_here |= begins_here;
         self.calls.under_way.insert(frame, UnderWay { task, race, context, is_queued: false });
     }
 

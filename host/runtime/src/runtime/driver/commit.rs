@@ -88,7 +88,7 @@ impl Driver {
     fn stage(&mut self, save: Save, release: bool, commit: &mut Commit, emitted: &mut Vec<Emitted>) -> Staged {
         let Save { state, parts, status, wake_at, task, error_type, effects } = save;
         let status = if self.slot.is_none() && status == Status::Running { Status::Pending } else { status };
-        let mut history = Vec::with_capacity(effects.history.len() * 128);
+        let mut history = Vec::with_capacity(effects.history.len() * 256);
         effects.history.iter().for_each(|entry| saved::append(entry, &mut history));
         let bytes = state.len() + history.len() + parts.added.iter().map(|(_, part)| part.len()).sum::<usize>();
         self.engine.tracking.counters.saved_bytes.fetch_add(bytes as u64, Relaxed);

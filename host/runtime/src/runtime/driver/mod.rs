@@ -158,10 +158,14 @@ impl Driver {
     }
 
     async fn drive(&mut self, committed: Transition) -> Result<()> {
-        let mut more = self.follow_up(committed);
+        let (mut turn_began, mut more) = (Instant::now(), self.follow_up(committed));
         while self.slot.as_ref().is_some_and(|slot| !slot.is_released) {
             if self.is_leaving && self.calls.is_empty() {
                 return Box::pin(self.leave()).await;
+            }
+            if std::mem::take(&mut self.calls.ran_here) && turn_began.elapsed() >= SLICE {
+                tokio::task::yield_now().await;
+                turn_began = Instant::now();
             }
             if !more && !self.wait().await {
                 return self.release(None).await;
@@ -177,6 +181,7 @@ impl Driver {
                 if !self.commit(save, release).await? {
                     return Box::pin(self.fall_back_from_oversize()).await;
                 }
+                turn_began = Instant::now();
             }
             more = self.follow_up(transition);
         }
@@ -230,6 +235,9 @@ impl Driver {
 
     /// Waits for a signal or a timer. Returns false if the instance has been idle for long enough to unload.
     async fn wait(&mut self) -> bool {
+        if self.slot.as_ref().is_some_and(|slot| !slot.signals.is_empty()) {
+            return true;
+        }
         let timer = self.instance.next_timer().map(|due| self.engine.clock.instant_of(due));
         let unload = self.calls.is_empty().then(|| Instant::now() + self.engine.settings.unload_after);
         let until = [timer, unload, self.solo.as_ref().map(|(_, until)| *until)].into_iter().flatten().min();

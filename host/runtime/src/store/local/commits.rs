@@ -34,6 +34,9 @@ impl Row {
 
 impl Database {
     pub(super) fn find(&self, key: &InstanceKey) -> StoreResult<Option<Row>> {
+        if let Some(row) = self.owned_rows.get(key) {
+            return Ok(Some(row.clone()));
+        }
         self.tables.record(&keys::name(key))?.map(|serial| self.row(serial)).transpose()
     }
 
@@ -49,7 +52,7 @@ impl Database {
             old_claim.into_iter().for_each(|key| self.tables.remove(key));
             if let Some((key, row)) = new_claim.zip(new) {
                 self.due_floors.lower_to(&key);
-                self.tables.add(key, row.summary.program.as_bytes().into());
+                self.tables.add(key, row.summary.program.as_bytes());
                 if row.owner.is_none() {
                     self.notices.push(Notice::Due(row.summary.wake_at.filter(|_| !row.summary.has_unseen_mail())));
                 }
@@ -57,7 +60,7 @@ impl Database {
         } else if let Some(((key, new), old)) = new_claim.zip(new).zip(old)
             && new.summary.program != old.summary.program
         {
-            self.tables.put(key, new.summary.program.as_bytes().into());
+            self.tables.put(key, new.summary.program.as_bytes());
         }
         if old.map(|row| &row.summary.group) != new.map(|row| &row.summary.group) {
             old.into_iter().try_for_each(|row| self.set_membership(row, false))?;
@@ -68,8 +71,9 @@ impl Database {
             (Some(row), None) => self.tables.remove(keys::name(&row.summary.key)),
             (None, None) => {}
         }
+        new.or(old).into_iter().for_each(|row| self.owned_rows.update(&row.summary.key, new));
         if let (None, Some(row)) = (old, new) {
-            self.tables.add(keys::name(&row.summary.key), saved::encode(&row.serial));
+            self.tables.add(keys::name(&row.summary.key), &saved::encode(&row.serial));
         }
         Ok(())
     }
@@ -81,7 +85,7 @@ impl Database {
             (keys::members(digest).time(*created_at).number(row.serial), keys::groups(&key.tenant).uuid(digest));
         let size = self.tables.record::<(Group, u64)>(&counter)?.map_or(0, |(_, size)| size);
         if is_member {
-            self.tables.add(member, Vec::new());
+            self.tables.add(member, &[]);
         } else {
             self.tables.remove(member);
         }
@@ -145,9 +149,9 @@ impl Database {
         (summary.updated_at, summary.wake_at, summary.seen) = (now, change.wake_at, change.seen);
         (summary.revision, summary.takeovers, summary.blocked) = (summary.revision + 1, 0, None);
 
-        self.tables.put(keys::field(row.serial, Field::State), change.state.clone());
+        self.tables.put(keys::field(row.serial, Field::State), &change.state);
         let part = |id: u64| keys::field(row.serial, Field::Part).number(id);
-        change.added_parts.iter().for_each(|(id, bytes)| self.tables.add(part(*id), bytes.clone()));
+        change.added_parts.iter().for_each(|(id, bytes)| self.tables.add(part(*id), bytes));
         change.removed_parts.iter().for_each(|id| self.tables.remove(part(*id)));
         self.append_history(&mut row, change)?;
         self.settle_mail(&mut row, change)?;
@@ -164,7 +168,7 @@ impl Database {
             row.last_batch.1 += change.history.len();
         } else {
             row.last_batch = (row.summary.history_len, change.history.len());
-            self.tables.add(batch.number(row.summary.history_len), change.history.clone());
+            self.tables.add(batch.number(row.summary.history_len), &change.history);
         }
         row.summary.history_len += change.history_count;
         Ok(())

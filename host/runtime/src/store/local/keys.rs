@@ -3,6 +3,7 @@
 //! What belongs to an instance is keyed by its serial number, so that new instances fill pages at one end, whatever
 //! their ids.
 
+use smallvec::SmallVec;
 use uuid::Uuid;
 use windlass_core::Time;
 use windlass_core::event::Topic;
@@ -11,7 +12,7 @@ use crate::store::InstanceKey;
 
 /// A key under construction.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Key(pub Vec<u8>);
+pub(crate) struct Key(pub SmallVec<[u8; 40]>);
 
 /// What an instance has under its serial number.
 #[derive(Clone, Copy)]
@@ -32,13 +33,11 @@ pub(super) enum Field {
 
 impl Key {
     fn under(prefix: u8) -> Self {
-        let mut bytes = Vec::with_capacity(40);
-        bytes.push(prefix);
-        Self(bytes)
+        Self(SmallVec::from_slice(&[prefix]))
     }
 
     pub fn number(mut self, number: u64) -> Self {
-        self.0.extend(number.to_be_bytes());
+        self.0.extend_from_slice(&number.to_be_bytes());
         self
     }
 
@@ -48,13 +47,13 @@ impl Key {
     }
 
     pub fn uuid(mut self, uuid: Uuid) -> Self {
-        self.0.extend(uuid.as_bytes());
+        self.0.extend_from_slice(uuid.as_bytes());
         self
     }
 
     /// Names and ids hold no NUL.
     pub fn text(mut self, text: &str) -> Self {
-        self.0.extend(text.as_bytes());
+        self.0.extend_from_slice(text.as_bytes());
         self.0.push(0);
         self
     }
@@ -62,7 +61,7 @@ impl Key {
     /// The first key after all that start with this one.
     pub fn end(&self) -> Self {
         let mut bytes = self.0.clone();
-        while bytes.pop_if(|byte| *byte == u8::MAX).is_some() {}
+        bytes.truncate(bytes.iter().rposition(|byte| *byte < u8::MAX).map_or(0, |last| last + 1));
         bytes.last_mut().into_iter().for_each(|byte| *byte += 1);
         Self(bytes)
     }

@@ -71,9 +71,10 @@ impl Database {
     }
 
     pub(super) fn store_letter(&mut self, serial: u64, letter: &StoredLetter) {
-        self.tables.add(keys::field(serial, Field::Letter).number(letter.number), windlass_core::saved::encode(letter));
+        self.tables
+            .add(keys::field(serial, Field::Letter).number(letter.number), &windlass_core::saved::encode(letter));
         if let Some(identity) = letter.identity {
-            self.tables.put(keys::field(serial, Field::Received).uuid(identity), Vec::new());
+            self.tables.put(keys::field(serial, Field::Received).uuid(identity), &[]);
         }
     }
 
@@ -108,8 +109,8 @@ impl Database {
     }
 
     pub(super) fn subscribe(&mut self, row: &Row, topic: Topic) {
-        self.tables.put(keys::field(row.serial, Field::Subscription).uuid(topic.0), Vec::new());
-        self.tables.put(keys::subscribers(&row.summary.key.tenant, topic).number(row.serial), Vec::new());
+        self.tables.put(keys::field(row.serial, Field::Subscription).uuid(topic.0), &[]);
+        self.tables.put(keys::subscribers(&row.summary.key.tenant, topic).number(row.serial), &[]);
     }
 
     pub(super) fn unsubscribe(&mut self, row: &Row, topic: Topic) {
@@ -143,7 +144,7 @@ impl Database {
 
     pub(super) fn retain(&mut self, event: &RetainedEvent) {
         let key = event_key(&event.tenant, event.identity);
-        index_keys(event).for_each(|index| self.tables.put(index, key.0.clone()));
+        index_keys(event).for_each(|index| self.tables.put(index, &key.0));
         self.tables.put_record(key, event);
     }
 
@@ -152,11 +153,11 @@ impl Database {
         let old = old.collect::<StoreResult<Vec<_>>>()?;
         let more = old.len() == FORGOTTEN_AT_ONCE;
         for (age, key) in old {
-            if let Some(event) = self.tables.record::<RetainedEvent>(&Key(key.clone()))? {
+            if let Some(event) = self.tables.record::<RetainedEvent>(&Key(key[..].into()))? {
                 index_keys(&event).for_each(|index| self.tables.remove(index));
             }
             self.tables.remove(age);
-            self.tables.remove(Key(key));
+            self.tables.remove(Key(key.into()));
         }
         Ok(more)
     }

@@ -5,6 +5,7 @@ mod commits;
 mod keys;
 mod leases;
 mod mail;
+mod owned;
 mod queries;
 mod tables;
 mod transfer;
@@ -26,6 +27,7 @@ pub struct Database {
     pub(crate) tables: Tables,
     hosts: Arc<Hosts>,
     notices: Vec<Notice>,
+    pub(crate) owned_rows: owned::OwnedRows,
     due_floors: claims::DueFloors,
     /// An operation failed half way, so the tables must not be synced.
     pub(crate) spoiled: Option<StoreError>,
@@ -33,7 +35,14 @@ pub struct Database {
 
 impl Database {
     pub(crate) fn new(tables: Tables, hosts: Arc<Hosts>) -> Self {
-        Self { tables, hosts, notices: Vec::new(), due_floors: Default::default(), spoiled: None }
+        Self {
+            tables,
+            hosts,
+            notices: Vec::new(),
+            owned_rows: Default::default(),
+            due_floors: Default::default(),
+            spoiled: None,
+        }
     }
 
     pub(crate) fn take_notices(&mut self) -> Vec<Notice> {

@@ -94,7 +94,7 @@ impl Tables {
         while !edits.is_empty() {
             let (edit, rest) = postcard::take_from_bytes(edits).map_err(saved::FormatError::from)?;
             match edit {
-                Edit::Put(key, value) => self.set(Key(key.into()), Some(value.into()), false),
+                Edit::Put(key, value) => self.set(Key(key.into()), Some(value), false),
                 Edit::Remove(key) => self.set(Key(key.into()), None, false),
                 Edit::Extend(key, length, more) => self.splice(Key(key.into()), length, more)?,
             }
@@ -109,14 +109,14 @@ impl Tables {
         }
     }
 
-    fn set(&mut self, key: Key, value: Option<Vec<u8>>, is_new: bool) {
+    fn set(&mut self, key: Key, value: Option<&[u8]>, is_new: bool) {
         use std::collections::btree_map::Entry;
         let is_new = is_new || self.pages.is_none();
-        match self.active.entry(key) {
-            Entry::Occupied(slot) if value.is_none() && slot.get().is_new => drop(slot.remove()),
-            Entry::Occupied(mut slot) => slot.get_mut().value = value,
-            Entry::Vacant(_) if value.is_none() && is_new => {}
-            Entry::Vacant(slot) => drop(slot.insert(Slot { value, is_new })),
+        match (self.active.entry(key), value) {
+            (Entry::Occupied(slot), None) if slot.get().is_new => drop(slot.remove()),
+            (Entry::Occupied(mut slot), _) => slot.get_mut().value = value.map(Vec::from),
+            (Entry::Vacant(_), None) if is_new => {}
+            (Entry::Vacant(slot), _) => drop(slot.insert(Slot { value: value.map(Vec::from), is_new })),
         }
     }
 
@@ -130,24 +130,24 @@ impl Tables {
         } else {
             let mut value = self.get(&key)?.unwrap_or_default();
             extend(&mut value);
-            self.set(key, Some(value), false);
+            self.set(key, Some(&value), false);
         }
         Ok(())
     }
 
-    pub(super) fn put(&mut self, key: Key, value: Vec<u8>) {
-        self.log(&Edit::Put(&key.0, &value));
+    pub(super) fn put(&mut self, key: Key, value: &[u8]) {
+        self.log(&Edit::Put(&key.0, value));
         self.set(key, Some(value), false);
     }
 
     /// Puts a key that is known to be absent.
-    pub(super) fn add(&mut self, key: Key, value: Vec<u8>) {
-        self.log(&Edit::Put(&key.0, &value));
+    pub(super) fn add(&mut self, key: Key, value: &[u8]) {
+        self.log(&Edit::Put(&key.0, value));
         self.set(key, Some(value), true);
     }
 
     pub(super) fn put_record(&mut self, key: Key, record: &impl Serialize) {
-        self.put(key, saved::encode(record));
+        self.put(key, &saved::encode(record));
     }
 
     pub(super) fn remove(&mut self, key: Key) {
@@ -189,7 +189,7 @@ impl Tables {
         let lowest: Entries<'_> = match &self.pages {
             Some(pages) => {
                 let stored = pages.range(&range.start.0..&range.end.0, order);
-                Box::new(stored.map_ok(|(key, stored)| (Key(key), Some(Held::InPages(stored)))))
+                Box::new(stored.map_ok(|(key, stored)| (Key(key.into()), Some(Held::InPages(stored)))))
             }
             None => Box::new(std::iter::empty()),
         };

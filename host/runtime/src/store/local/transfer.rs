@@ -51,17 +51,14 @@ impl Database {
         self.find(&instance.summary.key)?.iter().try_for_each(|old| self.delete(old))?;
         let row = Row { serial: self.next("serial")?, summary: instance.summary, owner: None, last_batch: (0, 0) };
         let field = |field| keys::field(row.serial, field);
-        self.tables.put(field(Field::State), instance.state);
-        instance.parts.into_iter().for_each(|(id, bytes)| self.tables.put(field(Field::Part).number(id), bytes));
+        self.tables.put(field(Field::State), &instance.state);
+        instance.parts.into_iter().for_each(|(id, bytes)| self.tables.put(field(Field::Part).number(id), &bytes));
         instance
             .history
             .into_iter()
-            .for_each(|batch| self.tables.put(field(Field::History).number(batch.first), batch.bytes));
+            .for_each(|batch| self.tables.put(field(Field::History).number(batch.first), &batch.bytes));
         instance.letters.iter().for_each(|letter| self.store_letter(row.serial, letter));
-        instance
-            .received
-            .into_iter()
-            .for_each(|identity| self.tables.put(field(Field::Received).uuid(identity), Vec::new()));
+        instance.received.into_iter().for_each(|identity| self.tables.put(field(Field::Received).uuid(identity), &[]));
         instance.topics.into_iter().for_each(|topic| self.subscribe(&row, topic));
         self.replace_row(None, Some(&row))
     }

@@ -22,7 +22,7 @@ const BYTES_BETWEEN_SYNCS: u64 = 128 << 10;
 /// sled's cache takes several times its stated size.
 const CACHE_BYTES: u64 = 4 << 20;
 /// Readers wait while sled reopens, for a time that grows with what was written and with the file.
-const BYTES_BETWEEN_SNAPSHOTS: u64 = 64 << 20;
+const BYTES_BETWEEN_SNAPSHOTS: u64 = 32 << 20;
 const SNAPSHOTS_FOR_EACH_FILE_SIZE: u64 = 16;
 /// With less, the next opening is quick as it is.
 const BYTES_FOR_A_LAST_SNAPSHOT: u64 = 1 << 20;

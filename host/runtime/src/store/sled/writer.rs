@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use windlass_core::saved;
 
@@ -15,7 +16,7 @@ use crate::store::{StoreError, StoreResult, Watchers};
 const GROUP_BYTES: usize = 1 << 20;
 const GROUP_JOBS: usize = 1024;
 /// A checkpoint starts when the journal has this much. Saves that overwrite each other meanwhile never reach sled.
-const CHECKPOINT_BYTES: u64 = 24 << 20;
+const CHECKPOINT_BYTES: u64 = 16 << 20;
 /// With this much, commits wait for the checkpoint under way.
 const BACKLOG_BYTES: u64 = 2 * CHECKPOINT_BYTES;
 
@@ -30,7 +31,14 @@ pub(super) struct Writer {
 }
 
 pub(super) fn checkpointed_key() -> Vec<u8> {
-    setting("checkpointed").0
+    setting("checkpointed").0.into_vec()
+}
+
+/// A sync costs processor time as well. With many instances at work, the processors have other things to do while a
+/// larger group gathers; with few, waiting would only add to each one's time.
+fn gathering_time(last_group_jobs: usize, running_instances: usize) -> Duration {
+    let is_busy = last_group_jobs >= 4 && running_instances >= 128;
+    Duration::from_micros(if is_busy { 3 * running_instances.min(256) as u64 } else { 0 })
 }
 
 /// Records that the pages hold the journals up to `generation`.
@@ -41,14 +49,16 @@ pub(super) fn mark_checkpoint(pages: &Pages, generation: u64) -> StoreResult<()>
 impl Writer {
     /// Runs until every handle of the store is gone.
     pub fn run(mut self, jobs: &mpsc::Receiver<Job>) {
-        let mut answers = Vec::new();
+        let (mut answers, mut last_group) = (Vec::new(), 0);
         while let Ok(first) = jobs.recv() {
+            std::thread::sleep(gathering_time(last_group, self.database.owned_rows.running()));
             for job in std::iter::once(first).chain(jobs.try_iter()) {
                 answers.push(job(self.failure.get().cloned().map_or(Ok(&mut self.database), Err)));
                 if self.database.tables.unsynced.len() >= GROUP_BYTES || answers.len() >= GROUP_JOBS {
                     break;
                 }
             }
+            last_group = answers.len();
             let synced = self.attempt(Self::sync);
             let notices = self.database.take_notices();
             answers.drain(..).for_each(|answer| answer(synced.clone()));

@@ -208,7 +208,7 @@ fn run(seed: u64, sabotage: Sabotage) -> Seen {
 
 #[test]
 fn no_fault_breaks_a_promise() {
-    let (first, runs) = (rounds("WINDLASS_SEED", 0) as u64, rounds("WINDLASS_SIMULATIONS", 200) as u64);
+    let (first, runs) = (rounds("WINDLASS_SEED", 0) as u64, rounds("WINDLASS_SIMULATIONS", 1000) as u64);
     let (mut commits, mut takeovers) = (0, 0);
     for seed in first..first + runs {
         let seen = run(seed, Sabotage::None);

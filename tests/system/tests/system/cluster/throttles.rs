@@ -230,7 +230,7 @@ fn a_raised_rate_holds_at_once() {
 }
 
 #[test]
-fn ahost_knows_the_children_of_a_workflow_that_another_has_just_deployed() {
+fn a_host_knows_the_children_of_a_workflow_that_another_has_just_deployed() {
     let Some(cluster) = Cluster::new() else { return };
     let host = cluster.host("h1");
     for round in 0..3 {

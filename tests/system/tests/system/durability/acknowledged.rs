@@ -41,6 +41,16 @@ pub fn project() -> Folder {
     folder
 }
 
+/// Text that a store cannot compress, since it repeats only after more than a chunk. No two nearby chunks are alike.
+pub fn noise(seed: u64, bytes: usize) -> String {
+    const PRIME: usize = 4099;
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut text =
+        (0..PRIME.min(bytes)).map(|_| random.alphanumeric()).collect::<String>().repeat(bytes.div_ceil(PRIME));
+    text.truncate(bytes);
+    text
+}
+
 /// The body of a reply that acknowledges. A host that has gone or has no store gives none.
 fn request(api: &Api, method: &str, route: &str, body: &str) -> Option<Value> {
     let answer = api.try_send(method, route, body).ok().filter(|answer| answer.status < 500)?;
@@ -54,13 +64,8 @@ impl Instance {
         format!("{:x<width$}", self.number, width = if self.number.is_multiple_of(2) { 255 } else { 1 })
     }
 
-    /// The pattern's length is a prime, so that no two nearby chunks of it are alike.
     fn text(&self, of: Step) -> String {
-        let mut random = fastrand::Rng::with_seed(self.number * 8 + of as u64);
-        let pattern: String = (0..97).map(|_| random.alphanumeric()).collect();
-        let mut text = pattern.repeat(self.text_bytes.div_ceil(pattern.len()));
-        text.truncate(self.text_bytes);
-        text
+        noise(self.number * 8 + of as u64, self.text_bytes)
     }
 
     fn advance_to(&mut self, last: Step, api: &Api, acknowledgements: &AtomicU64) -> Option<()> {
@@ -156,7 +161,7 @@ impl Clients {
     pub fn deploy(&self, api: &Api, text_bytes: usize) -> Option<()> {
         let number = self.numbers.fetch_add(1, SeqCst);
         let file = |part| {
-            let tasks = format!("  - say: {{set: {{number: {number}}}}}\n# {}", "x".repeat(text_bytes));
+            let tasks = format!("  - say: {{set: {{number: {number}}}}}\n# {}", noise(number, text_bytes));
             json!({"file": format!("{part}.yaml"), "text": workflow(&format!("d{number}-{part}"), &tasks)})
         };
         request(api, "POST", "/v1/deployments", &json!({"workflows": [file(0), file(1), file(2)]}).to_string())?;

@@ -3,6 +3,7 @@
 use serde_json::json;
 use windlass_test_support::{Folder, Server, Signal, eventually, rounds, workflow};
 
+use super::acknowledged::noise;
 use super::usage::{self, MIB, bytes_under};
 
 const KEEPS: &str = "  - measure: {set: '${ length }'}";
@@ -26,7 +27,7 @@ fn disk_use_levels_off_under_purging_and_an_import_is_near_the_live_data() {
     const INSTANCES: u64 = 50;
     const INPUT_BYTES: u64 = MIB / 4;
     let (project, cycles) = (project(&[("keeps", KEEPS)]), rounds("WINDLASS_PURGE_CYCLES", 12));
-    let (server, input) = (project.serve(&[]), json!("x".repeat(INPUT_BYTES as usize)).to_string());
+    let (server, input) = (project.serve(&[]), json!(noise(0, INPUT_BYTES as usize)).to_string());
     let mut sizes = Vec::new();
     for cycle in 0..cycles {
         for number in 0..INSTANCES {
@@ -73,7 +74,7 @@ fn opening_does_not_read_the_finished_instances() {
     let project = project(&[("keeps", KEEPS), ("spawns", spawns)]);
     let server = project.serve(&[]);
     for batch in 1..=count / 1000 {
-        server.api.post("/v1/workflows/spawns/instances", json!("x".repeat(100))).json(201);
+        server.api.post("/v1/workflows/spawns/instances", json!(noise(batch, 100))).json(201);
         eventually("the batch ends", || (server.api.count("completed") == Some(batch * 1001)).then_some(()));
     }
     close(server);

@@ -7,7 +7,7 @@ use windlass_test_support::{Folder, Process, Server, Signal, eventually, rounds}
 
 use super::acknowledged::{self, Clients};
 use super::disk::{Disk, is_still};
-use super::syncs::{ANY_FILE, JOURNAL, PAGES, Syncs};
+use super::syncs::{ANY_FILE, JOURNAL, PAGES, SNAPSHOT, Syncs};
 use super::usage::{MIB, bytes_under};
 
 #[derive(Clone, Copy, Debug)]
@@ -15,13 +15,14 @@ enum Moment {
     AfterTheLargest,
     InACommit,
     InACheckpoint,
+    InASnapshot,
     InRecoveryFromACut,
     InRecoveryFromAKill,
     InShutdown,
     AtRandom,
 }
 
-const MOMENTS: [Moment; 7] = [
+const MOMENTS: [Moment; 8] = [
     Moment::InACommit,
     Moment::InRecoveryFromACut,
     Moment::InShutdown,
@@ -29,6 +30,7 @@ const MOMENTS: [Moment; 7] = [
     Moment::AtRandom,
     Moment::InACheckpoint,
     Moment::InRecoveryFromAKill,
+    Moment::InASnapshot,
 ];
 
 struct Machine {
@@ -71,6 +73,7 @@ impl Machine {
                 Moment::AtRandom | Moment::InRecoveryFromACut => host.signal(Signal::STOP),
                 Moment::InACommit => syncs.stop_at(JOURNAL, fastrand::u32(1..20)),
                 Moment::InACheckpoint | Moment::InRecoveryFromAKill => syncs.stop_at(PAGES, fastrand::u32(1..100)),
+                Moment::InASnapshot => syncs.stop_at(SNAPSHOT, 1),
                 Moment::InShutdown => {
                     syncs.stop_at(PAGES, fastrand::u32(1..30));
                     host.signal(Signal::TERM);

@@ -8,6 +8,7 @@ use windlass_test_support::{Folder, Process, or_skip, program};
 pub const ANY_FILE: &str = "/";
 pub const JOURNAL: &str = "/journal/";
 pub const PAGES: &str = "/sled/db";
+pub const SNAPSHOT: &str = "/sled/snap.";
 
 pub struct Syncs(Folder);
 

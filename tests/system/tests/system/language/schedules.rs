@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use windlass_test_support::{Api, Folder, eventually};
+use windlass_test_support::{Api, Folder, Postgres, eventually};
 
 use crate::observing::{Observing, column, time};
 
@@ -19,22 +19,39 @@ fn slots_beyond(api: &Api, moment: DateTime<Utc>) -> Vec<DateTime<Utc>> {
     })
 }
 
-#[test]
-fn after_downtime_only_the_latest_missed_slot_runs() {
+fn miss_five_slots(hosts: usize, arguments: &[&str]) {
     let (folder, period) = (Folder::new(), Duration::from_secs(1));
-    let mut server = folder.workflow("tick", &format!("{TICK}\nschedule: {{cron: '* * * * * *'}}")).serve(&[]);
-    slots_beyond(&server.api, Utc::now());
-    server.kill();
+    folder.workflow("tick", &format!("{TICK}\nschedule: {{cron: '* * * * * *'}}"));
+    let start_hosts = || {
+        std::thread::scope(|scope| {
+            let starting: Vec<_> = (0..hosts).map(|_| scope.spawn(|| folder.serve(arguments))).collect();
+            starting.into_iter().map(|server| server.join().unwrap()).collect::<Vec<_>>()
+        })
+    };
+    let mut servers = start_hosts();
+    slots_beyond(&servers[0].api, Utc::now());
+    servers.iter_mut().for_each(|server| server.kill());
     let killed = Utc::now();
     eventually("five slots have passed", || (Utc::now() > killed + 5 * period).then_some(()));
 
     let restarted = Utc::now();
-    let server = folder.serve(&[]);
-    let slots = slots_beyond(&server.api, Utc::now());
+    let servers = start_hosts();
+    let slots = slots_beyond(&servers[0].api, Utc::now());
     assert!(slots.is_sorted_by(|earlier, later| earlier < later), "a slot started twice: {slots:?}");
     assert!(slots.iter().all(|slot| slot.timestamp_subsec_nanos() == 0), "{slots:?}");
     let first = slots.iter().find(|slot| **slot > killed).unwrap();
     assert!(*first > restarted - period, "{slots:?}, with a restart at {restarted}");
+}
+
+#[test]
+fn after_downtime_only_the_latest_missed_slot_runs() {
+    miss_five_slots(1, &[]);
+}
+
+#[test]
+fn two_hosts_that_come_back_together_run_that_slot_once() {
+    let Some(postgres) = Postgres::start() else { return };
+    miss_five_slots(2, &["--store", &postgres.url()]);
 }
 
 #[test]

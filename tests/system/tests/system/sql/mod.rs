@@ -21,6 +21,7 @@ macro_rules! on_both_databases {
 
 mod exactly_once;
 mod guards;
+mod pruning;
 mod transactions;
 mod values;
 

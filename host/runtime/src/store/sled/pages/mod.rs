@@ -1,7 +1,8 @@
 //! The ordered map that checkpoints write, packed into sled.
 //!
 //! sled spends memory and work on each of its keys, so neighbours share one: a *block*, stored under its *bound*. A
-//! key belongs to the first block whose bound is not below it. A large value is stored apart, in chunks.
+//! key belongs to the first block whose bound is not below it. A large value is stored apart, in chunks. Both
+//! are compressed.
 //!
 //! A full block is split by writing its lower pieces and then what is left of it. Until then it repeats their entries,
 //! so whoever reads a block ignores what is not above the bound before it.
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use itertools::{EitherOrBoth, Itertools};
+use lz4_flex::block::compress_prepend_size as compress;
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 use sled::IVec;
@@ -42,10 +44,14 @@ type Entry<'a> = (&'a Bytes, Stored<&'a Bytes>);
 
 struct Block {
     sled_key: IVec,
-    bytes: IVec,
+    bytes: Vec<u8>,
 }
 
 impl Block {
+    fn unpack((sled_key, stored): (IVec, IVec)) -> StoreResult<Self> {
+        Ok(Self { sled_key, bytes: decompress(&stored)? })
+    }
+
     fn bound(&self) -> &[u8] {
         &self.sled_key[BLOCKS.len()..]
     }
@@ -53,6 +59,10 @@ impl Block {
     fn entries(&self) -> StoreResult<Vec<Entry<'_>>> {
         Ok(postcard::from_bytes(&self.bytes).map_err(FormatError::from)?)
     }
+}
+
+fn decompress(stored: &[u8]) -> Result<Vec<u8>, FormatError> {
+    lz4_flex::block::decompress_size_prepended(stored).map_err(|error| FormatError::Damaged(error.to_string()))
 }
 
 fn block_key(bound: &[u8]) -> Vec<u8> {
@@ -107,14 +117,14 @@ impl Pages {
             let splits = self.splits.load(SeqCst);
             let found = self.tree.first_from(&block_key(key))?;
             if self.splits.load(SeqCst) == splits {
-                return Ok(found.map(|(sled_key, bytes)| Block { sled_key, bytes }));
+                return found.map(Block::unpack).transpose();
             }
         }
     }
 
     fn block_before(&self, key: &[u8]) -> StoreResult<Option<Block>> {
         let found = self.tree.last_before(&block_key(key))?.filter(|(sled_key, _)| sled_key.starts_with(BLOCKS));
-        Ok(found.map(|(sled_key, bytes)| Block { sled_key, bytes }))
+        found.map(Block::unpack).transpose()
     }
 
     pub fn get(&self, key: &[u8]) -> StoreResult<Option<Vec<u8>>> {
@@ -131,7 +141,9 @@ impl Pages {
         let mut value = Vec::with_capacity(count as usize * CHUNK_BYTES);
         for number in 0..count {
             let chunk = self.tree.get(&chunk_key(key, number))?;
-            value.extend_from_slice(&chunk.ok_or_else(|| FormatError::Damaged("a chunk is missing".into()))?);
+            value.extend_from_slice(&decompress(
+                &chunk.ok_or_else(|| FormatError::Damaged("a chunk is missing".into()))?,
+            )?);
         }
         Ok(value)
     }
@@ -207,7 +219,7 @@ impl Pages {
         let mut chunks = 0;
         for chunk in value.iter().filter(|value| value.len() > CHUNK_BYTES).flat_map(|value| value.chunks(CHUNK_BYTES))
         {
-            self.tree.insert(&chunk_key(key, chunks), chunk)?;
+            self.tree.insert(&chunk_key(key, chunks), &compress(chunk))?;
             chunks += 1;
         }
         (chunks..old_chunks).try_for_each(|number| self.tree.remove(&chunk_key(key, number)))?;
@@ -232,7 +244,7 @@ impl Pages {
             return self.tree.remove(&block_key(bound));
         }
         let bytes = postcard::to_extend(entries, Vec::with_capacity(CHUNK_BYTES)).map_err(FormatError::from)?;
-        self.tree.insert(&block_key(bound), &bytes)
+        self.tree.insert(&block_key(bound), &compress(&bytes))
     }
 }
 
