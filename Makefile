@@ -29,7 +29,7 @@ test-console: test-host
 
 bench:
 	$(MAKE) -C guest-activities available
-	cargo build --locked --release --workspace
+	cargo build --locked --release --workspace --bin windlass --bin windlass-bench
 	tests/bench/run
 
 # What the tests of the other languages and of the console need, all inside the checkout.

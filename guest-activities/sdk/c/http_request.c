@@ -19,6 +19,12 @@ static void write_escaped(windlass_call *buffer, windlass_text text, const char 
 }
 
 const char *windlass_url_escape(windlass_call *call, const char *text) {
+    if (!text || !*text || !strcmp(text, ".") || !strcmp(text, "..")) {
+        windlass_failure refusal = {.type = WINDLASS_VALIDATION, .status = 400, .permanent = true,
+                                    .detail = "a segment of a URL's path cannot be empty, `.` or `..`"};
+        if (!call->failed) windlass_fail(call, refusal);
+        return "";
+    }
     windlass_call buffer = {0};
     write_escaped(&buffer, text_of(text), UNRESERVED);
     return take_output(call, &buffer).start;
@@ -306,6 +312,15 @@ static bool exchange(windlass_call *call, windlass_request request, windlass_res
     return whole;
 }
 
+/* The query and a password stay out of messages. */
+static const char *label_of(windlass_call *call, windlass_request request) {
+    const char *slashes = strstr(request.url, "//");
+    const char *authority = slashes ? slashes + 2 : request.url, *host = authority + strcspn(authority, "/?");
+    while (host > authority && host[-1] != '@') host--;
+    int scheme_length = (int)(authority - request.url);
+    return windlass_format(call, "%s %.*s%.*s", request.method, scheme_length, request.url, (int)strcspn(host, "?"), host);
+}
+
 const windlass_response *windlass_http_send(windlass_call *call, windlass_request request) {
     if (call->failed) return NULL;
     if (request.json) request.body = text_of(request.json);
@@ -313,8 +328,7 @@ const windlass_response *windlass_http_send(windlass_call *call, windlass_reques
     request.url = full_url(call, request);
 
     windlass_response *response = windlass_allocate(call, sizeof *response);
-    /* The query stays out of messages, since it may hold a token. */
-    response->request = windlass_format(call, "%s %.*s", request.method, (int)strcspn(request.url, "?"), request.url);
+    response->request = label_of(call, request);
     if (!exchange(call, request, response)) {
         call->failure.detail = windlass_format(call, "%s: %s", response->request, call->failure.detail);
         return NULL;

@@ -251,7 +251,7 @@ const char *windlass_http_header(const windlass_response *response, const char *
 const char *windlass_http_text(windlass_call *call, const windlass_response *response);
 /* The body as well-formed JSON. If it is not, this fails the call and is absent. A NULL response is absent too. */
 windlass_text windlass_http_json(windlass_call *call, const windlass_response *response);
-/* Percent-encodes text for use as one segment of a URL's path. */
+/* Percent-encodes text for use as one segment of a URL's path. It fails the call for NULL, "", "." and "..". */
 const char *windlass_url_escape(windlass_call *call, const char *text);
 
 #endif

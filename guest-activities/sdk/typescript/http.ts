@@ -77,8 +77,8 @@ export function post(url: string, options?: Options): Response {
 
 /** Sends a request and reads the whole reply, whatever its status. An origin that was not granted throws. */
 export function request(method: string, url: string, options: Options = {}): Response {
-  // The query stays out of messages, since it may hold a token.
-  const label = `${method.toUpperCase()} ${String(url).split("?")[0]}`;
+  // The query and a password stay out of messages.
+  const label = `${method.toUpperCase()} ${String(url).split("?")[0]}`.replace(/\/\/[^/]*@/, "//");
   const headers = new Map<string, string>();
   if (options.json !== undefined) headers.set("content-type", "application/json");
   if (options.idempotent) headers.set("idempotency-key", current().idempotencyKey);

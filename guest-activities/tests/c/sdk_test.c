@@ -133,6 +133,12 @@ static void a_status_says_whether_and_when_to_retry(void) {
 
 static void a_path_segment_is_escaped(void) {
     assert(!strcmp(windlass_url_escape(&call, "a-1/ż ?%"), "a-1%2F%C5%BC%20%3F%25"));
+    const char *other_paths[] = {NULL, "", ".", ".."};
+    for (size_t index = 0; index < sizeof other_paths / sizeof *other_paths; index++) {
+        windlass_recover(&call);
+        windlass_url_escape(&call, other_paths[index]);
+        assert(call.failed);
+    }
 }
 
 int main(void) {

@@ -46,7 +46,7 @@ class HttpTest(unittest.TestCase):
 
     def failure(self, status, headers):
         with Host(http=lambda _: http.Response(status, b"why", headers)), self.assertRaises(Failure) as caught:
-            http.get("https://a.example/x?token=1").raise_for_status()
+            http.get("https://me:word@a.example/x?token=1").raise_for_status()
         return caught.exception
 
     def test_only_a_hopeless_status_is_permanent(self):

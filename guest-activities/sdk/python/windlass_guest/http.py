@@ -1,6 +1,7 @@
 """HTTP requests to the granted origins."""
 
 import json
+import re
 import string
 import time
 from collections.abc import Mapping
@@ -98,8 +99,8 @@ def request(method: str, url: str, **options: Unpack[Options]) -> Response:
         headers["idempotency-key"] = context.current().idempotency_key
     headers |= {name.lower(): value for name, value in options.get("headers", {}).items()}
 
-    # The query stays out of messages, since it may hold a token.
-    label = f"{method.upper()} {url.partition('?')[0]}"
+    # The query and a password stay out of messages.
+    label = f"{method.upper()} {re.sub('//[^/]*@', '//', url.partition('?')[0], count=1)}"
     try:
         response = _host.get().send(
             Request(method.upper(), url, headers, body.encode() if isinstance(body, str) else body)

@@ -128,7 +128,7 @@ fn failure_for(status: u16, retry_after: &str) -> Failure {
     let mut response = http::Response::new(status, "why");
     response.headers.push(("retry-after".into(), retry_after.into()));
     testing::on_http(move |_| Ok(response.clone()));
-    http::get("https://a.example/x?token=1").send().unwrap().error_for_status().unwrap_err()
+    http::get("https://me:word@a.example/x?token=1").send().unwrap().error_for_status().unwrap_err()
 }
 
 #[test]

@@ -118,11 +118,10 @@ impl Mocked {
 }
 
 impl Injected {
-    /// Any other key is an attribute of the event, so only a near miss can be told from one.
+    /// Any other key is an attribute of the event, so only a near miss of this file's own keys is refused.
     fn check(&self) -> Result<(), Diagnostic> {
-        const KEYS: [&str; 7] = ["after", "broadcast", "data", "data_base64", "source", "subject", "id"];
-        let mut unknown = self.attributes.keys().filter(|key| !KEYS.contains(&key.as_str()));
-        unknown.find_map(|key| Some((key, nearest(key, KEYS)?))).map_or(Ok(()), |(key, near)| {
+        let slip = self.attributes.keys().find_map(|key| Some((key, nearest(key, ["after", "broadcast"])?)));
+        slip.map_or(Ok(()), |(key, near)| {
             Err(Diagnostic::new(format!("unknown key `{key}` in `events`")).help(format!("did you mean `{near}`?")))
         })
     }

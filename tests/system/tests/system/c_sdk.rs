@@ -158,6 +158,8 @@ fn a_bad_response_fails_the_call_unless_any_status_will_do() {
     let busy = assert_fails(fetch("/busy?token=hidden"), ("communication", 429, false));
     assert_eq!(busy["detail"], format!("GET {} answered 429 slow down", probe.url("/busy")));
     assert_eq!(busy["retryAfterMs"], 7000);
+    let with_password = probe.call("fetch", json!({"url": probe.url("/busy").replace("//", "//me:hidden@")}));
+    assert_eq!(with_password.unwrap_err()["detail"], busy["detail"]);
     assert!(assert_fails(fetch("/closed"), ("communication", 503, false))["retryAfterMs"].as_u64() > Some(0));
     assert_mentions(assert_fails(fetch("/missing"), ("communication", 404, true)), &["no \u{FFFD} here"]);
 

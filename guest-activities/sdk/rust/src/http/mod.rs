@@ -63,6 +63,15 @@ pub struct Request {
     pub body: Vec<u8>,
 }
 
+/// For messages: the query may hold a token, and the authority a password.
+fn without_secrets(url: &str) -> String {
+    let mut parts: Vec<_> = url.split('?').next().unwrap_or_default().split('/').collect();
+    if let Some(authority) = parts.get_mut(2) {
+        *authority = authority.rsplit('@').next().unwrap_or_default();
+    }
+    parts.join("/")
+}
+
 impl Request {
     /// Adds a parameter to the query, escaping its name and value.
     pub fn query(mut self, name: &str, value: &str) -> Self {
@@ -105,8 +114,7 @@ impl Request {
     /// An authorization failure if the origin was not granted, a validation failure if the request is malformed, and
     /// a transient communication failure if no reply came.
     pub fn send(self) -> Result<Response, Failure> {
-        // The query stays out of messages, since it may hold a token.
-        let origin = format!("{} {}", self.method, self.url.split('?').next().unwrap_or_default());
+        let origin = format!("{} {}", self.method, without_secrets(&self.url));
         match send(&self) {
             Ok(response) => Ok(Response { request: origin, ..response }),
             Err(failure) => Err(Failure { detail: format!("{origin}: {}", failure.detail), ..failure }),

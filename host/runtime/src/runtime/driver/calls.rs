@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use tokio::task::AbortHandle;
@@ -34,8 +35,8 @@ pub(super) struct Calls {
     queued: usize,
     /// A signal that was received while waiting, and is yet to be acted on.
     pub early: Option<Signal>,
-    /// A call has used the driver's own turn.
-    pub ran_here: bool,
+    /// How long calls have held the driver's thread since it last made way.
+    pub spent_here: Duration,
 }
 
 impl Calls {
@@ -98,10 +99,10 @@ impl Driver {
             driver: slot.sender.clone(),
         };
         // A pure call is often over sooner than a task could be started for it.
-        let mut running = Box::pin(dispatch.run());
+        let (mut running, began) = (Box::pin(dispatch.run()), Instant::now());
         let has_ended = begins_here && running.as_mut().now_or_never().is_some();
         let task = (!has_ended).then(|| self.engine.tasks.spawn(running.in_current_span()).abort_handle());
-        self.calls.ran_here |= begins_here;
+        self.calls.spent_here += began.elapsed() * begins_here.into();
         self.calls.under_way.insert(frame, UnderWay { task, race, context, is_queued: false });
     }
 

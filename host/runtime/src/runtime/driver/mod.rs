@@ -158,14 +158,14 @@ impl Driver {
     }
 
     async fn drive(&mut self, committed: Transition) -> Result<()> {
-        let (mut turn_began, mut more) = (Instant::now(), self.follow_up(committed));
+        let mut more = self.follow_up(committed);
         while self.slot.as_ref().is_some_and(|slot| !slot.is_released) {
             if self.is_leaving && self.calls.is_empty() {
                 return Box::pin(self.leave()).await;
             }
-            if std::mem::take(&mut self.calls.ran_here) && turn_began.elapsed() >= SLICE {
+            if self.calls.spent_here >= SLICE {
+                self.calls.spent_here = Duration::ZERO;
                 tokio::task::yield_now().await;
-                turn_began = Instant::now();
             }
             if !more && !self.wait().await {
                 return self.release(None).await;
@@ -181,7 +181,6 @@ impl Driver {
                 if !self.commit(save, release).await? {
                     return Box::pin(self.fall_back_from_oversize()).await;
                 }
-                turn_began = Instant::now();
             }
             more = self.follow_up(transition);
         }

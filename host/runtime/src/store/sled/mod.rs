@@ -65,8 +65,10 @@ impl SledStore {
     }
 }
 
-fn open(folder: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
-    let lock = lock(folder, wait)?;
+fn open(named: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
+    let lock = lock(named, wait)?;
+    // The process may change its directory while the store is open.
+    let folder = &std::path::absolute(named)?;
     let salt =
         if SledStore::exists(folder) { saved::decode(&fs::read(folder.join(MARKER))?)? } else { create(folder)? };
     let journals = Journals { folder: folder.join("journal"), salt };
@@ -108,7 +110,7 @@ fn open(folder: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
         writer.run(&queue);
         drop(lock);
     })?;
-    let executor = OnDisk { folder: folder.into(), jobs: Some(jobs), writer: Some(thread), failure };
+    let executor = OnDisk { folder: named.into(), jobs: Some(jobs), writer: Some(thread), failure };
     Ok(SledStore::over(executor, hosts, watchers))
 }
 

@@ -2,7 +2,8 @@
 //!
 //! - `flush` only starts the write-out, so the file is synced after it.
 //! - A page over 128 KiB becomes a blob file that sled never syncs, so values must be small.
-//! - sled reuses a segment once it has flushed the pages that moved out of it, so syncs come more often than segments.
+//! - sled builds on what it has written out: it reuses the segments that pages left, and notes how far its log is
+//!   whole. So whatever it has written out is synced before it does anything more.
 //! - It writes a snapshot only when it opens, and next time reads all that came after. So it is reopened now and then.
 
 use std::fs::File;
@@ -10,20 +11,18 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use sled::IVec;
 
 use super::journal::sync_folder;
 use super::{LOCK_WAIT, recovery, retry};
 use crate::store::{StoreError, StoreResult};
 
-/// sled writes each byte a few times, and its segments are 512 KiB.
-const BYTES_BETWEEN_SYNCS: u64 = 128 << 10;
 /// sled's cache takes several times its stated size.
 const CACHE_BYTES: u64 = 4 << 20;
 /// Readers wait while sled reopens, for a time that grows with what was written and with the file.
-const BYTES_BETWEEN_SNAPSHOTS: u64 = 32 << 20;
-const SNAPSHOTS_FOR_EACH_FILE_SIZE: u64 = 16;
+const BYTES_BETWEEN_SNAPSHOTS: u64 = 128 << 20;
+const SNAPSHOTS_FOR_EACH_FILE_SIZE: u64 = 4;
 /// With less, the next opening is quick as it is.
 const BYTES_FOR_A_LAST_SNAPSHOT: u64 = 1 << 20;
 
@@ -33,8 +32,10 @@ pub(super) struct Tree {
     /// Absent if reopening has failed.
     sled: RwLock<Option<sled::Db>>,
     file: File,
-    unsynced_bytes: AtomicU64,
-    bytes_since_snapshot: AtomicU64,
+    /// How much of sled's log is durable. A failure stays, since the system reports it only once.
+    synced_bytes: Mutex<StoreResult<u64>>,
+    /// How much of the log the last snapshot covers.
+    snapshot_bytes: AtomicU64,
 }
 
 pub(super) fn stopped(error: impl std::fmt::Display) -> StoreError {
@@ -53,6 +54,11 @@ fn plain(error: sled::Error) -> io::Error {
     }
 }
 
+/// How much of its log sled has written out, since the store was created.
+fn written_bytes(sled: &sled::Db) -> u64 {
+    (sled.context.pagecache.log.stable_offset() + 1).unsigned_abs()
+}
+
 fn open_sled(folder: &Path) -> io::Result<sled::Db> {
     if folder.exists() {
         recovery::prepare(folder)?;
@@ -69,16 +75,26 @@ fn open_sled(folder: &Path) -> io::Result<sled::Db> {
 
 impl Tree {
     pub fn open(folder: &Path) -> io::Result<Self> {
-        // The process may change its directory before sled is reopened.
-        let folder = std::path::absolute(folder)?;
-        let sled = RwLock::new(Some(open_sled(&folder)?));
-        let file = File::options().write(true).open(folder.join("db"))?;
-        Ok(Self { folder, sled, file, unsynced_bytes: 0.into(), bytes_since_snapshot: 0.into() })
+        let sled = open_sled(folder)?;
+        let (file, written) = (File::options().write(true).open(folder.join("db"))?, written_bytes(&sled));
+        let (synced_bytes, snapshot_bytes) = (Mutex::new(Ok(written)), written.into());
+        Ok(Self { folder: folder.into(), sled: RwLock::new(Some(sled)), file, synced_bytes, snapshot_bytes })
     }
 
+    /// Even a read can make sled write, so each operation begins with any sync that is due.
     fn with<T>(&self, operation: impl FnOnce(&sled::Db) -> sled::Result<T>) -> StoreResult<T> {
         let sled = self.sled.read();
-        operation(sled.as_ref().ok_or_else(|| stopped("sled could not be reopened"))?).map_err(plain).map_err(stopped)
+        let sled = sled.as_ref().ok_or_else(|| stopped("sled could not be reopened"))?;
+        self.sync_up_to(written_bytes(sled))?;
+        operation(sled).map_err(plain).map_err(stopped)
+    }
+
+    fn sync_up_to(&self, written: u64) -> StoreResult<()> {
+        let mut synced = self.synced_bytes.lock();
+        if synced.as_ref().is_ok_and(|synced| *synced < written) {
+            *synced = self.file.sync_data().map(|()| written).map_err(stopped);
+        }
+        synced.clone().map(drop)
     }
 
     pub fn get(&self, key: &[u8]) -> StoreResult<Option<IVec>> {
@@ -94,33 +110,24 @@ impl Tree {
     }
 
     pub fn insert(&self, key: &[u8], value: &[u8]) -> StoreResult<()> {
-        self.with(|sled| sled.insert(key, value))?;
-        self.count(key.len() + value.len())
+        self.with(|sled| sled.insert(key, value).map(drop))
     }
 
     pub fn remove(&self, key: &[u8]) -> StoreResult<()> {
-        let old = self.with(|sled| sled.remove(key))?;
-        self.count(key.len() + old.map_or(0, |old| old.len()))
-    }
-
-    fn count(&self, bytes: usize) -> StoreResult<()> {
-        self.bytes_since_snapshot.fetch_add(bytes as u64, Relaxed);
-        let unsynced = self.unsynced_bytes.fetch_add(bytes as u64, Relaxed) + bytes as u64;
-        if unsynced >= BYTES_BETWEEN_SYNCS { self.sync() } else { Ok(()) }
+        self.with(|sled| sled.remove(key).map(drop))
     }
 
     pub fn sync(&self) -> StoreResult<()> {
-        self.unsynced_bytes.store(0, Relaxed);
-        self.with(|sled| sled.flush())?;
-        self.file.sync_data().map_err(stopped)
+        self.sync_up_to(self.with(|sled| sled.flush().map(|_| written_bytes(sled)))?)
     }
 
     /// Keeps down what the next opening must read. All must be synced.
     pub fn snapshot_if_due(&self, is_closing: bool) -> StoreResult<()> {
         let share = self.file.metadata().map_err(stopped)?.len() / SNAPSHOTS_FOR_EACH_FILE_SIZE;
         let due = if is_closing { BYTES_FOR_A_LAST_SNAPSHOT } else { BYTES_BETWEEN_SNAPSHOTS.max(share) };
-        if self.bytes_since_snapshot.load(Relaxed) >= due {
-            self.bytes_since_snapshot.store(0, Relaxed);
+        let written = self.with(|sled| Ok(written_bytes(sled)))?;
+        if written >= self.snapshot_bytes.load(Relaxed) + due {
+            self.snapshot_bytes.store(written, Relaxed);
             let mut sled = self.sled.write();
             *sled = None;
             *sled = Some(open_sled(&self.folder).map_err(stopped)?);

@@ -1,8 +1,11 @@
 //! A disk that is full or fails stops the host with a clear error, and loses nothing acknowledged.
 
+use std::collections::HashMap;
+
+use serde_json::json;
 use windlass_test_support::{Finished, Process, Server, Signal, or_skip, program};
 
-use super::acknowledged::{self, Clients, Step};
+use super::acknowledged::{self, Clients, Step, noise};
 use super::disk::{Disk, FILE_SYSTEM, POOL};
 use super::syncs::{JOURNAL, PAGES, Syncs};
 use super::usage::MIB;
@@ -119,6 +122,54 @@ fn a_start_whose_sync_fails_is_not_acknowledged() {
     syncs.work();
     // Nobody knows what the disk holds now, so a sync that works again is no reason to go on.
     assert_eq!(server.api.post("/v1/workflows/relay/instances", "").status, 503);
+}
+
+/// The header of each of sled's segments says how much of the log before it is whole, and recovery trusts that.
+#[test]
+fn sled_builds_only_on_what_has_been_synced() {
+    let Some(strace) = or_skip(program("strace"), "strace is not installed") else { return };
+    let project = acknowledged::project();
+    let start_some = |server: &Server, numbers: std::ops::Range<u64>| {
+        for number in numbers {
+            server
+                .api
+                .post(&format!("/v1/workflows/relay/instances?id={number}"), json!(noise(number, 3000)))
+                .json(201);
+        }
+    };
+    let mut server = project.serve(&[]);
+    start_some(&server, 0..1500);
+    server.signal(Signal::TERM);
+    server.finish();
+    // Small changes all over the store make sled rewrite whole pages.
+    let mut server = project.serve(&[]);
+    (0..1500).step_by(3).for_each(|id| drop(server.api.post(&format!("/v1/instances/{id}/terminate"), "").json(202)));
+    let options = "-f -z -xx -s 20 -P .windlass/sled/db -e trace=pwrite64,fdatasync -o trace -p".split(' ');
+    let mut tracer = Process::spawn(project.program(strace).args(options).arg(server.id().to_string()));
+    tracer.wait_for("attached");
+    server.signal(Signal::TERM);
+    server.finish();
+    tracer.finish();
+
+    const SEGMENT: u64 = 512 << 10;
+    let (mut places, mut written, mut synced, mut checked) = (HashMap::new(), 0, None, 0);
+    for line in std::fs::read_to_string(project.join("trace")).unwrap().lines() {
+        let [_, start, numbers] = line.split('"').collect::<Vec<_>>()[..] else {
+            synced = if line.contains("fdatasync") && written > 0 { Some(written) } else { synced };
+            continue;
+        };
+        let numbers: Vec<u64> = numbers.split([' ', ',', ')']).filter_map(|number| number.parse().ok()).collect();
+        let bytes: Vec<u8> = start.split("\\x").filter_map(|byte| u8::from_str_radix(byte, 16).ok()).collect();
+        let field = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) ^ (u64::MAX >> 1);
+        let (length, offset) = (numbers[0], numbers[1]);
+        if offset % SEGMENT == 0 && field(4) % SEGMENT == 0 {
+            places.insert(offset / SEGMENT, field(4));
+            assert!(synced.is_none_or(|synced| field(12) <= synced), "it relies on {} of {synced:?}", field(12));
+            checked += usize::from(synced.is_some());
+        }
+        written = written.max(places.get(&(offset / SEGMENT)).map_or(0, |place| place + offset % SEGMENT + length));
+    }
+    assert!(checked >= 5, "only {checked} segments were checked");
 }
 
 #[test]

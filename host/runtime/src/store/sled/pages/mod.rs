@@ -73,6 +73,10 @@ fn chunk_key(key: &[u8], number: u32) -> Vec<u8> {
     [CHUNKS, key, &number.to_be_bytes()].concat()
 }
 
+fn is_chunked(value: &[u8]) -> bool {
+    value.len() > CHUNK_BYTES
+}
+
 fn chunk_count(stored: Stored<&Bytes>) -> u32 {
     if let Stored::Chunks(count) = stored { count } else { 0 }
 }
@@ -194,6 +198,8 @@ impl Pages {
             let block = self.block_of(first)?;
             let (bound, old) = (block.as_ref().map(Block::bound), block.as_ref().map(Block::entries).transpose()?);
             let its_changes = changes.peeking_take_while(|(key, _)| bound.is_none_or(|bound| *key <= bound));
+            // Only its entry leads to a value's chunks, so a crash must not find many values without one.
+            let its_changes = its_changes.take_while_inclusive(|(_, value)| !value.is_some_and(is_chunked));
             let mut entries = Vec::new();
             for pair in old.into_iter().flatten().merge_join_by(its_changes, |(old, _), (new, _)| old[..].cmp(new)) {
                 entries.extend(match pair {
@@ -217,8 +223,7 @@ impl Pages {
         old_chunks: u32,
     ) -> StoreResult<Option<Entry<'a>>> {
         let mut chunks = 0;
-        for chunk in value.iter().filter(|value| value.len() > CHUNK_BYTES).flat_map(|value| value.chunks(CHUNK_BYTES))
-        {
+        for chunk in value.iter().filter(|value| is_chunked(value)).flat_map(|value| value.chunks(CHUNK_BYTES)) {
             self.tree.insert(&chunk_key(key, chunks), &compress(chunk))?;
             chunks += 1;
         }
