@@ -129,16 +129,10 @@ fn a_start_whose_sync_fails_is_not_acknowledged() {
 fn sled_builds_only_on_what_has_been_synced() {
     let Some(strace) = or_skip(program("strace"), "strace is not installed") else { return };
     let project = acknowledged::project();
-    let start_some = |server: &Server, numbers: std::ops::Range<u64>| {
-        for number in numbers {
-            server
-                .api
-                .post(&format!("/v1/workflows/relay/instances?id={number}"), json!(noise(number, 3000)))
-                .json(201);
-        }
-    };
     let mut server = project.serve(&[]);
-    start_some(&server, 0..1500);
+    for id in 0..1500 {
+        server.api.post(&format!("/v1/workflows/relay/instances?id={id}"), json!(noise(id, 3000))).json(201);
+    }
     server.signal(Signal::TERM);
     server.finish();
     // Small changes all over the store make sled rewrite whole pages.
