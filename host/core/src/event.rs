@@ -10,6 +10,9 @@ use crate::definition::{Definition, EventFilter, Read, Strategy, TaskKind, Templ
 use crate::expression::{Expression, Scope};
 use crate::{Time, Value};
 
+pub(crate) const TEXT_ATTRIBUTES: [&str; 7] =
+    ["id", "source", "type", "time", "subject", "datacontenttype", "dataschema"];
+
 /// A valid CloudEvent 1.0 in its JSON form.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "Value", try_from = "Value")]
@@ -76,6 +79,12 @@ impl TryFrom<Value> for CloudEvent {
             }
             if text.contains(char::is_control) {
                 return Err(format!("an event's `{attribute}` cannot hold control characters"));
+            }
+        }
+        for attribute in TEXT_ATTRIBUTES {
+            if let Some(other) = members.get(attribute).filter(|value| !matches!(value, Value::String(_) | Value::Null))
+            {
+                return Err(format!("an event's `{attribute}` is text, not {}", other.type_name()));
             }
         }
         match members.get("specversion") {

@@ -8,9 +8,9 @@ use super::task_list::pointer;
 use crate::definition::{
     Correlation, EventFilter, Foreach, Listen, Quantity, Read, Strategy, Task, TaskKind, Template, Until,
 };
+use crate::event::TEXT_ATTRIBUTES;
 
 const QUANTITIES: [&str; 3] = ["one", "any", "all"];
-const TEXT_ATTRIBUTES: [&str; 7] = ["id", "source", "type", "time", "subject", "datacontenttype", "dataschema"];
 const STRATEGY_FORM: &str = "one: {with: {type: com.example.paid}}";
 const FILTER_FORM: &str = "with: {type: com.example.paid}";
 

@@ -205,6 +205,10 @@ fn an_invalid_event_is_refused() {
         refusal(r#"{"id":"a\u0000","source":"/","type":"x"}"#),
         "an event's `id` cannot hold control characters"
     );
+    assert_eq!(
+        refusal(r#"{"id":"a","source":"/","type":"x","time":null,"subject":42}"#),
+        "an event's `subject` is text, not number"
+    );
     assert_eq!(listening("emit: {event: {with: {type: '${ 1 }'}}}").failure(), "faulted validation 400 /do/0/l");
 }
 
