@@ -27,6 +27,8 @@ struct Ailing {
 #[derive(Clone, Copy)]
 enum Limited {
     Origin,
+    /// The origin, to which a component sends the requests.
+    ComponentsOrigin,
     Activity,
 }
 
@@ -44,15 +46,13 @@ impl Ailing {
             Reply::json(if succeeds { 200 } else { 503 }, "{}")
         });
         let url = &mock.url;
+        let origin = format!("[http.origins.'{url}']");
+        let activity = format!("[activities.api]\ncomponent = {:?}\nallow-http = ['{url}']", guest("http"));
+        let by_component = format!("{{call: api.request, with: {{method: post, url: '{url}'}}}}");
         let (table, call) = match limited {
-            Limited::Origin => (
-                format!("[http.origins.'{url}']"),
-                format!("{{call: http, with: {{method: post, endpoint: '{url}'}}}}"),
-            ),
-            Limited::Activity => (
-                format!("[activities.api]\ncomponent = {:?}\nallow-http = ['{url}']", guest("http")),
-                format!("{{call: api.request, with: {{method: post, url: '{url}'}}}}"),
-            ),
+            Limited::Origin => (origin, format!("{{call: http, with: {{method: post, endpoint: '{url}'}}}}")),
+            Limited::ComponentsOrigin => (format!("{activity}\n{origin}"), by_component),
+            Limited::Activity => (activity, by_component),
         };
         folder.write("windlass.toml", format!("{table}\n{limits}"));
         add_workflow(
@@ -140,6 +140,11 @@ fn the_limits_of_an_activity_hold_over_three_hosts() {
 #[test]
 fn the_limits_of_an_origin_hold_on_sled() {
     on_sled(Limited::Origin);
+}
+
+#[test]
+fn the_limits_of_an_origin_count_the_requests_of_components() {
+    on_sled(Limited::ComponentsOrigin);
 }
 
 #[test]
