@@ -163,7 +163,7 @@ fn sled_builds_only_on_what_has_been_synced() {
         }
         written = written.max(places.get(&(offset / SEGMENT)).map_or(0, |place| place + offset % SEGMENT + length));
     }
-    assert!(checked >= 5, "only {checked} segments were checked");
+    assert!(checked >= 5, "only {checked} segments were begun after a sync");
 }
 
 #[test]
