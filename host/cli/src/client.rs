@@ -174,7 +174,7 @@ impl Transport {
         let is_local = url.host_str().is_some_and(|host| ["localhost", "127.0.0.1", "[::1]"].contains(&host));
         let kept = || std::fs::read_to_string(place.token_file().ok().filter(|_| is_local)?).ok();
         let token = place.global.token.clone().or_else(kept).map(|token| token.trim().into());
-        let http = windlass::http_client()
+        let http = if is_local { windlass::http_client().no_proxy() } else { windlass::http_client() }
             .connect_timeout(Duration::from_secs(10))
             .build()
             .map_err(|error| Failure::failed(causes(&error)))?;

@@ -107,8 +107,9 @@ impl<'a> Chart<'a> {
         if falls_through {
             let label = if matches!(task.kind, TaskKind::Switch(_)) { "otherwise" } else { "" };
             ways.push((label.into(), task.then));
-        } else if task.condition.is_some() {
-            ways.push(("skipped".into(), task.then));
+        }
+        if task.condition.is_some() && !(falls_through && task.then == Flow::Continue) {
+            ways.push(("skipped".into(), Flow::Continue));
         }
         ways
     }
@@ -257,6 +258,7 @@ use: {functions: {log: {set: .}}}",
   t9 -->|"again"| t1
   t9 -->|"otherwise"| t10
   t13 --> t12_exit
+  t13 -->|"skipped"| t14
   t10 --> finish
 "#;
         assert_eq!(mermaid(&definition), expected);

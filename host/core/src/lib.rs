@@ -11,6 +11,7 @@ pub mod expression;
 pub mod graph;
 pub mod history;
 pub mod instance;
+mod invalid;
 pub mod limits;
 pub mod load;
 pub mod problem;
@@ -18,6 +19,7 @@ pub mod saved;
 pub mod value;
 
 pub use diagnostic::Diagnostic;
+pub use invalid::Invalid;
 pub use problem::{ErrorKind, Problem};
 pub use value::Value;
 

@@ -10,6 +10,8 @@ pub const TASK_DEPTH: usize = 32;
 pub const VALUE_BYTES: usize = 16 << 20;
 /// Arrays and objects within each other, in an input, output, context or event.
 pub const VALUE_DEPTH: usize = 100;
+/// An attribute of an event, other than its data.
+pub const ATTRIBUTE_BYTES: usize = 16 << 10;
 /// The branches of one `fork`, and the `concurrency` of one `for`.
 pub const FAN_OUT: usize = 10_000;
 /// The tasks of one instance that are under way at once.

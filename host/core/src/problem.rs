@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::Value;
+use crate::saved::{Decoded, Format1, FormatError, Reader, Record, Stored, Writer};
 use crate::value::Object;
 
 const STANDARD_HOSTS: [&str; 2] = ["https://serverlessworkflow.io", "https://open-workflow-specification.org"];
@@ -85,6 +86,14 @@ impl Problem {
     /// An error with a type of the caller's choosing.
     pub fn custom(type_uri: &str, status: u16) -> Self {
         Self(Object::default()).with_text("type", type_uri).with_status(status)
+    }
+
+    /// What was stored stays a problem, whatever a later release asks of a new one.
+    fn from_stored(value: Value) -> Decoded<Self> {
+        match value {
+            Value::Object(members) => Ok(Self(members)),
+            _ => Err(FormatError::damaged("an error is no object")),
+        }
     }
 
     /// Sets a member.
@@ -217,6 +226,22 @@ impl TryFrom<Value> for Problem {
                 shortened(&value.to_json(), 200)
             )),
         }
+    }
+}
+
+impl Stored for Problem {
+    fn write(&self, writer: &mut Writer<'_, '_>) {
+        Value::from(self.clone()).write(writer);
+    }
+
+    fn read(reader: &mut Reader<'_, '_>) -> Decoded<Self> {
+        Self::from_stored(Value::read(reader)?)
+    }
+}
+
+impl Record for Problem {
+    fn from_format_1(old: &mut Format1<'_>) -> Decoded<Self> {
+        Self::from_stored(old.value()?)
     }
 }
 

@@ -4,6 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use rustls::{ClientConfig, RootCertStore};
 
+pub(crate) const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
+
 /// The system's authorities, or those in `SSL_CERT_FILE`.
 pub(crate) fn system_authorities() -> Arc<RootCertStore> {
     static SYSTEM: OnceLock<Arc<RootCertStore>> = OnceLock::new();
@@ -23,16 +25,19 @@ pub(crate) fn client_config(roots: Arc<RootCertStore>) -> ClientConfig {
         .with_no_client_auth()
 }
 
-/// A builder of HTTP clients that trust the system's authorities, and use neither proxies nor redirects.
+/// A builder of HTTP clients that trust the system's authorities, go through the environment's proxy, and follow no redirects.
 pub fn http_client() -> reqwest::ClientBuilder {
-    plain_http_client().tls_backend_preconfigured(client_config(system_authorities()))
+    trusting(system_authorities())
 }
 
-/// Like [`http_client`], but it trusts nobody, and so need not read the system's certificates.
+/// Like [`http_client`], for this machine: it uses no proxy, and need not read the system's certificates.
 pub fn plain_http_client() -> reqwest::ClientBuilder {
+    trusting(Arc::new(RootCertStore::empty())).no_proxy()
+}
+
+fn trusting(authorities: Arc<RootCertStore>) -> reqwest::ClientBuilder {
     reqwest::Client::builder()
-        .tls_backend_preconfigured(client_config(Arc::new(RootCertStore::empty())))
-        .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+        .tls_backend_preconfigured(client_config(authorities))
+        .user_agent(USER_AGENT)
         .redirect(reqwest::redirect::Policy::none())
-        .no_proxy()
 }

@@ -17,6 +17,7 @@ pub struct Received {
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
     pub body: String,
+    pub bytes: Vec<u8>,
 }
 
 impl Received {
@@ -70,6 +71,7 @@ fn read_request(stream: &mut impl BufRead) -> Option<Received> {
         path: words.next()?,
         headers,
         body: String::from_utf8_lossy(&body).into(),
+        bytes: body,
     })
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use windlass::project::read_text;
-use windlass::{Component, Function};
+use windlass::{Component, Function, Runtime};
 
 use crate::args::Global;
 use crate::failure::{Failure, Outcome};
@@ -33,16 +33,11 @@ pub async fn check(place: Place, files: &[PathBuf]) -> Outcome {
 
 pub async fn inspect(global: Global, component: &Path) -> Outcome {
     let as_json = global.json;
-    let named = || {
-        Place::find(global, None)
-            .ok()?
-            .project
-            .activities()
-            .find(|(name, ..)| Path::new(name) == component)
-            .map(|(.., file)| file)
-    };
-    let file = if component.is_file() { component.into() } else { named().unwrap_or_else(|| component.into()) };
-    let interface = patiently("compiling it", Component::from_file(file)?.inspect()).await?;
+    let place = Place::find(global, None);
+    let named = || place.as_ref().ok()?.project.activities().find(|(name, ..)| Path::new(name) == component);
+    let file = if component.is_file() { component.into() } else { named().map_or(component.into(), |(.., file)| file) };
+    let mut builder = place.as_ref().map_or_else(|_| Runtime::builder(), Place::builder);
+    let interface = patiently("compiling it", builder.inspect(&Component::from_file(file)?)).await?;
     if as_json {
         say_json(&interface)?;
         return Ok(ExitCode::SUCCESS);

@@ -82,7 +82,7 @@ pub fn exit_status(status: Status) -> ExitCode {
         Status::Completed => 0,
         Status::Faulted | Status::Cancelled => 1,
         Status::Suspended => 3,
-        Status::Pending | Status::Running | Status::Waiting => 4,
+        _ => 4,
     }
     .into()
 }

@@ -28,7 +28,11 @@ fn detail(entry: &Entry, data: &Value) -> String {
             Span(Duration::from_millis(text("delayMs").parse().unwrap_or(0)))
         ),
         (Happening::ChildStarted, _) => format!("{} as {}", text("workflow"), text("id")),
-        (Happening::EventConsumed, _) => format!("{} from {}", text("type"), text("source")),
+        (Happening::EventConsumed | Happening::EventUnread, _) => {
+            format!("{} from {}  {}", text("type"), text("source"), shortened(&text("data"), 100))
+        }
+        (Happening::Compensating, _) => String::new(),
+        (Happening::CompensationSkipped, _) => format!("{} compensation handlers did not run", text("count")),
         (Happening::Logged, _) => format!("{}: {}", text("level"), text("message")),
         (Happening::Claimed, _) => {
             format!("by {}{}", text("ownerId"), if text("afterCrash") == "true" { ", after a crash" } else { "" })
@@ -48,7 +52,10 @@ pub fn describe(entry: &Entry) -> String {
         Happening::ChildStarted => "child".into(),
         Happening::EventConsumed => "event".into(),
         Happening::CancelRequested => "cancelling".into(),
+        Happening::EventUnread => "unread".into(),
         Happening::Compensating => "undoing".into(),
+        Happening::Compensated => "undone".into(),
+        Happening::CompensationSkipped => "not undone".into(),
         event => format!("{event:?}").to_lowercase(),
     };
     let task =

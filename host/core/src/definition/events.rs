@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{TaskId, Template};
+use super::{AttributeTest, TaskId, Template};
 use crate::expression::Expression;
 
 /// A wait for events.
@@ -59,9 +59,8 @@ pub enum Read {
 /// Selects events.
 #[derive(Clone, Debug, Default)]
 pub struct EventFilter {
-    /// `with`. A [`Template::Expression`] is a predicate on the attribute; anything else is evaluated on the task's
-    /// input and must equal it.
-    pub attributes: Vec<(Arc<str>, Template)>,
+    /// `with`
+    pub attributes: Vec<(Arc<str>, AttributeTest)>,
     /// `correlate`
     pub correlations: Vec<Correlation>,
 }

@@ -48,19 +48,27 @@ impl Endpoint {
     /// The URL for a task's `input`.
     ///
     /// # Errors
-    /// An expression error, also if a part is not a string, number or boolean, or if data would make a path segment
+    /// An expression error, also if a part is not a string, number, boolean or null in the query, or if data would make a path segment
     /// `.` or `..`.
     pub fn expand(&self, input: &Value, scope: &dyn Scope) -> Result<String, Problem> {
         let mut url = String::new();
         let mut data_offsets = Vec::new();
+        let mut is_in_query = false;
         for part in &self.0 {
             let start = url.len();
             match part {
                 UriPart::Text(text) => url.push_str(text),
-                UriPart::Variable(name) => url.extend(utf8_percent_encode(&member_text(input, name)?, ENCODED)),
-                UriPart::Data(data) => url.extend(utf8_percent_encode(&computed_text(data, input, scope)?, ENCODED)),
-                UriPart::Verbatim(expression) => url.push_str(&computed_text(expression, input, scope)?),
+                UriPart::Variable(name) => {
+                    let text = member_text(input, name, is_in_query)?;
+                    url.extend(utf8_percent_encode(&text, ENCODED));
+                }
+                UriPart::Data(data) => {
+                    let text = computed_text(data, input, scope, is_in_query)?;
+                    url.extend(utf8_percent_encode(&text, ENCODED));
+                }
+                UriPart::Verbatim(expression) => url.push_str(&computed_text(expression, input, scope, is_in_query)?),
             }
+            is_in_query |= url[start..].contains(['?', '#']);
             if part.is_data() {
                 data_offsets.push(start);
             }
@@ -114,17 +122,27 @@ fn has_dot_segment(url: &str, offsets: &[usize]) -> bool {
     })
 }
 
-fn member_text(input: &Value, name: &str) -> Result<String, Problem> {
-    let text = input.get(name).ok_or_else(|| format!("the input has no `{name}`")).and_then(scalar_text);
+fn member_text(input: &Value, name: &str, is_in_query: bool) -> Result<String, Problem> {
+    let text = match input.get(name) {
+        None if !is_in_query => Err(format!("the input has no `{name}`")),
+        member => scalar_text(member.unwrap_or(&Value::Null), is_in_query),
+    };
     text.map_err(|cause| Problem::new(ErrorKind::Expression, format!("in `{{{name}}}` of the endpoint: {cause}")))
 }
 
-fn computed_text(expression: &Expression, input: &Value, scope: &dyn Scope) -> Result<String, Problem> {
-    scalar_text(&expression.value(input, scope)?).map_err(|cause| expression.problem(&cause))
+fn computed_text(
+    expression: &Expression,
+    input: &Value,
+    scope: &dyn Scope,
+    is_in_query: bool,
+) -> Result<String, Problem> {
+    scalar_text(&expression.value(input, scope)?, is_in_query).map_err(|cause| expression.problem(&cause))
 }
 
-fn scalar_text(value: &Value) -> Result<String, String> {
+/// Nothing is empty in a query. In a path it would name another resource.
+fn scalar_text(value: &Value, is_in_query: bool) -> Result<String, String> {
     match value {
+        Value::Null if is_in_query => Ok(String::new()),
         Value::String(text) => Ok(text.to_string()),
         Value::Null | Value::Array(_) | Value::Object(_) => {
             Err(format!("a URL takes a string, number or boolean, not {}", value.type_name()))

@@ -1,7 +1,9 @@
 //! The activity tree: what both YAML and the Rust builder become, and what the interpreter runs.
 
 mod events;
+mod filter;
 mod http;
+mod keys;
 mod retry;
 mod schedule;
 mod schema;
@@ -15,18 +17,21 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use events::{Correlation, EventFilter, Foreach, Listen, Quantity, Read, Strategy, Until};
+pub(crate) use filter::is_spelled_alike;
+pub use filter::{AttributeTest, Spelling};
 pub use http::{Endpoint, HttpCall, UriPart};
 pub(crate) use http::{encodes_itself, path_start};
+pub use keys::TaskKey;
 pub use retry::{Backoff, Catch, RetryPolicy, Try};
 pub use schedule::{Overlap, Schedule, Trigger};
 pub use schema::Schema;
 pub use task::{Case, Child, Compensation, Flow, ForEach, Fork, Shaping, Task, TaskKind};
 pub use template::{Delay, Template};
 
-use crate::Value;
+use crate::{Value, stored_struct};
 
-/// A task's place in [`Definition::tasks`]. Saved state holds these, so the numbering is part of the stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// A task's place in [`Definition::tasks`]. Saved state holds a [`TaskKey`] instead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskId(pub u32);
 
 /// What identifies a workflow.
@@ -39,6 +44,8 @@ pub struct WorkflowName {
     /// `document.version`; in a reference it may be [`WorkflowName::LATEST`].
     pub version: String,
 }
+
+stored_struct!(WorkflowName { 1 namespace, 2 name, 3 version });
 
 impl WorkflowName {
     /// The version that stands for the newest one deployed.
@@ -67,11 +74,18 @@ pub struct Definition {
     pub schedule: Option<Arc<Schedule>>,
     /// `document.metadata.onFault` is `suspend`.
     pub suspend_on_fault: bool,
+    by_key: foldhash::HashMap<TaskKey, TaskId>,
 }
 
 impl Definition {
     /// The task that stands for the whole workflow.
     pub const ROOT: TaskId = TaskId(0);
+
+    /// A workflow of these tasks, in which each comes before those inside it.
+    pub(crate) fn new(name: WorkflowName, document: Value, mut tasks: Vec<Task>) -> Self {
+        let by_key = keys::assign(&mut tasks);
+        Self { name, document, tasks, secrets: Vec::new(), schedule: None, suspend_on_fault: false, by_key }
+    }
 }
 
 impl Index<TaskId> for Definition {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use chrono::{SubsecRound, TimeDelta};
+use chrono::{DateTime, SubsecRound, TimeDelta};
+use chrono_tz::Tz;
 
 use super::{Read, Strategy};
 use crate::Time;
@@ -29,6 +30,13 @@ impl Schedule {
             }
             Trigger::On(..) => None,
         }
+    }
+
+    /// The slots after `after` of a `cron` schedule, in its time zone. The slots of others depend on when they began.
+    pub fn cron_slots(&self, after: Time) -> impl Iterator<Item = DateTime<Tz>> {
+        let zone = if let Trigger::Cron(_, zone) = &self.trigger { Some(*zone) } else { None };
+        let slots = std::iter::successors(self.next_slot(after), |slot| self.next_slot(*slot));
+        slots.map_while(move |slot| Some(slot.with_timezone(&zone?)))
     }
 
     /// The latest slot that is after `after` and not after `now`.
@@ -60,7 +68,7 @@ impl Schedule {
 #[derive(Clone, Debug)]
 pub enum Trigger {
     /// `cron`, in `document.metadata.timezone` or else UTC.
-    Cron(Box<croner::Cron>, chrono_tz::Tz),
+    Cron(Box<croner::Cron>, Tz),
     /// `every`; never zero.
     Every(Duration),
     /// `after`: this long after the previous run ends; never zero.

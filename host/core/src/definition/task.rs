@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Delay, HttpCall, Listen, Schedule, Schema, TaskId, Template, Try};
-use crate::Value;
+use super::{Delay, HttpCall, Listen, Schedule, Schema, TaskId, TaskKey, Template, Try};
 use crate::expression::Expression;
+use crate::{Value, stored_enum};
 
 /// One node of the activity tree.
 #[derive(Clone, Debug)]
 pub struct Task {
+    /// What saved state calls it.
+    pub key: TaskKey,
     /// Its name in its list.
     pub name: Arc<str>,
     /// Its JSON pointer in the document, such as `/do/0/pay`.
@@ -46,6 +48,7 @@ impl Task {
     /// A task with none of the optional parts.
     pub fn new(name: &str, path: &str, kind: TaskKind) -> Self {
         Self {
+            key: TaskKey::default(),
             name: name.into(),
             path: path.into(),
             definition: Value::Null,
@@ -154,7 +157,7 @@ pub struct Shaping {
 }
 
 /// Where to go after a task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     /// To the next task of the list.
     Continue,
@@ -165,6 +168,8 @@ pub enum Flow {
     /// To the task at this index of the same list.
     Goto(u32),
 }
+
+stored_enum!(Flow { 0 Continue, 1 Exit, 2 End, 3 Goto(1 index) });
 
 /// One case of a `switch`.
 #[derive(Clone, Debug)]

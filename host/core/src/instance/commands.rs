@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::identity::End;
 use super::mail::{Command, Message};
-use super::state::{Closing, End, Frame, Outcome, Phase, Step};
+use super::state::{Closing, Frame, Outcome, Phase, Step};
 use super::transition::Stop;
 use super::turn::Turn;
 use crate::history::Happening;
@@ -65,6 +66,7 @@ impl Turn<'_> {
                 self.record(id, Happening::OutcomeUnknown, None);
             }
         }
+        self.record_skipped_compensation();
         self.frames_where(|_| true).into_iter().for_each(|id| self.stop_listening(id));
         self.working.listeners_changed = true;
         self.state.suspended = false;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::state::{End, Frame, Identity, Phase, State, Status, Tree};
+use super::identity::{End, Identity};
+use super::state::{Frame, Phase, State, Tree};
+use super::status::Status;
 use crate::definition::{Definition, TaskKind};
 use crate::saved::{FormatError, Parts};
 use crate::{Problem, Time, Value};
@@ -21,6 +23,7 @@ pub struct Snapshot {
 /// A task under way, and what it waits for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ActiveTask {
     /// Its path.
     pub task: Arc<str>,
@@ -48,7 +51,9 @@ impl Snapshot {
     /// # Errors
     /// If they are damaged or of a newer format.
     pub fn decode(state: &[u8], parts: &[(u64, Vec<u8>)]) -> Result<Self, FormatError> {
-        Parts::decode(state, parts).map(|(state, parts)| Self { state, parts })
+        let (mut state, parts) = Parts::decode::<State>(state, parts)?;
+        state.find_children();
+        Ok(Self { state, parts })
     }
 
     /// Who it is.
@@ -91,7 +96,7 @@ impl Snapshot {
             tree.frames.iter().all(|(id, frame)| {
                 let is_its_parent = |parent| tree.frames.get(&parent).is_some_and(|of| of.children.contains(id));
                 let is_its_child = |child| tree.frames.get(child).is_none_or(|child| child.parent == Some(*id));
-                definition.tasks.get(frame.task.0 as usize).is_some_and(|task| frame.phase.fits(&task.kind))
+                definition.find(frame.task).is_some_and(|task| frame.phase.fits(&definition[task].kind))
                     && id.0 < self.state.next_frame
                     && frame.parent.is_none_or(|parent| parent < *id && is_its_parent(parent))
                     && frame.children.iter().all(|child| child > id && is_its_child(child))

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::activity::Progress;
+use super::identity::{End, Parent, Tie};
 use super::mail::Message;
 use super::scope::limited;
-use super::state::{Closing, End, Frame, FrameId, Outcome, Parent, Phase, Step, Tie, Tree};
+use super::state::{Closing, Frame, FrameId, Outcome, Phase, Step, Tree};
 use super::timers::after;
 use super::transition::{Host, Stop};
 use super::turn::Turn;
@@ -50,17 +51,18 @@ impl Turn<'_> {
     }
 
     pub fn add_frame(&mut self, task: TaskId, parent: Option<FrameId>, slot: u32, input: Value) -> FrameId {
-        let id = FrameId(self.state.next_frame);
-        self.state.next_frame += 1;
+        self.pass_point_of_no_return();
+        let id = self.fresh_frame_id();
         if let Some(parent) = parent {
-            self.frame_mut(parent).children.insert(id);
+            self.state.tree.frames.adopt(parent, id);
         }
         let frame = Frame {
-            task,
+            task: self.definition[task].key,
             parent,
             slot,
             children: BTreeSet::new(),
-            activation: id,
+            key: None,
+            child_seed: None,
             raw_input: input,
             shaped_input: None,
             bindings: Vec::new(),
@@ -74,17 +76,16 @@ impl Turn<'_> {
         id
     }
 
+    pub fn fresh_frame_id(&mut self) -> FrameId {
+        self.state.next_frame += 1;
+        FrameId(self.state.next_frame - 1)
+    }
+
     pub fn enter(&mut self, id: FrameId, host: &dyn Host) {
         let progress = self.prepare(id).and_then(|runs| if runs { self.begin(id, host).map(Some) } else { Ok(None) });
         match progress {
             Ok(Some(progress)) => self.proceed(id, Ok(progress)),
-            Ok(None) => {
-                self.record(id, Happening::Skipped, None);
-                if self.frame(id).activation != id && self.task(id).is_call() {
-                    self.leave_key_open(id);
-                }
-                self.finish(id, Outcome::Completed(self.frame(id).raw_input.clone(), self.task(id).then));
-            }
+            Ok(None) => self.skip(id),
             Err(problem) => self.fail(id, problem),
         }
     }
@@ -162,15 +163,16 @@ impl Turn<'_> {
         self.hand_keys_up(id);
         self.hand_compensations_up(id);
         self.stop_listening(id);
-        let Some(frame) = self.state.tree.frames.remove(&id) else { return };
+        self.record_end_of_handler(id, &outcome);
+        let Some(frame) = self.state.tree.frames.remove(id) else { return };
         self.working.listeners_changed |= matches!(frame.phase, Phase::Scheduling(_));
         // Ahead of everything else, so that no other branch acts between an end and its consequences.
         self.state.tree.agenda.push_front(Step::Return { parent: frame.parent, child: id, slot: frame.slot, outcome });
     }
 
     pub fn returned(&mut self, id: FrameId, child: FrameId, slot: u32, outcome: Outcome) {
-        let frame = self.frame_mut(id);
-        frame.children.remove(&child);
+        self.state.tree.frames.disown(id, child);
+        let frame = self.frame(id);
         if frame.closing.is_none() {
             let progress = self.resume_activity(id, slot, outcome);
             self.proceed(id, progress);

@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::by_topic::ByTopic;
-use super::state::{End, FrameId};
+use super::identity::End;
+use super::state::FrameId;
 use super::transition::Host;
 use super::turn::Turn;
-use crate::Time;
 use crate::event::CloudEvent;
+use crate::history::Happening;
+use crate::{Time, stored_enum};
 
 /// What an operator, or a parent, tells an instance. Each passes on to awaited children.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
     /// Stop, compensate, and end as `cancelled`.
     Cancel,
@@ -29,8 +30,8 @@ pub enum Command {
     },
 }
 
-/// The content of a letter. The order of variants is part of the stored format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The content of a letter.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Message {
     /// An event for this instance. It is kept until a `listen` takes it.
     Event(CloudEvent),
@@ -55,6 +56,15 @@ pub enum Message {
     /// For a schedule: its workflow was deployed again.
     Redeployed,
 }
+
+stored_enum!(Command { 0 Cancel, 1 Terminate, 2 Suspend, 3 Resume { 1 latest } });
+stored_enum!(Message {
+    0 Event(1 event),
+    1 Broadcast { 1 event, 2 emitter },
+    2 ChildEnded { 1 frame, 2 child, 3 end },
+    3 Command(1 command),
+    4 Redeployed,
+});
 
 /// A message in an inbox.
 #[derive(Clone, Debug, PartialEq)]
@@ -134,12 +144,29 @@ impl Turn<'_> {
         }
     }
 
+    /// The instance has ended. Its events stay in the inbox, since a fault may be resumed.
+    pub fn report_unread_events(&mut self) {
+        let inbox = &self.working.inbox;
+        let waiting = inbox.kept.values().chain(&inbox.unread);
+        let unread = waiting.filter_map(|letter| match &letter.message {
+            Message::Event(event) if letter.number >= self.state.reported_below => Some((letter.number, event.clone())),
+            _ => None,
+        });
+        for (number, event) in unread.collect::<Vec<_>>() {
+            self.record_instance(Happening::EventUnread, Some(&event.summary()));
+            self.state.reported_below = number.saturating_add(1);
+            self.working.must_save = true;
+        }
+    }
+
     pub fn consume(&mut self, letter: u64) {
+        self.pass_point_of_no_return();
         self.working.effects.consumed.push(letter);
         self.working.must_save = true;
     }
 
     pub fn send(&mut self, to: Arc<str>, message: Message) {
+        self.pass_point_of_no_return();
         self.working.effects.messages.push((to, message));
         self.working.must_save = true;
     }

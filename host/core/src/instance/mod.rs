@@ -5,11 +5,17 @@ mod activity;
 mod by_topic;
 mod commands;
 mod describe;
+mod format1;
+mod frames;
+mod identity;
 mod keys;
 mod lifecycle;
 mod mail;
+mod recording;
 mod scope;
+mod skipping;
 mod state;
+mod status;
 mod timers;
 mod transition;
 mod turn;
@@ -24,9 +30,11 @@ use chrono::SubsecRound;
 
 pub use activity::Credentials;
 pub use describe::{ActiveTask, Snapshot};
+pub use identity::{End, Identity, Parent, Tie};
 pub use keys::IdempotencyKey;
 pub use mail::{Command, Letter, Message};
-pub use state::{End, FrameId, Identity, Parent, Status, Tie};
+pub use state::FrameId;
+pub use status::Status;
 pub use transition::{Call, ChildStart, Effects, Host, Save, Stop, Traits, Transition};
 
 use self::state::{Phase, State, Step, Tree};
@@ -63,6 +71,8 @@ impl Instance {
             end: None,
             before_fault: None,
             strikes: 0,
+            reported_below: 0,
+            legacy: None,
         };
         let mut instance = Self { definition, state, parts: Parts::default(), working: Working::default() };
         let mut turn = instance.turn(now);
@@ -83,6 +93,8 @@ impl Instance {
         let mut turn = instance.turn(now);
         turn.take_up_frames();
         turn.working.subscribed = turn.topics();
+        // Format 1 made the topic of a regular expression from its text.
+        turn.working.must_resubscribe = turn.state.legacy.is_some();
         Ok(instance)
     }
 
@@ -124,7 +136,7 @@ impl Instance {
 
     fn save(&mut self, now: Time, more: bool, effects: Effects) -> Save {
         let busy = more || !self.working.in_flight.is_empty();
-        let (state, parts) = self.parts.encode(&self.state);
+        let (state, parts) = self.parts.encode(&mut self.state, State::page_out_frames);
         let status = self.state.status(busy);
         let timer = self.next_timer();
         let problem = self.state.problem();
@@ -196,7 +208,7 @@ impl Instance {
     }
 
     /// How often its host has gone down since a call of it last ended.
-    pub fn strikes(&self) -> u8 {
+    pub fn strikes(&self) -> u32 {
         self.state.strikes
     }
 
@@ -224,7 +236,7 @@ impl Instance {
         !self.state.suspended && self.state.tree.frames.values().any(|frame| expects(&frame.phase))
     }
 
-    /// The size of the large values in its last save.
+    /// The size of the parts of its last save.
     pub fn part_bytes(&self) -> usize {
         self.parts.bytes()
     }

@@ -1,135 +1,23 @@
-//! Everything about an instance that is saved. The order of fields and variants is part of the stored format.
+//! Everything about an instance that is saved.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::fmt;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use chrono::serde::ts_microseconds_option;
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
-
 use super::activity::{Attempts, Gathering, Listening, Scheduling};
-use super::keys::OpenKeys;
-use crate::definition::{Flow, TaskId, WorkflowName};
-use crate::saved::{Pile, stamp};
+use super::frames::Frames;
+use super::identity::{End, Identity};
+use super::keys::{OpenKey, OpenKeys};
+use crate::definition::{Flow, TaskKey};
+use crate::saved::{Packer, Pile};
 use crate::value::Array;
-use crate::{Problem, Time, Value};
-
-/// Where an instance stands, in the standard's words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    /// Stored, with no task begun.
-    Pending,
-    /// A task is at work.
-    Running,
-    /// Idle until a timer, an event or a child.
-    Waiting,
-    /// Idle until an operator resumes it.
-    Suspended,
-    /// Ended by `cancel` or `terminate`.
-    Cancelled,
-    /// Ended by an error.
-    Faulted,
-    /// Ended with an output.
-    Completed,
-}
-
-impl Status {
-    /// Every status.
-    pub const ALL: [Self; 7] =
-        [Self::Pending, Self::Running, Self::Waiting, Self::Suspended, Self::Cancelled, Self::Faulted, Self::Completed];
-
-    /// Whether the instance is over.
-    pub fn has_ended(self) -> bool {
-        self >= Self::Cancelled
-    }
-
-    /// Whether nothing more happens unless an operator acts.
-    pub fn is_settled(self) -> bool {
-        self >= Self::Suspended
-    }
-
-    /// Its name.
-    pub fn as_str(self) -> &'static str {
-        ["pending", "running", "waiting", "suspended", "cancelled", "faulted", "completed"][self as usize]
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl std::str::FromStr for Status {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let unknown =
-            || format!("no status `{name}`; there are {}", crate::diagnostic::listed(Self::ALL.map(Self::as_str)));
-        Self::ALL.into_iter().find(|status| status.as_str() == name).ok_or_else(unknown)
-    }
-}
-
-/// Who an instance is.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Identity {
-    /// Its id, which can be used again after a purge.
-    pub id: Arc<str>,
-    /// Random, and never used again. Keys, child ids and jitter derive from it.
-    pub run: Uuid,
-    /// Its workflow.
-    pub workflow: WorkflowName,
-    /// The digest of the deployment that has its definition.
-    pub deployment: Arc<str>,
-    /// The digest of the deployment that has its components, if it was repinned.
-    pub components: Option<Arc<str>>,
-    /// Who started it, if an instance did.
-    pub parent: Option<Parent>,
-}
-
-/// The instance that started another.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Parent {
-    /// Its id.
-    pub id: Arc<str>,
-    /// How it is tied to the child.
-    pub tie: Tie,
-}
-
-/// How a parent is tied to its child.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Tie {
-    /// CallWorkflow waits in this frame, under this many waiting ancestors in all.
-    Awaits(FrameId, u32),
-    /// A schedule wants to know in this frame when the run ends.
-    Observes(FrameId),
-    /// Not at all.
-    Detached,
-}
-
-/// How an instance ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum End {
-    /// With this output.
-    Completed(Value),
-    /// With this error.
-    Faulted(Problem),
-    /// By `cancel` or `terminate`.
-    Cancelled(Problem),
-}
+use crate::{Problem, Time, Value, stored_enum, stored_struct, stored_wrapper};
 
 /// One activation of a task. Never used again within an instance, and greater than its parent's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId(pub u64);
 
-pub(super) type Frames = BTreeMap<FrameId, Frame>;
-
-#[derive(Serialize, Deserialize)]
 pub(super) struct State {
     pub identity: Identity,
-    #[serde(with = "stamp")]
     pub started_at: Time,
     pub input: Value,
     pub tree: Tree,
@@ -144,11 +32,40 @@ pub(super) struct State {
     /// The tree as it was when an uncaught error struck, for as long as nothing has been undone since.
     pub before_fault: Option<Box<Tree>>,
     /// How often its host has gone down since a call of it last ended.
-    pub strikes: u8,
+    pub strikes: u32,
+    /// Events with smaller numbers that it left unread are in history already.
+    pub reported_below: u64,
+    /// Present if a host of stored format 1 started it.
+    pub legacy: Option<Legacy>,
+}
+
+impl State {
+    /// To call before each save.
+    pub fn page_out_frames(&mut self, packer: &mut Packer<'_>) {
+        self.tree.frames.page_out(packer);
+        if let Some(tree) = &mut self.before_fault {
+            tree.frames.page_out(packer);
+        }
+    }
+
+    /// To call after reading: who is whose child is not stored.
+    pub fn find_children(&mut self) {
+        self.tree.find_children();
+        if let Some(tree) = &mut self.before_fault {
+            tree.find_children();
+        }
+    }
+}
+
+/// An instance of format 1 derives its keys from the numbers of its tasks, and followed the `then` of a skipped task.
+#[derive(Default)]
+pub(super) struct Legacy {
+    /// The skipped tasks at which it has told the operator that it now goes on with the next.
+    pub announced_skips: BTreeSet<TaskKey>,
 }
 
 /// The live activity tree.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(super) struct Tree {
     pub context: Value,
     pub frames: Frames,
@@ -158,7 +75,21 @@ pub(super) struct Tree {
     pub armed: Pile,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+impl Tree {
+    fn find_children(&mut self) {
+        let living = self.frames.iter().map(|(id, frame)| (frame.parent, *id));
+        let returning = self.agenda.iter().filter_map(|step| match step {
+            Step::Return { parent, child, .. } => Some((*parent, *child)),
+            _ => None,
+        });
+        let pairs: Vec<_> = living.chain(returning).filter_map(|(parent, child)| Some((parent?, child))).collect();
+        for (parent, child) in pairs {
+            self.frames.adopt(parent, child);
+        }
+    }
+}
+
+#[derive(Clone)]
 pub(super) enum Step {
     Enter(FrameId),
     /// The frame's call or child has ended.
@@ -172,7 +103,7 @@ pub(super) enum Step {
     },
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) enum Outcome {
     Completed(Value, Flow),
     Faulted(Problem),
@@ -182,24 +113,24 @@ pub(super) enum Outcome {
 }
 
 /// A task under way.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Frame {
-    pub task: TaskId,
+    pub task: TaskKey,
     pub parent: Option<FrameId>,
     /// Which branch, item or event of its parent this is.
     pub slot: u32,
     /// Includes those whose [`Step::Return`] is still on the agenda.
     pub children: BTreeSet<FrameId>,
-    /// What its idempotency key derives from: its own id, unless it repeats a call.
-    pub activation: FrameId,
+    /// Its idempotency key, unless that is still the one that derives from its id.
+    pub key: Option<OpenKey>,
+    /// What the id of the child that it started derives from.
+    pub child_seed: Option<FrameId>,
     pub raw_input: Value,
     /// The input after `input.from`, if there is one.
     pub shaped_input: Option<Value>,
     /// Variables that it and the frames below it see.
     pub bindings: Vec<(Arc<str>, Value)>,
-    #[serde(with = "stamp")]
     pub started_at: Time,
-    #[serde(with = "ts_microseconds_option")]
     pub deadline: Option<Time>,
     pub phase: Phase,
     /// Its fate, once everything below it has stopped.
@@ -229,7 +160,7 @@ impl Frame {
 }
 
 /// What a frame's activity is doing.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) enum Phase {
     /// [`Step::Enter`] is on the agenda.
     New,
@@ -237,7 +168,7 @@ pub(super) enum Phase {
     InSequence(u32),
     /// In a function's body.
     InFunction,
-    Delaying(#[serde(with = "stamp")] Time),
+    Delaying(Time),
     Calling {
         input: Value,
         outside: bool,
@@ -270,7 +201,7 @@ impl Phase {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) enum Closing {
     /// Its body is done with this output.
     Complete(Value),
@@ -279,3 +210,33 @@ pub(super) enum Closing {
     /// It passes this on.
     Pass(Outcome),
 }
+
+stored_wrapper!(FrameId);
+stored_struct!(State {
+    1 identity, 2 started_at, 3 input, 4 tree, 5 next_frame, 6 kept_below, 7 suspended, 8 suspended_by, 9 end,
+    10 before_fault, 11 strikes, 12 reported_below, 13 legacy,
+});
+stored_struct!(Legacy { 1 announced_skips });
+stored_struct!(Tree { 1 context, 2 frames, 3 agenda, 4 armed });
+stored_enum!(Step { 0 Enter(1 frame), 1 Settle(1 frame, 2 result), 2 Return { 1 parent, 2 child, 3 slot, 4 outcome } });
+stored_enum!(Outcome { 0 Completed(1 output, 2 flow), 1 Faulted(1 problem), 2 Cancelled, 3 Ended(1 output) });
+stored_struct!(Frame {
+    1 task, 2 parent, 3 slot, 4 key, 5 child_seed, 6 raw_input, 7 shaped_input, 8 bindings, 9 started_at, 10 deadline,
+    11 phase, 12 closing, 13 open_keys; children
+});
+stored_enum!(Phase {
+    0 New,
+    1 InSequence(1 index),
+    2 InFunction,
+    3 Delaying(1 due),
+    4 Calling { 1 input, 2 outside },
+    5 AwaitingChild { 1 id },
+    6 Trying(1 attempts),
+    7 Gathering(1 gathering),
+    8 Listening(1 listening),
+    9 Scheduling(1 scheduling),
+    10 Compensating { 1 armed, 2 remaining },
+    11 Suspended,
+    12 Stalled { 1 problem, 2 output, 3 call_input },
+});
+stored_enum!(Closing { 0 Complete(1 output), 1 Raise(1 problem), 2 Pass(1 outcome) });

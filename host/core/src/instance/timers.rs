@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::state::{Closing, FrameId, Frames, Phase};
+use super::frames::Frames;
+use super::state::{Closing, FrameId, Phase};
 use super::transition::{Host, Stop};
 use super::turn::Turn;
 use crate::{ErrorKind, Problem, Time};
@@ -50,7 +51,7 @@ impl Turn<'_> {
             frame.deadline = None;
             let allowed = (due - frame.started_at).to_std().unwrap_or_default();
             let subject = if frame.parent.is_some() { "task" } else { "workflow" };
-            self.time_out(id, format!("the {subject} did not end within {allowed:?}"));
+            self.time_out(id, format!("the {subject} did not end within its `timeout` of {allowed:?}"));
         } else {
             match frame.phase {
                 Phase::Trying(_) => self.retry_alarm(id),

@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::activity::Credentials;
+use super::identity::Parent;
 use super::keys::IdempotencyKey;
 use super::mail::Message;
-use super::state::{FrameId, Parent, Status};
+use super::state::FrameId;
+use super::status::Status;
 use crate::definition::WorkflowName;
 use crate::event::{CloudEvent, Topic};
 use crate::history::Entry;
@@ -137,6 +139,8 @@ pub struct Call {
     pub key: IdempotencyKey,
     /// The workflow says that repeating it is harmless, so no save guards it.
     pub repeatable: bool,
+    /// The workflow says how long it may take, and the interpreter interrupts it then.
+    pub has_own_timeout: bool,
     /// For `http`: the headers and authentication.
     pub credentials: Option<Credentials>,
 }

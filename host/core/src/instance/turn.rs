@@ -1,7 +1,7 @@
 //! The interpreter's main loop, and the rules for when to save.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use super::mail::Inbox;
 use super::state::{Frame, FrameId, State, Step};
@@ -9,7 +9,7 @@ use super::timers::Timers;
 use super::transition::{Effects, Host, Stop};
 use crate::definition::{Definition, Task, TaskKind};
 use crate::event::{Router, Topic};
-use crate::history::{Entry, Happening};
+use crate::history::Happening;
 use crate::{Time, Value};
 
 /// A loop of pure tasks saves after this many steps, which is about a third as many tasks.
@@ -36,6 +36,8 @@ pub(super) struct Working {
     /// Topics whose retained events a new listener wants.
     pub replays: BTreeSet<Topic>,
     pub listeners_changed: bool,
+    /// The store may lack some of `subscribed`.
+    pub must_resubscribe: bool,
     pub effects: Effects,
     pub changed: bool,
     pub must_save: bool,
@@ -60,6 +62,14 @@ impl<'a> Turn<'a> {
     pub fn work(&mut self, host: &dyn Host, within_parent: bool) -> bool {
         self.keep_restored();
         self.obey_commands();
+        let more = self.take_steps(host, within_parent);
+        if self.state.final_end().is_some() {
+            self.report_unread_events();
+        }
+        more
+    }
+
+    fn take_steps(&mut self, host: &dyn Host, within_parent: bool) -> bool {
         while !self.state.suspended {
             if self.state.tree.agenda.is_empty() || self.working.steps_since_stimulus >= STEPS_PER_STIMULUS {
                 self.working.steps_since_stimulus = 0;
@@ -136,6 +146,11 @@ impl<'a> Turn<'a> {
             )
     }
 
+    /// Something is done that cannot be taken back, so an uncaught error that is on its way up cannot be resumed.
+    pub fn pass_point_of_no_return(&mut self) {
+        self.state.before_fault = None;
+    }
+
     /// Saves before the next step.
     pub fn save_now(&mut self) {
         self.working.must_save = true;
@@ -166,7 +181,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn frame_mut(&mut self, id: FrameId) -> &mut Frame {
-        self.state.tree.frames.get_mut(&id).expect("steps for frames that are gone are dropped")
+        self.state.tree.frames.get_mut(id).expect("steps for frames that are gone are dropped")
     }
 
     pub fn task(&self, id: FrameId) -> &'a Task {
@@ -181,34 +196,5 @@ impl<'a> Turn<'a> {
 
     pub fn frames_where(&self, wanted: impl Fn(&Frame) -> bool) -> Vec<FrameId> {
         self.state.tree.frames.iter().filter(|(_, frame)| wanted(frame)).map(|(id, _)| *id).collect()
-    }
-
-    /// Adds history about a frame's task.
-    pub fn record(&mut self, id: FrameId, event: Happening, data: Option<&Value>) {
-        if let Some(frame) = self.state.tree.frames.get(&id) {
-            self.record_task(&self.definition[frame.task], event, data);
-        }
-    }
-
-    pub fn record_task(&mut self, task: &Task, event: Happening, data: Option<&Value>) {
-        if !task.implicit {
-            let activity = match &task.kind {
-                TaskKind::Call { activity, .. } => activity.clone(),
-                kind => Arc::from(kind.activity()),
-            };
-            let entry = Entry::new(self.now, event, data);
-            self.working.effects.history.push(Entry {
-                task: Some(task.path.clone()),
-                activity: Some(activity),
-                ..entry
-            });
-        }
-    }
-
-    pub fn record_instance(&mut self, event: Happening, data: Option<&Value>) {
-        // A schedule never ends, and its runs are its history.
-        if !self.definition.keeps_a_schedule() {
-            self.working.effects.history.push(Entry::new(self.now, event, data));
-        }
     }
 }

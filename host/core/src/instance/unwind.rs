@@ -1,7 +1,8 @@
 //! Errors and cancellation: how a part of the tree is taken down.
 
+use super::identity::Tie;
 use super::mail::Command;
-use super::state::{Closing, FrameId, Outcome, Phase, Tie};
+use super::state::{Closing, FrameId, Outcome, Phase};
 use super::transition::Stop;
 use super::turn::Turn;
 use crate::definition::Flow;
@@ -92,7 +93,9 @@ impl Turn<'_> {
         self.state.before_fault = None;
         if !awaited && !undoes {
             let mut tree = self.state.tree.clone();
-            tree.frames.entry(id).and_modify(|frame| frame.phase = stalled);
+            if let Some(frame) = tree.frames.get_mut(id) {
+                frame.phase = stalled;
+            }
             self.state.before_fault = Some(Box::new(tree));
         }
     }
@@ -101,7 +104,7 @@ impl Turn<'_> {
     pub fn wind_up(&mut self, id: FrameId, closing: Closing, stop: Stop) {
         let mut pending = vec![(id, closing)];
         while let Some((id, closing)) = pending.pop() {
-            let Some(frame) = self.state.tree.frames.get_mut(&id) else { continue };
+            let Some(frame) = self.state.tree.frames.get_mut(id) else { continue };
             if matches!(frame.phase, Phase::Compensating { .. }) {
                 continue;
             }
@@ -112,7 +115,6 @@ impl Turn<'_> {
                 Phase::Calling { .. } => self.stop_call(id, stop),
                 Phase::AwaitingChild { id: child } if is_first_request => {
                     let child = child.clone();
-                    self.state.before_fault = None;
                     self.command_child(child, Command::Cancel);
                 }
                 Phase::AwaitingChild { .. } => {}

@@ -37,13 +37,13 @@ impl Loader {
         self.with_variables(&STANDARD_VARIABLES, |loader| {
             loader.root_task(root, name.as_ref().map_or("", |name| &name.name));
         });
-        let definition = name.clone().map(|name| Definition {
-            name,
-            document: root.value.clone(),
-            tasks: std::mem::take(&mut self.tasks),
-            secrets: self.reusable.secrets.iter().cloned().collect(),
-            schedule,
-            suspend_on_fault,
+        let is_whole = self.report.count() == 0;
+        let definition = name.clone().filter(|_| is_whole).map(|name| {
+            let mut definition = Definition::new(name, root.value.clone(), std::mem::take(&mut self.tasks));
+            definition.secrets = self.reusable.secrets.iter().cloned().collect();
+            definition.schedule = schedule;
+            definition.suspend_on_fault = suspend_on_fault;
+            definition
         });
         (name, definition)
     }

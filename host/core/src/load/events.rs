@@ -1,18 +1,16 @@
-//! `listen`, `emit` and event filters.
+//! `listen` and `emit`.
 
 use super::Loader;
 use super::expressions::is_expression;
+use super::filters::FILTER_FORM;
 use super::node::Node;
 use super::report::quoted;
 use super::task_list::pointer;
-use crate::definition::{
-    Correlation, EventFilter, Foreach, Listen, Quantity, Read, Strategy, Task, TaskKind, Template, Until,
-};
+use crate::definition::{EventFilter, Foreach, Listen, Quantity, Read, Strategy, Task, TaskKind, Template, Until};
 use crate::event::TEXT_ATTRIBUTES;
 
 const QUANTITIES: [&str; 3] = ["one", "any", "all"];
 const STRATEGY_FORM: &str = "one: {with: {type: com.example.paid}}";
-const FILTER_FORM: &str = "with: {type: com.example.paid}";
 
 impl Loader {
     pub(super) fn emit(&mut self, node: &Node) -> Option<Template> {
@@ -26,7 +24,7 @@ impl Loader {
         Some(self.template(with))
     }
 
-    fn attributes(&mut self, with: &Node) -> Option<()> {
+    pub(super) fn attributes(&mut self, with: &Node) -> Option<()> {
         self.members(with, FILTER_FORM)?;
         for attribute in TEXT_ATTRIBUTES.iter().filter_map(|key| with.get(key)) {
             let text = self.text(attribute, &format!("{}: 'some text'", attribute.key));
@@ -94,36 +92,6 @@ impl Loader {
         } else {
             self.expression(node).map(Until::Condition)
         }
-    }
-
-    fn event_filter(&mut self, node: &Node) -> Option<EventFilter> {
-        self.object(node, &["with", "correlate"], FILTER_FORM)?;
-        let correlate = node.get("correlate").and_then(|all| self.members(all, "correlate: {order: {from: .subject}}"));
-        let correlations = correlate.unwrap_or_default().iter().filter_map(|one| self.correlation(one)).collect();
-        let with = self.required(node, "with", FILTER_FORM)?;
-        self.attributes(with)?;
-        if with.members().is_empty() {
-            self.refuse_key(with, "`with` names no attribute", "add one, or wait for any event with `any: []`");
-        }
-        Some(EventFilter { attributes: self.member_templates(with), correlations })
-    }
-
-    fn correlation(&mut self, node: &Node) -> Option<Correlation> {
-        const FORM: &str = "order: {from: .data.orderId, expect: '${ .id }'}";
-        self.object(node, &["from", "expect"], FORM)?;
-        let expect = node.get("expect").map(|expect| {
-            // Taken as text, it would wait for ever without a word.
-            if let Some(text) = expect.as_str()
-                && text.strip_prefix(['.', '$']).is_some_and(|rest| rest.starts_with(char::is_alphabetic))
-            {
-                let help = format!("write {}", quoted(&format!("expect: '${{ {text} }}'")));
-                self.report.add(expect.position, "`expect` looks like an expression, but has no `${ }`", help);
-            }
-            self.template(expect)
-        });
-        let from = self.required(node, "from", FORM)?;
-        let from = self.without_variables(|loader| loader.expression(from))?;
-        Some(Correlation { name: node.key.clone(), from, expect })
     }
 
     fn foreach(&mut self, node: &Node, path: &str) -> Option<Foreach> {

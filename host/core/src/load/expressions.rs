@@ -149,6 +149,10 @@ impl Loader {
         let compiled = match &node.value {
             Value::String(text) if embedded(text).is_some() => self.expression(node).map(Template::Expression),
             Value::String(text) if text.starts_with("${") && !text.contains('}') => self.unclosed(node),
+            Value::String(text) => {
+                self.check_holds_no_expression(node, text);
+                None
+            }
             Value::Array(_) => {
                 let items: Vec<_> = node.children().iter().map(|item| self.template(item)).collect();
                 items.iter().any(|item| literal(item).is_none()).then_some(Template::Array(items))

@@ -6,6 +6,7 @@ mod document;
 mod endpoint;
 mod events;
 mod expressions;
+mod filters;
 mod http;
 mod json;
 mod metadata;
@@ -15,6 +16,7 @@ mod retry;
 mod reusable;
 mod schedule;
 mod shape;
+mod stray;
 mod task;
 mod task_list;
 #[cfg(test)]
@@ -71,11 +73,26 @@ pub enum Target {
     Secret(Arc<str>),
     /// An origin written out in an HTTP call.
     Origin(String),
+    /// The clock, which a `cron` schedule needs to be ahead of.
+    Clock,
 }
 
 /// Loads a workflow from YAML or JSON. `file` is only for messages.
 pub fn load(file: &str, source: &str) -> Loaded {
-    let mut loader = Loader::default();
+    load_with(Report::default(), file, source)
+}
+
+/// Loads text that some release has deployed. What later releases refuse does not count against it.
+///
+/// # Errors
+/// The first reason why it cannot be read at all.
+pub fn load_stored(source: &str) -> Result<Definition, Diagnostic> {
+    let Loaded { definition, diagnostics, .. } = load_with(Report::lenient(), "", source);
+    definition.ok_or_else(|| diagnostics.into_iter().next().unwrap_or_else(|| Diagnostic::new("it is no workflow")))
+}
+
+fn load_with(report: Report, file: &str, source: &str) -> Loaded {
+    let mut loader = Loader { report, ..Loader::default() };
     let root = yaml::read(source, limits::DEFINITION_BYTES, &mut loader.report);
     let (name, definition) = root.map_or((None, None), |root| loader.workflow(&root));
     let diagnostics = loader.report.into_diagnostics(file, source);

@@ -17,9 +17,22 @@ pub(super) struct Report {
     faults: BTreeMap<(Position, String), String>,
     first_left_out: Option<Position>,
     count: usize,
+    /// The text is stored already, so only what makes it unreadable counts.
+    is_lenient: bool,
 }
 
 impl Report {
+    pub fn lenient() -> Self {
+        Self { is_lenient: true, ..Self::default() }
+    }
+
+    /// Reports a fault that an earlier release let through. The loader must go on as that release did.
+    pub fn object(&mut self, position: Position, message: impl Into<String>, help: impl Into<String>) {
+        if !self.is_lenient {
+            self.add(position, message, help);
+        }
+    }
+
     pub fn add(&mut self, position: Position, message: impl Into<String>, help: impl Into<String>) {
         self.count += 1;
         let key = (position, message.into());

@@ -5,9 +5,9 @@ use std::time::Duration;
 use chrono_tz::{TZ_VARIANTS, Tz};
 use croner::parser::{CronParser, FixedTimeRule};
 
-use super::Loader;
 use super::node::Node;
 use super::report::quoted;
+use super::{Loader, Target};
 use crate::Time;
 use crate::definition::{Delay, Overlap, Schedule, Trigger};
 use crate::diagnostic::nearest;
@@ -15,6 +15,14 @@ use crate::problem::shortened;
 
 const TRIGGERS: [&str; 4] = ["cron", "every", "after", "on"];
 const FORM: &str = "schedule: {cron: '30 2 * * *'}";
+const HELP: &str = "give minute, hour, day, month and weekday, as in `cron: '30 2 * * MON-FRI'`";
+
+/// As in crontab(5), either is enough only if neither field starts with `*`.
+fn needs_day_and_weekday(cron: &str) -> bool {
+    let fields: Vec<_> = cron.split_whitespace().collect();
+    let day = if fields.len() > 5 { 3 } else { 2 };
+    [day, day + 2].into_iter().filter_map(|index| fields.get(index)).any(|field| field.starts_with("*/"))
+}
 
 impl Loader {
     pub(super) fn schedule(&mut self, node: Option<&Node>, metadata: Option<&Node>) -> Option<Schedule> {
@@ -63,15 +71,27 @@ impl Loader {
 
     fn cron(&mut self, node: &Node) -> Option<croner::Cron> {
         let text = self.text(node, "cron: '30 2 * * *'")?;
-        // Under this rule `30 1,2 * * *` fires once for a skipped or repeated hour, and `*/15 * * * *` keeps its pace.
-        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
-        let cause = match parser.parse(text) {
-            Ok(cron) if cron.find_next_occurrence(&Time::UNIX_EPOCH, true).is_ok() => return Some(cron),
-            Ok(_) => "no date matches it".into(),
+        let parser = CronParser::builder()
+            // Under this rule `30 1,2 * * *` fires once for a skipped or repeated hour, and `*/15 * * * *` keeps its pace.
+            .fixed_time_rule(FixedTimeRule::NoWildcard)
+            .sloppy_ranges(true)
+            .dom_and_dow(needs_day_and_weekday(text));
+        let cause = match parser.build().parse(text) {
+            Ok(cron) => {
+                if cron.find_next_occurrence(&Time::UNIX_EPOCH, true).is_ok() {
+                    self.refer(node.position, Target::Clock);
+                } else {
+                    self.report.object(
+                        node.position,
+                        format!("{} is not a cron schedule: no date matches it", quoted(text)),
+                        HELP,
+                    );
+                }
+                return Some(cron);
+            }
             Err(error) => shortened(&error.to_string(), 200),
         };
-        let help = "give minute, hour, day, month and weekday, as in `cron: '30 2 * * MON-FRI'`";
-        self.refuse(node, format!("{} is not a cron schedule: {cause}", quoted(text)), help)
+        self.refuse(node, format!("{} is not a cron schedule: {cause}", quoted(text)), HELP)
     }
 
     fn period(&mut self, node: &Node) -> Option<Duration> {

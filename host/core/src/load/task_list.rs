@@ -6,13 +6,14 @@ use super::Loader;
 use super::node::Node;
 use super::report::quoted;
 use crate::definition::{Flow, Task, TaskId, TaskKind};
+use crate::diagnostic::listed;
 use crate::limits;
 
 /// What surrounds a task.
 #[derive(Clone, Copy)]
 pub(super) enum Place<'a> {
-    /// A list, with the index of each name in it.
-    List(&'a IndexMap<&'a str, u32>),
+    /// A list, with the tasks that have each name in it.
+    List(&'a IndexMap<&'a str, Vec<(u32, &'a Node)>>),
     Branch,
     Function,
 }
@@ -40,14 +41,16 @@ impl Loader {
 
     pub(super) fn task_list(&mut self, node: &Node, path: &str, are_branches: bool) -> Vec<TaskId> {
         let tasks = self.named_items(node, "task", "- greet: {set: {text: hello}}");
-        let names = tasks.iter().map(|(index, task)| (&*task.key, *index)).collect();
+        let mut names = IndexMap::<_, Vec<_>>::new();
+        for &(index, task) in &tasks {
+            names.entry(&*task.key).or_default().push((index, task));
+        }
         let place = if are_branches { Place::Branch } else { Place::List(&names) };
         tasks.iter().filter_map(|(index, task)| self.task(task, &format!("{path}/{index}"), place)).collect()
     }
 
     /// The items of a list of one-key objects, each as its index and that key's node.
     pub(super) fn named_items<'n>(&mut self, list: &'n Node, noun: &str, form: &str) -> Vec<(u32, &'n Node)> {
-        let mut lines = IndexMap::new();
         let mut named = Vec::new();
         for (index, item) in (0..).zip(self.items(list, form).unwrap_or_default()) {
             match item.members() {
@@ -59,18 +62,11 @@ impl Loader {
                         message,
                         format!("indent it under the name, or start a new {noun} with `- `"),
                     );
-                    continue;
                 }
                 _ => {
                     let message = format!("a {noun} is a name with its definition under it");
                     self.report.add(item.position, message, format!("write `{form}`"));
-                    continue;
                 }
-            }
-            let name = &item.members()[0];
-            if let Some(line) = lines.insert(&name.key, name.key_position.line) {
-                let help = format!("it is also on line {line}; names in one list must differ");
-                self.refuse_key(name, format!("duplicate {noun} name {}", quoted(&name.key)), help);
             }
         }
         named
@@ -104,10 +100,15 @@ impl Loader {
             "end" => Some(Flow::End),
             _ => None,
         };
-        let index = if let Place::List(names) = place { names.get(target) } else { None };
-        let help = match (directive, index, place) {
+        let named = if let Place::List(names) = place { names.get(target).map(Vec::as_slice) } else { None };
+        let help = match (directive, named, place) {
             (Some(directive), None, _) => return Some(directive),
-            (None, Some(index), _) => return Some(Flow::Goto(*index)),
+            (None, Some([(index, _)]), _) => return Some(Flow::Goto(*index)),
+            (None, Some(namesakes), _) => {
+                let lines = namesakes.iter().map(|(_, task)| task.key_position.line.to_string());
+                let help = format!("rename one; they are on lines {}", listed(lines).replace('`', ""));
+                return self.refuse(node, format!("several tasks here are named {}", quoted(target)), help);
+            }
             (Some(_), Some(_), _) => {
                 return self.refuse(node, format!("`{target}` is both a directive and a task here"), "rename the task");
             }

@@ -1,19 +1,49 @@
 //! A growing list whose older items are saved only once.
 
-use serde::{Deserialize, Serialize};
-
-use super::parts::{PART_BYTES, PART_LINKS};
+use super::packing::PART_BYTES;
+use super::{Decoded, Format1, Reader, Stored, Writer};
 use crate::Value;
+
+/// A level is sealed when it has this many entries, or its items are large enough for a part.
+const LEVEL_LENGTH: usize = 16;
 
 /// Items are sealed into arrays that become parts, and those arrays into arrays again, so that a save rewrites only
 /// the open end of each level.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Pile {
     /// Level `n` holds items wrapped in `n` arrays; higher levels are older.
     levels: Vec<Vec<Value>>,
 }
 
+impl Stored for Pile {
+    fn write(&self, writer: &mut Writer<'_, '_>) {
+        writer.begin_list(self.levels.len());
+        for (height, level) in self.levels.iter().enumerate() {
+            writer.begin_list(level.len());
+            for entry in level {
+                if height == 0 { entry.write(writer) } else { writer.value_as_part(entry) }
+            }
+        }
+    }
+
+    fn read(reader: &mut Reader<'_, '_>) -> Decoded<Self> {
+        Ok(Self { levels: Stored::read(reader)? })
+    }
+
+    fn empty() -> Option<Self> {
+        Some(Self::default())
+    }
+
+    fn is_left_out(&self) -> bool {
+        self.is_empty()
+    }
+}
+
 impl Pile {
+    pub(crate) fn from_format_1(old: &mut Format1<'_>) -> Decoded<Self> {
+        Ok(Self { levels: old.list(|old| old.list(Format1::value))? })
+    }
+
     pub(crate) fn push(&mut self, mut item: Value) {
         for height in 0.. {
             if height == self.levels.len() {
@@ -21,11 +51,8 @@ impl Pile {
             }
             let level = &mut self.levels[height];
             level.push(item);
-            let full = match height {
-                0 => level.iter().map(Value::bytes).sum::<usize>() >= PART_BYTES,
-                _ => level.len() >= PART_LINKS,
-            };
-            if !full {
+            let is_large = height == 0 && level.iter().map(Value::bytes).sum::<usize>() >= PART_BYTES;
+            if level.len() < LEVEL_LENGTH && !is_large {
                 return;
             }
             item = std::mem::take(level).into();
@@ -59,7 +86,7 @@ mod tests {
         let items: Vec<Value> = (0..50_000).map(|n| vec![Value::from(n)].into()).collect();
         let mut pile = Pile::default();
         items.iter().for_each(|item| pile.push(item.clone()));
-        assert_eq!(pile.levels.len(), 3);
+        assert_eq!(pile.levels.len(), 4);
         assert_eq!(pile.to_vec(), items);
     }
 }

@@ -4,6 +4,7 @@
 //! save skip what has not changed.
 
 mod collections;
+pub mod forms;
 mod json;
 
 use std::fmt;
@@ -35,7 +36,34 @@ pub enum Value {
     Object(Object),
 }
 
+/// Tells an allocation from every other, for as long as a value holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Identity(usize, usize);
+
 impl Value {
+    /// Its allocation, if it has one.
+    pub fn identity(&self) -> Option<Identity> {
+        let address = match self {
+            Self::String(text) => text.as_ptr().addr(),
+            Self::Array(items) => std::ptr::from_ref(&**items).addr(),
+            Self::Object(members) => std::ptr::from_ref(&**members).addr(),
+            _ => return None,
+        };
+        Some(Identity(address, self.bytes()))
+    }
+
+    /// Whether they are known to be the same without looking inside them.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::Uint(a), Self::Uint(b)) => a == b,
+            (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
+            _ => self.identity().is_some() && self.identity() == other.identity(),
+        }
+    }
+
     /// An object with the given members.
     pub fn object<K: Into<Arc<str>>>(members: impl IntoIterator<Item = (K, Value)>) -> Self {
         Self::Object(members.into_iter().map(|(key, value)| (key.into(), value)).collect())

@@ -8,10 +8,10 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use windlass_core::instance::Traits;
+use windlass_core::instance::{Call, Traits};
 use windlass_core::{ErrorKind, Problem, Value};
 
-use super::{Activity, Context, Throttle};
+use super::{Activity, Context, Throttle, TimeLimit};
 
 type Function = dyn Fn(Context, Value) -> BoxFuture<'static, Result<Value, Problem>> + Send + Sync;
 
@@ -99,8 +99,8 @@ impl Activity for Native {
         Traits { reaches_outside: true, persist_on_close: self.persist_on_close }
     }
 
-    fn timeout(&self) -> Option<Duration> {
-        self.timeout
+    fn time_limit(&self, _: &Call) -> Option<TimeLimit> {
+        self.timeout.map(|length| TimeLimit { length, setting: "its `Native::timeout`" })
     }
 
     fn throttle(&self, _: &Value) -> Option<(String, Throttle)> {

@@ -13,7 +13,8 @@ use uuid::Uuid;
 use windlass_core::{ErrorKind, Problem, Value};
 
 use super::Context;
-use super::http_call::{Exchange, invalid, plain, status_problem};
+use super::http_call::{Exchange, status_problem};
+use super::http_request::invalid;
 use crate::capability::egress::Request;
 
 /// A token is not used in its last seconds.
@@ -44,7 +45,11 @@ impl Tokens {
 
 fn text(settings: &Value, path: &[&str]) -> Option<String> {
     let value = path.iter().try_fold(settings, |value, member| value.get(member)).filter(|value| !value.is_null())?;
-    Some(value.as_array().map_or_else(|| plain(value), |items| items.iter().map(plain).join(" ")))
+    Some(
+        value
+            .as_array()
+            .map_or_else(|| value.to_plain_text(), |items| items.iter().map(Value::to_plain_text).join(" ")),
+    )
 }
 
 fn token_url(settings: &Value) -> Result<Url, Problem> {
@@ -82,7 +87,8 @@ pub(super) async fn token(exchange: &mut Exchange<'_>, context: &Context, target
     }
 
     let request = token_request(exchange, &settings, url)?;
-    let reply = exchange.send(request.clone()).await.map_err(|problem| problem.with("outcome", Value::Null))?;
+    let reply =
+        exchange.send(request.clone()).await.map_err(|failure| Problem::from(failure).with("outcome", Value::Null))?;
     if !reply.status.is_success() {
         let problem = status_problem(&request, &reply, context.now());
         return Err(if problem.is_permanent() {
@@ -91,12 +97,13 @@ pub(super) async fn token(exchange: &mut Exchange<'_>, context: &Context, target
             problem
         });
     }
-    let answer = Value::from_json(&reply.body).unwrap_or_default();
+    let answer = Value::from_json(&*reply.text().unwrap_or_default()).unwrap_or_default();
     let token = text(&answer, &["access_token"])
         .ok_or_else(|| Problem::new(ErrorKind::Authentication, "the authority's answer has no `access_token`"))?;
     let lifetime = text(&answer, &["expires_in"]).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
     let until = Instant::now() + lifetime.unwrap_or(2 * MARGIN).min(LONGEST_USE).saturating_sub(MARGIN);
     tokens.valid.lock().insert(digest, (token.clone(), until));
+    exchange.has_fresh_token = true;
     Ok(token)
 }
 

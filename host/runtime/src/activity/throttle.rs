@@ -9,7 +9,7 @@ use crate::units::{Rate, Span};
 
 /// How hard an activity or origin may be called. A call that must wait uses no attempt and no attempt time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Throttle {
     /// Calls under way at once, over all hosts.
     pub concurrency: Option<NonZeroU32>,
@@ -21,7 +21,6 @@ pub struct Throttle {
 
 /// A circuit breaker. Each host keeps its own count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Breaker {
     /// It opens after this many transient failures in a row.
     pub failures: NonZeroU32,

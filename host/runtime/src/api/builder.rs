@@ -36,6 +36,7 @@ pub struct RuntimeBuilder {
     pub(crate) policy: TenantPolicy,
     tenants: Vec<(String, TenantPolicy)>,
     throttles: Vec<(String, Throttle)>,
+    proxy_resolves_names: bool,
     hooks: Vec<Hook>,
     sandbox_slots: usize,
     sandbox_memory_bytes: usize,
@@ -54,6 +55,7 @@ impl Default for RuntimeBuilder {
             policy: TenantPolicy::operator(),
             tenants: Vec::new(),
             throttles: Vec::new(),
+            proxy_resolves_names: false,
             hooks: Vec::new(),
             sandbox_slots: Capacity::MOST_SLOTS,
             sandbox_memory_bytes: (4_u64 << 30).try_into().unwrap_or(1 << 30),
@@ -204,9 +206,14 @@ impl RuntimeBuilder {
         Self { policy: self.policy.allow_http(origins), ..self }
     }
 
-    /// How long a `call: http` may take; 30 s by default.
+    /// How long a `call: http` may take if its task has no `timeout`; 30 s by default.
     pub fn http_timeout(self, timeout: Duration) -> Self {
         self.change(|builder| builder.policy.http_timeout = timeout.min(LONGEST_SETTING))
+    }
+
+    /// Lets the proxy in `HTTPS_PROXY` or `HTTP_PROXY` look names up. The host then cannot check their addresses.
+    pub fn proxy_resolves_names(self, resolves: bool) -> Self {
+        self.change(|builder| builder.proxy_resolves_names = resolves)
     }
 
     /// Limits the requests to an origin, from every workflow, component and tenant.
@@ -273,11 +280,26 @@ impl RuntimeBuilder {
     /// [`Error::Refused`], with all the reasons.
     pub async fn check(&mut self, bundle: &Bundle) -> Result<()> {
         let (sandbox, protected, mut refusals) = (self.take_sandbox(), self.all_protected(), self.check_settings());
-        let checker =
-            Checker { policy: &self.policy, catalog: &Catalog::default(), sandbox: &sandbox, protected: &protected };
+        let checker = Checker {
+            policy: &self.policy,
+            catalog: &Catalog::default(),
+            sandbox: &sandbox,
+            protected: &protected,
+            now: chrono::Utc::now(),
+        };
         refusals.extend(checker.check(bundle.clone()).await.err().into_iter().flatten());
         self.sandbox = Some(sandbox);
         if refusals.is_empty() { Ok(()) } else { Err(Error::Refused(refusals)) }
+    }
+
+    /// Like [`Component::inspect`], but through this builder's [compile cache](Self::compile_cache).
+    ///
+    /// # Errors
+    /// If it could not be deployed.
+    pub async fn inspect(&mut self, component: &Component) -> Result<crate::Interface> {
+        let sandbox = self.take_sandbox();
+        let compiled = component.compile("component", self.sandbox.insert(sandbox)).await?;
+        Ok(compiled.1.interface.clone())
     }
 
     /// Deploys what was given, takes a lease, and starts to run what is due.
@@ -299,7 +321,13 @@ impl RuntimeBuilder {
             let stored = store.read(&Catalog::register(DEFAULT_TENANT)).await?;
             let catalog =
                 stored.map(|stored| crate::deploy::decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
-            let checker = Checker { policy: &self.policy, catalog: &catalog, sandbox: &sandbox, protected: &protected };
+            let checker = Checker {
+                policy: &self.policy,
+                catalog: &catalog,
+                sandbox: &sandbox,
+                protected: &protected,
+                now: chrono::Utc::now(),
+            };
             checked = Some(
                 checker.check(Bundle::new().named("application").merge(self.bundle)).await.map_err(Error::Refused)?,
             );
@@ -315,7 +343,7 @@ impl RuntimeBuilder {
             store,
             settings: self.settings,
             sandbox,
-            egress: Arc::new(Egress::new(&self.throttles)),
+            egress: Arc::new(Egress::new(&self.throttles, self.proxy_resolves_names)),
             protected,
             tracking: Tracking::new(self.hooks),
             tenants: parking_lot::RwLock::new(tenants.collect()),

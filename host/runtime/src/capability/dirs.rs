@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 /// A granted folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Dir {
     /// The folder on the host.
     pub path: PathBuf,

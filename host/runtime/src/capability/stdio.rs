@@ -10,7 +10,7 @@ use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use super::secrets::Scrubber;
+use super::scrubber::Scrubber;
 use crate::activity::{Context, Level};
 
 /// A longer line is passed on as it is.

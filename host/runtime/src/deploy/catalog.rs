@@ -7,12 +7,11 @@ use serde::{Deserialize, Serialize};
 use windlass_core::Time;
 use windlass_core::definition::WorkflowName;
 use windlass_core::diagnostic::{listed, nearest};
-use windlass_core::event::{Pattern, Router};
+use windlass_core::event::{Pattern, Router, lifecycle};
 use windlass_core::problem::shortened;
 
 use super::Checked;
 use super::manifest::PinnedComponent;
-use crate::runtime::LIFECYCLE_PREFIX;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -119,7 +118,7 @@ pub(crate) struct CatalogView {
 impl CatalogView {
     pub fn new(version: u64, catalog: Catalog) -> Self {
         let types = catalog.patterns.iter().filter_map(|pattern| pattern.event_type.clone());
-        let lifecycle_types = types.filter(|event_type| event_type.starts_with(LIFECYCLE_PREFIX)).collect();
+        let lifecycle_types = types.filter(|event_type| event_type.starts_with(lifecycle::PREFIX)).collect();
         Self { version, router: Router::new(&catalog.patterns), lifecycle_types, catalog }
     }
 }

@@ -34,6 +34,7 @@ pub(crate) struct Checker<'a> {
     pub policy: &'a TenantPolicy,
     pub catalog: &'a Catalog,
     pub sandbox: &'a Sandbox,
+    pub now: windlass_core::Time,
     /// What no granted folder may overlap.
     pub protected: &'a [PathBuf],
 }
@@ -76,7 +77,7 @@ impl Checker<'_> {
             let mut found = loaded.diagnostics;
             let unmet = loaded.references.iter().filter_map(|reference| {
                 Some(
-                    self.check_reference(&reference.target, &components, &names)
+                    self.check_reference(&reference.target, loaded.definition.as_ref(), &components, &names)
                         .err()?
                         .at(&source.file, reference.position),
                 )
@@ -174,6 +175,7 @@ impl Checker<'_> {
     fn check_reference(
         &self,
         target: &Target,
+        definition: Option<&Definition>,
         components: &Components<'_>,
         names: &[WorkflowName],
     ) -> Result<(), Diagnostic> {
@@ -192,6 +194,13 @@ impl Checker<'_> {
                 };
                 written.0.iter().all(|entry| allowed.covers(entry)).then_some(()).ok_or_else(denied)
             }
+            Target::Clock => match definition.and_then(|definition| definition.schedule.as_ref()) {
+                Some(schedule) if schedule.next_slot(self.now).is_none() => {
+                    Err(Diagnostic::new("this schedule will never fire: its last time has passed")
+                        .help("correct its year, or remove the schedule"))
+                }
+                _ => Ok(()),
+            },
             Target::Secret(_) | Target::AnyWorkflow => Ok(()),
         }
     }

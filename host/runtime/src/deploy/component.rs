@@ -16,11 +16,14 @@ use crate::units::{Size, Span};
 
 /// A component's limits, and the names of its grants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[serde(default, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct ComponentSettings {
     /// How long a call may take, start-up and host calls included.
     pub timeout: Span,
+    /// Nobody chose `timeout`, so a task's own takes its place.
+    #[serde(default)]
+    pub timeout_is_default: bool,
     /// How much memory a call may have.
     pub memory: Size,
     /// The origins that it may send HTTP to.
@@ -39,10 +42,17 @@ pub struct ComponentSettings {
     pub throttle: Throttle,
 }
 
+impl ComponentSettings {
+    pub(crate) fn yields_to_task_timeout(&self) -> bool {
+        self.timeout_is_default && self.timeout.0 == DEFAULT_TIMEOUT
+    }
+}
+
 impl Default for ComponentSettings {
     fn default() -> Self {
         Self {
             timeout: Span(DEFAULT_TIMEOUT),
+            timeout_is_default: true,
             memory: Size(128 << 20),
             allow_http: Vec::new(),
             secrets: Vec::new(),
@@ -105,12 +115,12 @@ impl Component {
         Ok(Self { file: Some(path.display().to_string()), ..Self::from_bytes(bytes) })
     }
 
-    /// What it offers and needs.
+    /// What it offers and needs. This compiles it, and keeps nothing.
     ///
     /// # Errors
     /// If it could not be deployed.
     pub async fn inspect(&self) -> Result<Interface> {
-        let sandbox = Sandbox::new(sandbox::default_cache_folder(), Capacity::new(1, 0));
+        let sandbox = Sandbox::new(None, Capacity::new(1, 0));
         Ok(self.compile("component", &sandbox).await?.1.interface.clone())
     }
 
@@ -140,7 +150,7 @@ impl Component {
     /// How long a call may take; 30 s by default.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.change(|settings| settings.timeout = Span(timeout))
+        self.change(|settings| (settings.timeout, settings.timeout_is_default) = (Span(timeout), false))
     }
 
     /// How many bytes of memory a call may have; 128 MiB by default.

@@ -14,7 +14,7 @@ use super::{ComponentSettings, Manifest};
 use crate::activity::{Activity, HttpActivity, Tokens};
 use crate::cache::Cache;
 use crate::capability::origins::AllowList;
-use crate::capability::secrets::Scrubber;
+use crate::capability::scrubber::Scrubber;
 use crate::runtime::{Engine, TenantState};
 use crate::sandbox::{Compiled, ComponentActivity, Grants};
 use crate::store::{Group, StoreError, StoreResult};
@@ -110,18 +110,22 @@ impl TenantState {
         let read = || async {
             let manifest = self.manifest(engine, deployment).await?;
             let text = manifest.text(name).unwrap_or_default().to_owned();
-            let load = move || load::load("", &text).definition;
+            let load = move || load::load_stored(&text).map_err(|refusal| refusal.message);
             // Another thread would make a simulation's order of events a matter of chance.
             let loaded = if engine.store.has_virtual_time() {
                 load()
             } else {
-                tokio::task::spawn_blocking(load).await.ok().flatten()
+                tokio::task::spawn_blocking(load).await.unwrap_or_else(|error| Err(error.to_string()))
             };
-            let definition =
-                loaded.and_then(|definition| if keeper { definition.schedule_keeper() } else { Some(definition) });
+            let definition = loaded.and_then(|definition| match keeper {
+                true => definition.schedule_keeper().ok_or_else(|| "it has no schedule".into()),
+                false => Ok(definition),
+            });
             Ok(Loaded {
                 definition: definition
-                    .ok_or_else(|| damaged(format!("workflow {name} of deployment {deployment} does not load")))?
+                    .map_err(|cause| {
+                        damaged(format!("workflow {name} of deployment {deployment} does not load: {cause}"))
+                    })?
                     .into(),
                 deployment: deployment.clone(),
                 manifest,
@@ -268,6 +272,7 @@ impl TenantState {
             dirs,
             config: Arc::new(pinned.config.clone()),
             timeout: pinned.timeout.0.min(policy.longest_call),
+            longest_task_timeout: pinned.yields_to_task_timeout().then_some(policy.longest_call),
             memory_bytes: pinned.memory.0.min(policy.call_memory_bytes),
             reuse: pinned.reuse && newest.reuse,
             throttle: newest.throttle.named(|| format!("component {}/{component}", self.name)),

@@ -8,7 +8,7 @@ use windlass_core::definition::WorkflowName;
 use windlass_core::load::{self, Loaded, Target};
 
 use super::{Project, read_text};
-use crate::{Bundle, Component, ComponentSettings, Error, Result, RuntimeBuilder, Throttle};
+use crate::{Bundle, Component, ComponentSettings, Error, Result, RuntimeBuilder};
 
 /// A workflow file that has been read.
 struct Candidate {
@@ -109,6 +109,13 @@ fn workflows_in(folder: &Path) -> Vec<PathBuf> {
     visible.map(|name| folder.join(name)).filter(is_workflow).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
+/// What a pattern finds beside workflows: their tests, and what editors and file managers leave behind.
+fn is_no_workflow(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let is_test = [".test.yaml", ".test.yml", ".test.json"].iter().any(|ending| name.ends_with(ending));
+    is_test || name.starts_with(['.', '#']) || name.ends_with('~')
+}
+
 impl Project {
     /// The project's workflow files.
     ///
@@ -122,7 +129,9 @@ impl Project {
             let found = glob::glob(&full.to_string_lossy())
                 .map_err(|error| self.refusal(pattern.span(), format!("this is no pattern: {}", error.msg)))?;
             let before = files.len();
-            files.extend(found.flatten().flat_map(|path| if path.is_dir() { workflows_in(&path) } else { vec![path] }));
+            let is_pattern = glob::Pattern::escape(pattern.get_ref()) != *pattern.get_ref();
+            let found = found.flatten().filter(|path| !is_pattern || !is_no_workflow(path));
+            files.extend(found.flat_map(|path| if path.is_dir() { workflows_in(&path) } else { vec![path] }));
             if files.len() == before {
                 return Err(self.refusal(pattern.span(), format!("no workflow file matches `{pattern}`")).into());
             }
@@ -202,6 +211,7 @@ impl Project {
                 let usual = ComponentSettings::default();
                 let settings = ComponentSettings {
                     timeout: config.timeout.unwrap_or(usual.timeout),
+                    timeout_is_default: config.timeout.is_none(),
                     memory: config.memory.unwrap_or(usual.memory),
                     allow_http: config.allow_http.clone(),
                     secrets: config.secrets.clone(),
@@ -209,7 +219,12 @@ impl Project {
                     dirs: config.dirs.iter().map(|dir| dir.dir(&self.folder)).collect(),
                     config: config.config.iter().map(|(key, value)| (key.clone(), value.text())).collect(),
                     reuse: config.reuse,
-                    throttle: Throttle { concurrency: config.concurrency, rate: config.rate, breaker: config.breaker },
+                    throttle: super::config::ThrottleConfig {
+                        concurrency: config.concurrency,
+                        rate: config.rate,
+                        breaker: config.breaker,
+                    }
+                    .into(),
                 };
                 (self.folder.join(&config.component), settings)
             }

@@ -71,7 +71,31 @@ pub(super) struct SandboxConfig {
 pub(super) struct HttpConfig {
     pub allow: Option<Vec<String>>,
     pub timeout: Option<Span>,
-    pub origins: BTreeMap<String, Throttle>,
+    pub proxy_resolves_names: Option<bool>,
+    pub origins: BTreeMap<String, ThrottleConfig>,
+}
+
+/// Unlike a stored [`Throttle`], it refuses unknown keys.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ThrottleConfig {
+    pub concurrency: Option<NonZeroU32>,
+    pub rate: Option<Rate>,
+    pub breaker: Option<BreakerConfig>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BreakerConfig {
+    failures: NonZeroU32,
+    pause: Span,
+}
+
+impl From<ThrottleConfig> for Throttle {
+    fn from(ThrottleConfig { concurrency, rate, breaker }: ThrottleConfig) -> Self {
+        let breaker = breaker.map(|BreakerConfig { failures, pause }| Breaker { failures, pause });
+        Self { concurrency, rate, breaker }
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -106,7 +130,7 @@ pub(super) struct ActivityConfig {
     pub reuse: bool,
     pub concurrency: Option<NonZeroU32>,
     pub rate: Option<Rate>,
-    pub breaker: Option<Breaker>,
+    pub breaker: Option<BreakerConfig>,
 }
 
 #[derive(Clone, Deserialize)]

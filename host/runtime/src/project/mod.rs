@@ -190,11 +190,12 @@ impl Project {
         );
         builder = set(builder, config.http.allow.clone(), RuntimeBuilder::allow_http);
         builder = set(builder, config.http.timeout.map(|span| span.0), RuntimeBuilder::http_timeout);
+        builder = set(builder, config.http.proxy_resolves_names, RuntimeBuilder::proxy_resolves_names);
         builder = config
             .http
             .origins
             .iter()
-            .fold(builder, |builder, (origin, throttle)| builder.throttle_origin(origin, *throttle));
+            .fold(builder, |builder, (origin, throttle)| builder.throttle_origin(origin, (*throttle).into()));
         let policy = &mut builder.policy;
         policy
             .databases

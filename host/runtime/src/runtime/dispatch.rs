@@ -115,17 +115,18 @@ impl Dispatch {
         let mut running = AssertUnwindSafe(activity.run(&self.context, call.input.clone())).catch_unwind();
         let began = Instant::now();
         // Most calls end in their first poll, and need no timer.
-        let ended = match (std::future::poll_fn(|task| running.poll_unpin(task).into()).await, activity.timeout()) {
-            (std::task::Poll::Ready(ended), _) => ended,
-            (_, None) => running.await,
-            (_, Some(limit)) => tokio::time::timeout_at(began + limit, running).await.map_err(|_| {
-                let problem = Problem::new(
-                    ErrorKind::Timeout,
-                    format!("`{}` did not end within its {}", call.activity, Span(limit)),
-                );
-                if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem }
-            })?,
-        };
+        let ended =
+            match (std::future::poll_fn(|task| running.poll_unpin(task).into()).await, activity.time_limit(call)) {
+                (std::task::Poll::Ready(ended), _) => ended,
+                (_, None) => running.await,
+                (_, Some(limit)) => tokio::time::timeout_at(began + limit.length, running).await.map_err(|_| {
+                    let problem = Problem::new(
+                        ErrorKind::Timeout,
+                        format!("`{}` did not end within {} of {}", call.activity, limit.setting, Span(limit.length)),
+                    );
+                    if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem }
+                })?,
+            };
         let output = ended.map_err(|panic| {
             let message =
                 panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
@@ -134,7 +135,10 @@ impl Dispatch {
                 format!("`{}` panicked: {}", call.activity, message.unwrap_or("no message")),
             )
         })??;
-        output.within_limits().map_err(|excess| Problem::new(ErrorKind::Limit, format!("the output {excess}")))?;
+        output.within_limits().map_err(|excess| {
+            let problem = Problem::new(ErrorKind::Limit, format!("the output {excess}"));
+            if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem }
+        })?;
         Ok(output)
     }
 }

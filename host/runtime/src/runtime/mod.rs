@@ -27,7 +27,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 pub use tracking::{Counters, Tracked};
-pub(crate) use tracking::{Hook, LIFECYCLE_PREFIX, Tracking};
+pub(crate) use tracking::{Hook, Tracking};
 use windlass_core::instance::End;
 
 use crate::capability::egress::Egress;

@@ -16,6 +16,7 @@ use windlass_core::saved;
 use super::Engine;
 use crate::deploy::{
     Bundle, Catalog, CatalogView, Checked, Checker, Library, Manifest, decode_document, encode_document,
+    rewrite_document,
 };
 use crate::store::{Broadcast, Group, Store, StoreResult};
 use crate::{Error, Result, TenantPolicy};
@@ -115,8 +116,13 @@ impl TenantState {
 
     pub async fn check(&self, engine: &Engine, bundle: Bundle) -> Result<Checked> {
         let (policy, view) = (self.policy(), self.refresh(engine).await?);
-        let checker =
-            Checker { policy: &policy, catalog: &view.catalog, sandbox: &engine.sandbox, protected: &engine.protected };
+        let checker = Checker {
+            policy: &policy,
+            catalog: &view.catalog,
+            sandbox: &engine.sandbox,
+            protected: &engine.protected,
+            now: engine.clock.now(),
+        };
         checker.check(bundle).await.map_err(Error::Refused)
     }
 
@@ -192,7 +198,10 @@ impl Engine {
             let mut document =
                 stored.as_ref().map(|stored| decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
             change(&mut document)?;
-            let (bytes, version) = (encode_document(&document), stored.as_ref().map_or(0, |stored| stored.version));
+            let (bytes, version) = match &stored {
+                Some(stored) => (rewrite_document(&stored.bytes, &document)?, stored.version),
+                None => (encode_document(&document), 0),
+            };
             if stored.is_some_and(|stored| stored.bytes == bytes) {
                 return Ok(version);
             }

@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tokio::sync::broadcast;
 use windlass_core::Value;
-use windlass_core::event::CloudEvent;
+use windlass_core::event::{CloudEvent, lifecycle};
 use windlass_core::history::{Entry, Happening};
 
 use crate::store::InstanceKey;
 
-pub(crate) const LIFECYCLE_PREFIX: &str = "io.serverlessworkflow.";
 /// A subscriber that falls further behind misses entries, and is told so.
 const BACKLOG: usize = 8192;
 
@@ -29,17 +28,7 @@ pub struct Tracked {
 impl Tracked {
     /// The standard's type for this as a lifecycle event, if it is one.
     pub fn lifecycle_type(&self) -> Option<String> {
-        let change = match self.entry.event {
-            Happening::Started => "started",
-            Happening::Completed => "completed",
-            Happening::Faulted => "faulted",
-            Happening::Cancelled => "cancelled",
-            Happening::Suspended => "suspended",
-            Happening::Resumed => "resumed",
-            Happening::Retrying => "retried",
-            _ => return None,
-        };
-        Some(format!("{LIFECYCLE_PREFIX}{}.{change}.v1", if self.entry.task.is_some() { "task" } else { "workflow" }))
+        lifecycle::type_of(&self.entry)
     }
 
     /// This as one of the standard's lifecycle events, if it is one. Its `subject` is the instance's id.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::SemaphorePermit;
 use wasmtime::component::{Instance, ResourceTableError};
 use wasmtime::{Store, Trap, WasmBacktrace};
-use windlass_core::instance::Traits;
+use windlass_core::instance::{Call, Traits};
 use windlass_core::{ErrorKind, Problem, Value, limits};
 
 use super::bindings::Plugin;
@@ -20,12 +20,13 @@ use super::interface::Export;
 use super::limiter::{HostIsFull, Limiter, RESTING};
 use super::reflect::Signature;
 use super::{Capacity, Compiled, lane};
-use crate::activity::{Activity, Context, Reservation, Throttle};
+use crate::activity::{Activity, Context, Reservation, Throttle, TimeLimit};
 use crate::capability::dirs::Dir;
 use crate::capability::egress::Egress;
 use crate::capability::http::{Hooks, HttpGrant};
 use crate::capability::origins::AllowList;
-use crate::capability::secrets::{Scrubber, Secret};
+use crate::capability::scrubber::Scrubber;
+use crate::capability::secrets::Secret;
 use crate::capability::sql::{CallKey, Database, Interruption, SqlErrorKind, SqlSession};
 use crate::capability::stdio::Console;
 
@@ -42,11 +43,22 @@ pub(crate) struct Grants {
     pub dirs: Vec<Dir>,
     pub config: Arc<BTreeMap<String, String>>,
     pub timeout: Duration,
+    /// How long a task's own timeout may make a call, unless the component's settings state theirs.
+    pub longest_task_timeout: Option<Duration>,
     pub memory_bytes: usize,
     pub reuse: bool,
     pub throttle: Option<(String, Throttle)>,
     /// Sandboxes that wait for their next call, if `reuse` is on.
     pub resting: Resting,
+}
+
+impl Grants {
+    fn time_limit(&self, call: &Call) -> TimeLimit {
+        match self.longest_task_timeout {
+            Some(longest) if call.has_own_timeout => TimeLimit::of_tenant(longest),
+            _ => TimeLimit { length: self.timeout, setting: "its component's `timeout`" },
+        }
+    }
 }
 
 #[derive(Default)]
@@ -206,7 +218,13 @@ impl ComponentActivity {
             };
             let (may_write, writes_to) =
                 (!context.call().repeatable, writes_to.or_else(|| self.writes_to.lock().clone()));
-            guest.sql = SqlSession::new(grants.databases.clone(), key, grants.timeout, may_write, writes_to);
+            guest.sql = SqlSession::new(
+                grants.databases.clone(),
+                key,
+                grants.time_limit(context.call()).length,
+                may_write,
+                writes_to,
+            );
         }
         live
     }
@@ -218,9 +236,10 @@ impl ComponentActivity {
             secrets: self.grants.secrets.iter().map(|(_, secret)| secret.clone()).collect(),
             scrubber: self.grants.scrubber.clone(),
             context: context.clone(),
-            reply_bytes: self.grants.memory_bytes.into(),
+            reply_bytes: Arc::new(self.grants.memory_bytes.into()),
             turns: HttpGrant::turns(),
             has_sent: AtomicBool::new(false),
+            record: Mutex::default(),
         }
     }
 
@@ -267,7 +286,10 @@ impl ComponentActivity {
         }
 
         let result = match returned {
-            Ok(returned) => self.accept(returned),
+            Ok(returned) => self.accept(returned).map_err(|problem| match &http {
+                Some(http) => http.record.lock().complete(problem),
+                None => problem,
+            }),
             Err(error) => match (error.downcast_ref::<Interruption>(), error.downcast_ref::<HostIsFull>()) {
                 (Some(interruption), _) => return self.interrupted(interruption),
                 (_, Some(full @ HostIsFull(wanted_bytes))) => {
@@ -314,8 +336,8 @@ impl Activity for ComponentActivity {
         }
     }
 
-    fn timeout(&self) -> Option<Duration> {
-        Some(self.grants.timeout)
+    fn time_limit(&self, call: &Call) -> Option<TimeLimit> {
+        Some(self.grants.time_limit(call))
     }
 
     fn throttle(&self, _: &Value) -> Option<(String, Throttle)> {

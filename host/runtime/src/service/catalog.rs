@@ -33,11 +33,21 @@ pub(super) struct Options {
     dry_run: bool,
 }
 
+/// Stored settings may have members of a later release. In a request, one is a slip.
+fn parse_bundle(body: &[u8]) -> Result<Bundle, String> {
+    let mut unknown = None;
+    let mut note = |member: serde_ignored::Path<'_>| unknown = unknown.take().or_else(|| Some(member.to_string()));
+    let mut json = serde_json::Deserializer::from_slice(body);
+    let bundle = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut json, &mut note));
+    match unknown {
+        Some(member) => Err(format!("unknown field `{member}`")),
+        None => bundle.map_err(|error| error.to_string()),
+    }
+}
+
 pub(super) async fn deploy(caller: Caller, Query(options): Query<Options>, body: Body<BUNDLE_BYTES>) -> ApiResult {
-    let parse =
-        move || serde_path_to_error::deserialize::<_, Bundle>(&mut serde_json::Deserializer::from_slice(&body.0));
-    let bundle = tokio::task::spawn_blocking(parse).await.map_err(ApiError::invalid)?;
-    let bundle = bundle.map_err(|error| ApiError::invalid(format!("the body is no bundle: {error}")))?;
+    let bundle = tokio::task::spawn_blocking(move || parse_bundle(&body.0)).await.map_err(ApiError::invalid)?;
+    let bundle = bundle.map_err(|cause| ApiError::invalid(format!("the body is no bundle: {cause}")))?;
     if options.dry_run {
         return Ok(Json(caller.tenant.check(bundle).await?).into_response());
     }

@@ -163,7 +163,8 @@ fn moment(text: &str, now: Time) -> ApiResult<Time> {
 
 impl Selection {
     fn read(&self, now: Time) -> ApiResult<(Selector, Option<Cursor>)> {
-        let statuses = self.status.iter().flat_map(|names| names.split(',')).map(|name| name.trim().parse());
+        let statuses =
+            self.status.iter().flat_map(|names| names.split(',')).map(|name| name.trim().parse().map_err(String::from));
         let selector = Selector {
             workflow: self.workflow.clone(),
             statuses: statuses.collect::<Result<_, String>>().map_err(ApiError::invalid)?,

@@ -3,6 +3,7 @@
 //! Every answer of a store depends only on what is durable.
 
 mod error;
+mod layout;
 mod local;
 mod memory;
 #[cfg(feature = "postgres")]

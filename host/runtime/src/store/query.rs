@@ -30,9 +30,10 @@ impl Group {
     /// The `workflow` of the instances that keep schedules. Only a selector that names it finds them.
     pub const SCHEDULES: &str = "$schedule";
 
-    /// What a store indexes it by.
+    /// What a store indexes it by. How it is made is part of the stored format.
     pub(super) fn digest(&self, tenant: &str) -> uuid::Uuid {
-        uuid::Uuid::new_v5(&uuid::Uuid::nil(), &postcard::to_stdvec(&(tenant, self)).unwrap_or_default())
+        let fields = (tenant, &self.workflow, self.status.number(), &self.task, &self.error_type);
+        uuid::Uuid::new_v5(&uuid::Uuid::nil(), &postcard::to_stdvec(&fields).unwrap_or_default())
     }
 }
 

@@ -1,10 +1,9 @@
-//! What goes into a store and comes out of it. The order of serialized fields is part of the stored format.
+//! What goes into a store and comes out of it.
 
 use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use chrono::serde::{ts_microseconds, ts_microseconds_option};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use windlass_core::Time;
@@ -29,7 +28,7 @@ impl fmt::Display for InstanceKey {
 }
 
 /// One start of a host.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Owner {
     /// The host's id.
     pub host_id: Arc<str>,
@@ -54,7 +53,7 @@ pub struct HostRecord {
 }
 
 /// What is fixed when an instance is created.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Origin {
     /// The workflow's version.
     pub version: Arc<str>,
@@ -65,7 +64,7 @@ pub struct Origin {
 }
 
 /// What a store knows about an instance without reading its state.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
     /// Its name.
     pub key: InstanceKey,
@@ -76,13 +75,10 @@ pub struct Summary {
     /// What a host must be able to run.
     pub program: Arc<str>,
     /// When it was created.
-    #[serde(with = "ts_microseconds")]
     pub created_at: Time,
     /// When it was last committed.
-    #[serde(with = "ts_microseconds")]
     pub updated_at: Time,
     /// When a host must look at it.
-    #[serde(with = "ts_microseconds_option")]
     pub wake_at: Option<Time>,
     /// Rises with each commit and each claim.
     pub revision: u64,
@@ -131,12 +127,11 @@ pub struct StoredInstance {
 }
 
 /// A letter in an inbox.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct StoredLetter {
     /// Counts from 1 in each inbox, with no gaps.
     pub number: u64,
     /// When it was stored.
-    #[serde(with = "ts_microseconds")]
     pub at: Time,
     /// What tells its duplicates.
     pub identity: Option<Uuid>,
@@ -145,7 +140,7 @@ pub struct StoredLetter {
 }
 
 /// Consecutive entries of history.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct HistoryBatch {
     /// The index of the first.
     pub first: u64,
@@ -281,7 +276,7 @@ pub struct Claimed {
 }
 
 /// A named record.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Register {
     /// Counts its writes.
     pub version: u64,
@@ -290,7 +285,7 @@ pub struct Register {
 }
 
 /// One item of an export.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Record {
     /// A named record.
     Register(String, Register),
@@ -301,7 +296,7 @@ pub enum Record {
 }
 
 /// Everything about an instance but its owner.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct WholeInstance {
     /// Its summary.
     pub summary: Summary,
@@ -320,14 +315,13 @@ pub struct WholeInstance {
 }
 
 /// A broadcast, kept to refuse its duplicates and to serve later subscribers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RetainedEvent {
     /// Its tenant.
     pub tenant: Arc<str>,
     /// What tells its duplicates.
     pub identity: Uuid,
     /// When it was stored.
-    #[serde(with = "ts_microseconds")]
     pub at: Time,
     /// The topics that it is retained under.
     pub topics: Vec<Topic>,

@@ -203,7 +203,7 @@ impl WorkflowTest {
         }
         let calls = calls.clone();
         builder.bundle(std::mem::take(&mut self.bundle).without_schedules()).track(move |tracked| {
-            if let Entry { event: Happening::Started, task: Some(task), activity: Some(activity), at, data } =
+            if let Entry { event: Happening::Started, task: Some(task), activity: Some(activity), at, data, .. } =
                 &tracked.entry
                 && activity.contains('.')
                 && !mocked.contains(activity)

@@ -84,6 +84,9 @@ impl Turn<'_> {
         }
         self.working.unreleased.insert(id);
         self.working.repeated.insert(id);
+        if matches!(self.frame(id).phase, Phase::Calling { outside: true, .. }) {
+            self.doubt_key(id);
+        }
         self.restart_attempt_clocks(id);
     }
 
@@ -111,8 +114,28 @@ impl Turn<'_> {
         let guarded = reaches_outside && !repeatable;
         self.working.must_save |= guarded && (self.working.changed || !is_on_record);
         self.working.in_flight.insert(id, guarded);
-        let (attempt, key) = (self.attempt(id), self.key(id));
-        Some(Call { frame: id, activity, input, task: task.path.clone(), attempt, key, repeatable, credentials })
+        Some(Call {
+            frame: id,
+            activity,
+            input,
+            task: task.path.clone(),
+            attempt: self.attempt(id),
+            key: self.key(id),
+            repeatable,
+            has_own_timeout: self.has_own_timeout(id),
+            credentials,
+        })
+    }
+
+    /// Whether the call, a function that is nothing but the call, or each attempt around it has a time limit. A
+    /// timeout on a whole block says nothing about one call.
+    fn has_own_timeout(&self, id: FrameId) -> bool {
+        let callers = self.lineage(id).skip(1).take_while(|(_, frame)| matches!(frame.phase, Phase::InFunction));
+        self.frame(id).deadline.is_some()
+            || callers.into_iter().any(|(_, frame)| frame.deadline.is_some())
+            || self
+                .lineage(id)
+                .any(|(_, frame)| matches!(&frame.phase, Phase::Trying(each) if each.bounds_each_attempt()))
     }
 
     fn seal(&self, id: FrameId, template: &Arc<Template>) -> Credentials {
@@ -129,6 +152,9 @@ impl Turn<'_> {
         let call_input =
             if let Phase::Calling { input, .. } = &self.frame(id).phase { Some(input.clone()) } else { None };
         self.forget_call(id);
+        if let Err(problem) = &result {
+            self.review_key(id, problem);
+        }
         match result {
             Ok(output) => {
                 if let TaskKind::Call { activity, .. } = &self.task(id).kind
@@ -178,6 +204,9 @@ impl Turn<'_> {
 
     /// Closes the frame of a call that did not complete.
     fn close_call(&mut self, id: FrameId, input: Value, outcome_is_unknown: bool) {
+        if outcome_is_unknown {
+            self.doubt_key(id);
+        }
         let own_error = self.frame_mut(id).closing.take_if(|closing| matches!(closing, Closing::Raise(_)));
         if let Some(Closing::Raise(problem)) = own_error {
             let problem = if outcome_is_unknown { problem.with_unknown_outcome() } else { problem };

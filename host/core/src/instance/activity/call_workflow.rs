@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::{Progress, Progressed};
 use crate::definition::{Child, TaskKind, Template, WorkflowName};
 use crate::history::Happening;
+use crate::instance::identity::{End, Parent, Tie};
 use crate::instance::keys::derive;
-use crate::instance::state::{End, FrameId, Parent, Phase, Step, Tie};
+use crate::instance::state::{FrameId, Phase, Step};
 use crate::instance::transition::{ChildStart, Host};
 use crate::instance::turn::Turn;
 use crate::{ErrorKind, Problem, Time, Value, limits};
@@ -47,9 +48,9 @@ impl Turn<'_> {
         };
         let input = self.arguments(id, child.input.as_ref())?;
         // A task that an operator repeats starts a child of its own.
-        let activation = self.fresh_activation();
-        self.frame_mut(id).activation = activation;
-        let child_id = self.child_id(activation, self.frame(id).started_at);
+        let seed = self.fresh_frame_id();
+        self.frame_mut(id).child_seed = Some(seed);
+        let child_id = self.child_id(seed, self.frame(id).started_at);
         self.start_child(id, child_id.clone(), workflow, input, tie, host)?;
         Ok(child_id)
     }
@@ -76,14 +77,9 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn fresh_activation(&mut self) -> FrameId {
-        self.state.next_frame += 1;
-        FrameId(self.state.next_frame - 1)
-    }
-
     /// A UUID that sorts by time, as generated ids do.
-    pub(super) fn child_id(&self, activation: FrameId, at: Time) -> Arc<str> {
-        let random = derive(self.state.identity.run, "child", [activation.0, 0]).into_bytes();
+    pub(super) fn child_id(&self, seed: FrameId, at: Time) -> Arc<str> {
+        let random = derive(self.state.identity.run, "child", [seed.0, 0]).into_bytes();
         let random = [0, 1, 2, 3, 4, 5, 10, 11, 12, 13].map(|index| random[index]);
         let id = uuid::Builder::from_unix_timestamp_millis(at.timestamp_millis().unsigned_abs(), &random);
         id.into_uuid().to_string().into()
@@ -93,14 +89,12 @@ impl Turn<'_> {
     pub fn own_child(&self, id: FrameId) -> Option<Arc<str>> {
         let frame = self.frame(id);
         let starts_one = matches!(self.task(id).kind, TaskKind::CallWorkflow(_) | TaskKind::InvokeWorkflow(_));
-        (starts_one && frame.activation != id).then(|| self.child_id(frame.activation, frame.started_at))
+        frame.child_seed.filter(|_| starts_one).map(|seed| self.child_id(seed, frame.started_at))
     }
 
     pub fn child_ended(&mut self, id: FrameId, child: &str, end: End, at: Time, host: &dyn Host) {
         match self.state.tree.frames.get(&id).map(|frame| &frame.phase) {
             Some(Phase::AwaitingChild { id: awaited }) if &**awaited == child => {
-                // The letter is used up, so resuming a fault would wait for it in vain.
-                self.state.before_fault = None;
                 let result = match end {
                     End::Completed(output) => Ok(output),
                     End::Faulted(problem) | End::Cancelled(problem) => Err(problem.with("child", child)),

@@ -2,30 +2,32 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use crate::definition::{EventFilter, Quantity, Strategy, Template};
-use crate::event::{CloudEvent, Pattern, Topic};
+use crate::definition::{AttributeTest, Correlation, EventFilter, Quantity, Strategy, Template, is_spelled_alike};
+use crate::event::{CloudEvent, Pattern, Topic, reads_attributes};
 use crate::expression::Scope;
-use crate::{Problem, Value};
+use crate::instance::scope::limited;
+use crate::{ErrorKind, Problem, Value, stored_struct};
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Collector {
+#[derive(Clone)]
+pub(crate) struct Collector {
     /// One for each filter.
-    wants: Vec<Want>,
+    pub wants: Vec<Want>,
     /// Correlations with no `expect`, as the first event gave them.
-    bound: Vec<(Arc<str>, Value)>,
+    pub bound: Vec<(Arc<str>, Value)>,
 }
 
 /// A filter with its expressions evaluated.
-#[derive(Clone, Serialize, Deserialize)]
-struct Want {
-    /// For each attribute, what it must equal; absent for a predicate.
-    attributes: Vec<Option<Value>>,
+#[derive(Clone)]
+pub(crate) struct Want {
+    /// For each attribute, what it must equal, if that is its test.
+    pub attributes: Vec<Option<Value>>,
     /// For each correlation, its `expect`.
-    expected: Vec<Option<Value>>,
-    found: bool,
+    pub expected: Vec<Option<Value>>,
+    pub found: bool,
 }
+
+stored_struct!(Collector { 1 wants, 2 bound });
+stored_struct!(Want { 1 attributes, 2 expected, 3 found });
 
 /// How an event fits.
 pub(super) struct Fit {
@@ -35,56 +37,118 @@ pub(super) struct Fit {
     pub expected: bool,
 }
 
+/// Null, or a key made of nothing but nulls.
+fn is_missing(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => !items.is_empty() && items.iter().all(is_missing),
+        Value::Object(members) => !members.is_empty() && members.values().all(is_missing),
+        _ => value.is_null(),
+    }
+}
+
+/// Whether an expression in `template` gave null in `value`.
+fn has_computed_null(template: &Template, value: &Value) -> bool {
+    match (template, value) {
+        (Template::Expression(_), _) => value.is_null(),
+        (Template::Object(members), _) => {
+            members.iter().any(|(key, member)| value.get(key).is_some_and(|value| has_computed_null(member, value)))
+        }
+        _ => false,
+    }
+}
+
+fn missing(subject: &str) -> Problem {
+    let detail = format!("{subject} is null, which no event can match; check that the data it reads is there");
+    Problem::new(ErrorKind::Expression, detail)
+}
+
+impl Want {
+    fn new(filter: &EventFilter, input: &Value, scope: &dyn Scope) -> Result<Self, Problem> {
+        let evaluate = |template: &Template| limited("an event filter", template.evaluate(input, scope)?);
+        let attribute = |(name, test): &(Arc<str>, AttributeTest)| match test {
+            AttributeTest::Equals(template) => match evaluate(template)? {
+                value if has_computed_null(template, &value) => {
+                    Err(missing(&format!("a member of the filter's `{name}`")))
+                }
+                value => Ok(Some(value)),
+            },
+            AttributeTest::Expression(expression, _) if &**name != "data" && !expression.variables().is_empty() => {
+                let gives_null =
+                    |attribute: &str| matches!(expression.evaluate(&attribute.into(), scope), Ok(Value::Null));
+                let is_a_selection = expression.source().contains("select");
+                if gives_null("") && !is_a_selection {
+                    Err(missing(&format!("the filter's `{name}`")))
+                } else {
+                    Ok(None)
+                }
+            }
+            _ => Ok(None),
+        };
+        let expected = |correlation: &Correlation| match correlation.expect.as_ref().map(evaluate).transpose()? {
+            Some(value) if is_missing(&value) => Err(missing(&format!("`correlate.{}.expect`", correlation.name))),
+            expected => Ok(expected),
+        };
+        Ok(Self {
+            attributes: filter.attributes.iter().map(attribute).collect::<Result<_, _>>()?,
+            expected: filter.correlations.iter().map(expected).collect::<Result<_, _>>()?,
+            found: false,
+        })
+    }
+}
+
 impl Collector {
-    pub fn new(strategy: &Strategy, input: &Value, scope: &dyn Scope) -> Result<Self, Problem> {
-        let evaluate = |template: Option<&Template>| {
-            let value = template.map(|template| template.evaluate(input, scope)).transpose()?;
-            value.map(|value| crate::instance::scope::limited("an event filter", value)).transpose()
-        };
-        let want = |filter: &EventFilter| {
-            let equalities = filter.attributes.iter().map(|(_, wanted)| match wanted {
-                Template::Expression(_) => None,
-                wanted => Some(wanted),
-            });
-            let expectations = filter.correlations.iter().map(|correlation| correlation.expect.as_ref());
-            Ok(Want {
-                attributes: equalities.map(evaluate).collect::<Result<_, _>>()?,
-                expected: expectations.map(evaluate).collect::<Result<_, _>>()?,
-                found: false,
-            })
-        };
-        Ok(Self { wants: strategy.filters.iter().map(want).collect::<Result<_, Problem>>()?, bound: Vec::new() })
+    pub(super) fn new(strategy: &Strategy, input: &Value, scope: &dyn Scope) -> Result<Self, Problem> {
+        let wants = strategy.filters.iter().map(|filter| Want::new(filter, input, scope));
+        Ok(Self { wants: wants.collect::<Result<_, _>>()?, bound: Vec::new() })
     }
 
     /// An event on which a filter's expression fails does not fit: a stranger's event must not fault the instance.
-    pub fn fit(&self, strategy: &Strategy, event: &CloudEvent, scope: &dyn Scope) -> Option<Fit> {
-        let envelope = event.envelope();
-        let open = strategy.filters.iter().zip(&self.wants).enumerate().filter(|(_, (_, want))| !want.found);
-        open.into_iter().find_map(|(index, (filter, want))| {
-            for ((name, template), equal) in filter.attributes.iter().zip(&want.attributes) {
-                let found = envelope.get(name).unwrap_or(&Value::Null);
-                let fits = match template {
-                    Template::Expression(predicate) => predicate.holds(found, scope).ok()?,
-                    _ => equal.as_ref() == Some(found),
-                };
-                fits.then_some(())?;
+    pub(super) fn fit(&self, strategy: &Strategy, event: &CloudEvent, scope: &dyn Scope) -> Option<Fit> {
+        let mut filters = strategy.filters.iter().zip(&self.wants).enumerate();
+        filters.find_map(|(index, (filter, want))| {
+            let mut tests = filter.attributes.iter().zip(&want.attributes);
+            let passes = |((name, test), wanted): (&(Arc<str>, AttributeTest), &Option<Value>)| {
+                test.passes(name, event.attribute(name), wanted.as_ref(), scope)
+            };
+            if want.found || !tests.all(passes) {
+                return None;
             }
-            let mut binds = Vec::new();
-            for (correlation, expected) in filter.correlations.iter().zip(&want.expected) {
-                let found = correlation.from.evaluate(envelope, scope).ok()?;
-                let bound = self.bound.iter().find(|(name, _)| *name == correlation.name).map(|(_, value)| value);
-                match expected.as_ref().or(bound) {
-                    Some(wanted) if *wanted != found => return None,
-                    _ if bound.is_none() => binds.push((correlation.name.clone(), found)),
-                    _ => {}
-                }
-            }
+            let binds = self.correlate(filter, want, event, scope)?;
             Some(Fit { filter: index, binds, expected: want.expected.iter().any(Option::is_some) })
         })
     }
 
+    /// The values that the event is the first to give, if it agrees on the others.
+    fn correlate(
+        &self,
+        filter: &EventFilter,
+        want: &Want,
+        event: &CloudEvent,
+        scope: &dyn Scope,
+    ) -> Option<Vec<(Arc<str>, Value)>> {
+        let mut binds = Vec::new();
+        for (Correlation { name, from, .. }, expected) in filter.correlations.iter().zip(&want.expected) {
+            let found = from.evaluate(event.envelope(), scope).ok().filter(|found| !is_missing(found))?;
+            let bound = self.bound.iter().find(|(bound, _)| bound == name).map(|(_, value)| value);
+            let agrees = match (expected, bound) {
+                (Some(expected), _) if reads_attributes(from) => is_spelled_alike(&found, expected),
+                (Some(expected), _) => found == *expected,
+                // One filter may read it from an attribute, and another from data.
+                (None, Some(bound)) => is_spelled_alike(&found, bound),
+                (None, None) => true,
+            };
+            if !agrees {
+                return None;
+            }
+            if bound.is_none() {
+                binds.push((name.clone(), found));
+            }
+        }
+        Some(binds)
+    }
+
     /// Returns whether the strategy now has all that it asks for.
-    pub fn accept(&mut self, strategy: &Strategy, fit: Fit) -> bool {
+    pub(super) fn accept(&mut self, strategy: &Strategy, fit: Fit) -> bool {
         self.bound.extend(fit.binds);
         if strategy.quantity == Quantity::Any {
             return true;
@@ -94,7 +158,7 @@ impl Collector {
     }
 
     /// Each filter's topic, and whether earlier events are retained under it.
-    pub fn topics<'a>(&'a self, strategy: &'a Strategy) -> impl Iterator<Item = (Topic, bool)> + 'a {
+    pub(super) fn topics<'a>(&'a self, strategy: &'a Strategy) -> impl Iterator<Item = (Topic, bool)> + 'a {
         strategy.filters.iter().zip(&self.wants).map(|(filter, want)| {
             let pattern = Pattern::of(filter);
             (pattern.topic(want.expected.iter().flatten().cloned()), !pattern.sources.is_empty())

@@ -2,13 +2,13 @@
 
 use super::Progress;
 use crate::Value;
-use crate::definition::{Definition, Flow, TaskId};
+use crate::definition::{Definition, Flow, Task, TaskKey};
 use crate::history::Happening;
 use crate::instance::state::{FrameId, Outcome, Phase};
 use crate::instance::turn::Turn;
 use crate::saved::Pile;
 
-/// An armed handler is the array `[order, task, input, variables]`, so that a [`Pile`] can hold it.
+/// An armed handler is the array `[order, task, input, variables, activation]`, so that a [`Pile`] can hold it.
 struct Armed<'a>(&'a Value);
 
 impl Armed<'_> {
@@ -20,8 +20,10 @@ impl Armed<'_> {
         self.field(0)?.as_integer()
     }
 
-    fn task(&self) -> Option<TaskId> {
-        Some(TaskId(self.field(1)?.as_integer()?.try_into().ok()?))
+    /// The task that it undoes.
+    fn task<'a>(&self, definition: &'a Definition) -> Option<&'a Task> {
+        let key = TaskKey(self.field(1)?.as_integer()?.try_into().ok()?);
+        Some(&definition[definition.find(key)?])
     }
 }
 
@@ -35,8 +37,9 @@ impl Turn<'_> {
         self.hand_compensations_up(id);
         let mut variables: Vec<_> = self.lineage(id).flat_map(|(_, frame)| &frame.bindings).cloned().collect();
         variables.reverse();
-        let (order, task) = (self.fresh_activation().0, self.frame(id).task.0);
-        self.arm_above(id, [vec![order.into(), task.into(), input, Value::object(variables)].into()]);
+        let order = self.fresh_frame_id();
+        let task = self.task(id).key;
+        self.arm_above(id, [vec![order.0.into(), task.0.into(), input, Value::object(variables), id.0.into()].into()]);
     }
 
     /// The handlers that a closing `try` still holds pass to the enclosing scope.
@@ -69,7 +72,6 @@ impl Turn<'_> {
         }
         let mut handlers = armed.to_vec();
         handlers.sort_by_cached_key(|handler| Armed(handler).order());
-        self.state.before_fault = None;
         let id = self.add_frame(Definition::ROOT, parent, 0, Value::Null);
         self.frame_mut(id).phase = Phase::compensating(handlers.into());
         self.compensate_next(id);
@@ -88,11 +90,40 @@ impl Turn<'_> {
         *remaining = remaining.checked_sub(1)?;
         let (slot, handler) = (*remaining as u32, armed.as_array()?.get(*remaining)?.clone());
         let armed = Armed(&handler);
-        let task = self.definition.tasks.get(armed.task()?.0 as usize)?;
+        let task = armed.task(self.definition)?;
         let variables = armed.field(3)?.as_object()?.iter().map(|(name, value)| (name.clone(), value.clone()));
-        self.record_task(task, Happening::Compensating, None);
         let frame = self.open(task.compensation.as_ref()?.handler, Some(id), slot, armed.field(2)?.clone());
         self.frame_mut(frame).bindings = variables.collect();
+        let undoes = Value::object([("undoes", armed.field(4).cloned().into())]);
+        self.record_as(frame, task, Happening::Compensating, Some(&undoes));
         Some(())
+    }
+
+    /// If the frame is a compensation handler that has run to its end, history says so.
+    pub fn record_end_of_handler(&mut self, id: FrameId, outcome: &Outcome) {
+        if let (Outcome::Completed(..) | Outcome::Ended(_), Some(task)) = (outcome, self.task_undone_by(id)) {
+            self.record_as(id, task, Happening::Compensated, None);
+        }
+    }
+
+    /// The instance is being terminated.
+    pub fn record_skipped_compensation(&mut self) {
+        let held = self.state.tree.frames.values().map(|frame| match &frame.phase {
+            Phase::Trying(attempts) => attempts.armed.to_vec().len(),
+            Phase::Compensating { remaining, .. } => remaining.saturating_add(frame.children.len()),
+            _ => 0,
+        });
+        let count = held.fold(self.state.tree.armed.to_vec().len(), usize::saturating_add);
+        if count > 0 {
+            self.record_instance(Happening::CompensationSkipped, Some(&Value::object([("count", count.into())])));
+        }
+    }
+}
+
+impl<'a> Turn<'a> {
+    fn task_undone_by(&self, id: FrameId) -> Option<&'a Task> {
+        let frame = self.frame(id);
+        let Phase::Compensating { armed, .. } = &self.state.tree.frames.get(&frame.parent?)?.phase else { return None };
+        Armed(armed.as_array()?.get(frame.slot as usize)?).task(self.definition)
     }
 }

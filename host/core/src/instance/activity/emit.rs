@@ -21,7 +21,7 @@ impl Turn<'_> {
         let given = given.as_object().into_iter().flat_map(|members| members.iter());
         let given = given.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.clone(), value.clone()));
         let event = CloudEvent::try_from(Value::object(defaults.into_iter().chain(given)))
-            .map_err(|cause| Problem::new(ErrorKind::Validation, cause))?;
+            .map_err(|cause| Problem::new(ErrorKind::Validation, cause.to_string()))?;
         let emitted = &mut self.working.effects.emitted;
         emitted.push((id, event.clone()));
         self.working.must_save = true;

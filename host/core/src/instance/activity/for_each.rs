@@ -1,26 +1,26 @@
 //! ForEach: a body for each item of a list, in turn or several at once.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Progress, Progressed};
 use crate::definition::{Flow, ForEach};
 use crate::instance::state::{FrameId, Phase};
 use crate::instance::turn::Turn;
 use crate::saved::Pile;
-use crate::{ErrorKind, Problem, Value, limits};
+use crate::{ErrorKind, Problem, Value, limits, stored_struct};
 
 /// The state of a `for` or `fork`.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct Gathering {
     /// The list of a `for`.
-    items: Value,
+    pub items: Value,
     /// The next item of a `for`; how many branches of a `fork` have yet to complete.
-    pub(super) count: u32,
+    pub count: u32,
     /// How many items run at once, if they do not run in turn.
-    concurrency: Option<u32>,
+    pub concurrency: Option<u32>,
     /// `[slot, output]` for each that has completed.
-    outputs: Pile,
+    pub outputs: Pile,
 }
+
+stored_struct!(Gathering { 1 items, 2 count, 3 concurrency, 4 outputs });
 
 impl Gathering {
     pub(super) fn of(branches: usize) -> Self {

@@ -2,7 +2,8 @@
 
 use super::{Progress, Progressed};
 use crate::definition::Child;
-use crate::instance::state::{FrameId, Tie};
+use crate::instance::identity::Tie;
+use crate::instance::state::FrameId;
 use crate::instance::transition::Host;
 use crate::instance::turn::Turn;
 

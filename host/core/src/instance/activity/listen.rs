@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 use super::collector::{Collector, Fit};
 use super::{Progress, Progressed};
 use crate::definition::{Flow, Listen, TaskKind, Until};
@@ -13,20 +11,22 @@ use crate::instance::state::{FrameId, Phase};
 use crate::instance::transition::Host;
 use crate::instance::turn::Turn;
 use crate::saved::Pile;
-use crate::{ErrorKind, Problem, Value, limits};
+use crate::{ErrorKind, Problem, Value, limits, stored_struct};
 
 /// The state of a `listen`.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Listening {
-    wanted: Collector,
-    until: Option<Collector>,
-    consumed: Pile,
+    pub wanted: Collector,
+    pub until: Option<Collector>,
+    pub consumed: Pile,
     /// The letters of an incomplete `all`, which are still in the inbox.
-    pub(super) held: Vec<u64>,
-    count: u32,
+    pub held: Vec<u64>,
+    pub count: u32,
     /// It needs no more events, and ends once `foreach` has dealt with the last.
-    satisfied: bool,
+    pub satisfied: bool,
 }
+
+stored_struct!(Listening { 1 wanted, 2 until, 3 consumed, 4 held, 5 count, 6 satisfied });
 
 /// What an event is to a listener.
 pub(super) enum Match {
@@ -154,7 +154,8 @@ impl<'a> Turn<'a> {
 
     /// Adds the changes of topics since the last save to its effects.
     pub fn update_subscriptions(&mut self, host: &dyn Host) {
-        if !std::mem::take(&mut self.working.listeners_changed) {
+        let renews_all = std::mem::take(&mut self.working.must_resubscribe);
+        if !std::mem::take(&mut self.working.listeners_changed) && !renews_all {
             return;
         }
         self.discard_unwanted_broadcasts();
@@ -163,7 +164,7 @@ impl<'a> Turn<'a> {
         let oldest = window.and_then(|window| self.now.checked_sub_signed(window));
         let since = oldest.map_or(self.state.started_at, |oldest| oldest.max(self.state.started_at));
         let (before, effects) = (&self.working.subscribed, &mut self.working.effects);
-        let changed = topics.iter().filter(|topic| !before.contains(topic) || replays.contains(topic));
+        let changed = topics.iter().filter(|topic| renews_all || !before.contains(topic) || replays.contains(topic));
         effects.subscribed = changed.map(|topic| (*topic, replays.contains(topic).then_some(since))).collect();
         effects.unsubscribed = before.difference(&topics).copied().collect();
         self.working.subscribed = topics;

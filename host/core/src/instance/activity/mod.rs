@@ -17,9 +17,10 @@ mod schedule;
 mod sequence;
 
 pub use call::Credentials;
+pub(super) use collector::{Collector, Want};
 pub(super) use for_each::Gathering;
 pub(super) use listen::Listening;
-pub(super) use retry::Attempts;
+pub(super) use retry::{Attempts, Limits, Stage};
 pub(super) use schedule::Scheduling;
 
 use super::state::{FrameId, Outcome, Phase};

@@ -1,7 +1,6 @@
 //! Which listener gets which event, and when an event leaves the inbox.
 
 use super::listen::event_of;
-use crate::Value;
 use crate::event::{Router, Topic};
 use crate::history::Happening;
 use crate::instance::mail::{Letter, Message};
@@ -150,15 +149,12 @@ impl Turn<'_> {
         }
         for number in claimed {
             self.consume(number);
-            // Consuming cannot be taken back, so resuming a fault would wait for this event in vain.
-            self.state.before_fault = None;
             self.working.inbox.held.remove(&number);
             let set_aside = self.working.inbox.take_kept(number);
             if let Some(event) =
                 if number == letter.number { Some(letter) } else { set_aside.as_ref() }.and_then(event_of)
             {
-                let summary = Value::object(["id", "source", "type"].map(|name| (name, event.text(name).into())));
-                self.record(id, Happening::EventConsumed, Some(&summary));
+                self.record(id, Happening::EventConsumed, Some(&event.summary()));
             }
         }
     }

@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-use chrono::serde::ts_microseconds_option;
-use serde::{Deserialize, Serialize};
-
 use super::{Progress, Progressed};
 use crate::definition::{Backoff, Catch, Delay, RetryPolicy, TaskKind, Try};
 use crate::expression::{Expression, Scope};
@@ -16,42 +13,43 @@ use crate::instance::timers::{LONGEST_WAIT, after};
 use crate::instance::turn::Turn;
 use crate::instance::unwind::Destination;
 use crate::problem::short_type;
-use crate::saved::{Pile, stamp};
-use crate::{Problem, Time, Value};
+use crate::saved::Pile;
+use crate::{Problem, Time, Value, stored_enum, stored_struct};
 
 /// The state of a `try`.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Attempts {
     /// The attempt under way or waited for, from 1.
     pub number: u32,
-    stage: Stage,
+    pub stage: Stage,
     /// Present with a retry policy.
-    limits: Option<Limits>,
+    pub limits: Option<Limits>,
     /// The compensations of the tasks that this attempt completed.
-    pub(super) armed: Pile,
+    pub armed: Pile,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-enum Stage {
+#[derive(Clone)]
+pub(crate) enum Stage {
     Body,
     Undoing(Problem),
-    BackingOff(#[serde(with = "stamp")] Time),
+    BackingOff(Time),
     Handler,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Limits {
-    retries: Option<u32>,
-    each: Option<Duration>,
-    total: Option<Duration>,
-    #[serde(with = "ts_microseconds_option")]
-    attempt_ends: Option<Time>,
-    #[serde(with = "ts_microseconds_option")]
-    all_end: Option<Time>,
+#[derive(Clone)]
+pub(crate) struct Limits {
+    pub retries: Option<u32>,
+    pub each: Option<Duration>,
+    pub total: Option<Duration>,
+    pub attempt_ends: Option<Time>,
+    pub all_end: Option<Time>,
     /// The calls that wait for a permit, and since when. The attempt's clock stands still meanwhile.
-    #[serde(skip)]
-    queued: Option<(std::collections::BTreeSet<FrameId>, Time)>,
+    pub queued: Option<(std::collections::BTreeSet<FrameId>, Time)>,
 }
+
+stored_struct!(Attempts { 1 number, 2 stage, 3 limits, 4 armed });
+stored_enum!(Stage { 0 Body, 1 Undoing(1 problem), 2 BackingOff(1 due), 3 Handler });
+stored_struct!(Limits { 1 retries, 2 each, 3 total, 4 attempt_ends, 5 all_end; queued });
 
 impl Attempts {
     pub fn alarm(&self) -> Option<Time> {
@@ -66,6 +64,10 @@ impl Attempts {
 
     pub fn in_body(&self) -> bool {
         matches!(self.stage, Stage::Body)
+    }
+
+    pub fn bounds_each_attempt(&self) -> bool {
+        self.in_body() && self.limits.as_ref().is_some_and(|limits| limits.each.is_some())
     }
 
     pub fn may_run_again(&self) -> bool {
@@ -264,9 +266,15 @@ impl Turn<'_> {
         let detail = if limits.all_end.is_some_and(|end| end <= now) {
             limits.all_end = None;
             limits.retries = Some(0);
-            format!("the attempts did not succeed within {:?}", limits.total.unwrap_or_default())
+            format!(
+                "the attempts did not succeed within their `limit.duration` of {:?}",
+                limits.total.unwrap_or_default()
+            )
         } else {
-            format!("the attempt did not end within {:?}", limits.each.unwrap_or_default())
+            format!(
+                "the attempt did not end within its `limit.attempt.duration` of {:?}",
+                limits.each.unwrap_or_default()
+            )
         };
         if let Some(&body) = self.frame(id).children.first() {
             self.time_out(body, detail);

@@ -5,21 +5,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::serde::ts_microseconds_option;
-use serde::{Deserialize, Serialize};
-
 use super::collector::Collector;
 use super::{Progress, Progressed};
 use crate::definition::{Definition, Overlap, Schedule, Task, TaskKind, Trigger};
 use crate::event::{CloudEvent, Topic};
+use crate::history::Happening;
 use crate::instance::Instance;
+use crate::instance::identity::Tie;
 use crate::instance::scope::iso8601;
-use crate::instance::state::{FrameId, Phase, Tie};
+use crate::instance::state::{FrameId, Phase};
 use crate::instance::timers::after;
 use crate::instance::transition::Host;
 use crate::instance::turn::Turn;
-use crate::saved::stamp;
-use crate::{Time, Value};
+use crate::{Time, Value, stored_struct};
 
 /// How soon a run that was refused, by a quota for example, is tried again.
 const REFUSAL_WAIT: Duration = Duration::from_secs(5);
@@ -27,29 +25,28 @@ const REFUSAL_WAIT: Duration = Duration::from_secs(5);
 const OPEN_SETS: usize = 1000;
 
 /// The state of a schedule.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Scheduling {
     /// The last slot that was used up; for `after`, when the last run ended.
-    #[serde(with = "stamp")]
-    last: Time,
-    #[serde(with = "ts_microseconds_option")]
+    pub last: Time,
     pub due: Option<Time>,
     /// The run under way, if the next must know of it.
-    running: Option<Arc<str>>,
+    pub running: Option<Arc<str>>,
     /// For `on`: a collector that has no event yet, and those that have some.
-    blank: Option<Collector>,
-    open_sets: Vec<(Collector, Vec<Value>)>,
+    pub blank: Option<Collector>,
+    pub open_sets: Vec<(Collector, Vec<Value>)>,
     /// For `on`: the inputs of runs that were refused.
-    owed: Vec<Value>,
+    pub owed: Vec<Value>,
 }
+
+stored_struct!(Scheduling { 1 last, 2 due, 3 running, 4 blank, 5 open_sets, 6 owed });
 
 impl Definition {
     /// The definition of the instance that keeps this workflow's schedule, if it has one.
     pub fn schedule_keeper(&self) -> Option<Self> {
         let task =
             Task { implicit: true, ..Task::new("schedule", "/schedule", TaskKind::Schedule(self.schedule.clone()?)) };
-        let (name, document) = (self.name.clone(), Value::Null);
-        Some(Self { name, document, tasks: vec![task], secrets: Vec::new(), schedule: None, suspend_on_fault: false })
+        Some(Self::new(self.name.clone(), Value::Null, vec![task]))
     }
 
     /// Whether this came from [`schedule_keeper`](Self::schedule_keeper).
@@ -80,9 +77,10 @@ impl Instance {
 
 impl<'a> Turn<'a> {
     fn keeper(&mut self) -> Option<(FrameId, &'a Schedule, &mut Scheduling)> {
-        let (id, frame) = self.state.tree.frames.iter_mut().next()?;
+        let id = *self.state.tree.frames.keys().next()?;
+        let frame = self.state.tree.frames.get_mut(id)?;
         match (&self.definition[frame.task].kind, &mut frame.phase) {
-            (TaskKind::Schedule(schedule), Phase::Scheduling(scheduling)) => Some((*id, schedule, scheduling)),
+            (TaskKind::Schedule(schedule), Phase::Scheduling(scheduling)) => Some((id, schedule, scheduling)),
             _ => None,
         }
     }
@@ -132,8 +130,8 @@ impl<'a> Turn<'a> {
     }
 
     fn start_run(&mut self, id: FrameId, input: Value, tie: Tie, host: &dyn Host) -> Option<Arc<str>> {
-        let activation = self.fresh_activation();
-        let run = self.child_id(activation, self.now);
+        let seed = self.fresh_frame_id();
+        let run = self.child_id(seed, self.now);
         self.start_child(id, run.clone(), self.definition.name.clone(), input, tie, host).ok().map(|()| run)
     }
 
@@ -163,7 +161,10 @@ impl<'a> Turn<'a> {
                 input = Some(Value::from(sets.remove(index).1));
             }
         }
-        sets.drain(..sets.len().saturating_sub(OPEN_SETS));
+        for (_, events) in sets.drain(..sets.len().saturating_sub(OPEN_SETS)) {
+            let dropped = Value::object([("data", crate::history::brief(&events.into()))]);
+            self.record_as(id, self.task(id), Happening::EventUnread, Some(&dropped));
+        }
         if let Some((.., state)) = self.keeper() {
             state.open_sets = sets;
             state.owed.extend(input);

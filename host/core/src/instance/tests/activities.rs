@@ -5,6 +5,8 @@
 //! - `error`: how they fail: `permanent`, `defect`, `unknown`, `busy`, or else transiently;
 //! - `queued`: seconds in the queue for a permit, before `takes`.
 //!
+//! The `body` of `http` lists how its first calls fail: with a status, `lost` after sending, or `unreachable`.
+//!
 //! The output is the rest of the input. `pure` and `declared` cannot reach outside, and `declared` persists on close.
 
 use std::time::Duration;
@@ -23,6 +25,9 @@ pub fn seconds(call: &Call, member: &str) -> chrono::TimeDelta {
 
 /// The reply to a call whose task has made `earlier` calls.
 pub fn reply(call: &Call, earlier: usize) -> Result<Value, Problem> {
+    if let Some(script) = call.input.get("body").and_then(Value::as_array).filter(|_| &*call.activity == "http") {
+        return script.get(earlier).map_or(Ok(Value::Null), |answer| Err(http_failure(answer)));
+    }
     let Some(members) = call.input.as_object() else { return Ok(call.input.clone()) };
     let fails = |fails: &Value| fails.as_bool() == Some(true) || fails.as_integer() > Some(earlier as i128);
     if !members.get("fails").is_some_and(fails) {
@@ -37,4 +42,13 @@ pub fn reply(call: &Call, earlier: usize) -> Result<Value, Problem> {
         Some("busy") => transient.with_retry_after(Duration::from_secs(30)),
         _ => transient,
     })
+}
+
+fn http_failure(answer: &Value) -> Problem {
+    let problem = Problem::new(ErrorKind::Communication, "no");
+    match answer.as_integer() {
+        Some(status) => problem.with_status(status as u16).with("response", json("{}")),
+        None if answer.as_str() == Some("lost") => problem.with_unknown_outcome(),
+        None => problem,
+    }
 }

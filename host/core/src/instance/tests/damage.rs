@@ -13,8 +13,8 @@ fn a_newer_format_or_another_workflow_is_refused() {
     let stored = &world.run_until(0).stored["main"];
     let refusal = Instance::restore(other, stored.snapshot(), world::START).err().unwrap();
     assert_eq!(refusal.to_string(), "it is damaged: its state does not fit workflow test.other@1.0.0");
-    let newer = [&[2], &stored.state[1..]].concat();
-    assert_eq!(Snapshot::decode(&newer, &[]).err(), Some(FormatError::Newer(2)));
+    let newer = [&[3], &stored.state[1..]].concat();
+    assert_eq!(Snapshot::decode(&newer, &[]).err(), Some(FormatError::Newer(3)));
 }
 
 /// Does all that a host does with a save, for as long as it is let.

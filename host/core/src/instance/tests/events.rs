@@ -198,7 +198,7 @@ fn a_listen_does_not_hear_what_its_instance_emitted_before_it() {
 
 #[test]
 fn an_invalid_event_is_refused() {
-    let refusal = |text| CloudEvent::try_from(json(text)).unwrap_err();
+    let refusal = |text| CloudEvent::try_from(json(text)).unwrap_err().to_string();
     assert_eq!(refusal("[]"), "an event is a JSON object, not array");
     assert_eq!(refusal(r#"{"id":"a","type":"x"}"#), "an event needs `source`, as text that is not empty");
     assert_eq!(

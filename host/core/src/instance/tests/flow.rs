@@ -69,12 +69,44 @@ fn an_http_call_keeps_secrets_out_of_its_input() {
 }
 
 #[test]
-fn a_skipped_task_returns_its_raw_input_and_its_then_is_followed() {
+fn a_skipped_task_returns_its_raw_input_and_the_next_task_follows() {
     let body = "
         - a: {if: 'false', input: {from: '2'}, set: '3', output: {as: '4'}, then: c}
-        - b: {set: '5'}
+        - b: {set: '. + 5'}
         - c: {set: '[.]'}";
-    assert_eq!(output("1", body), "[1]");
+    assert_eq!(output("1", body), "[6]");
+    let guard = "- a: {if: '. == 0', raise: {error: {type: out, status: 409}}, then: end}\n- b: {set: '. + 1'}";
+    assert_eq!(output("5", guard), "6");
+    let search = "- each: {for: {in: [1, 2, 3, 4]}, do: [{stop: {if: $item == 3, set: ., then: exit}}, {add: {set: . + $item}}]}";
+    assert_eq!(output("0", search), "3");
+}
+
+#[test]
+fn an_instance_of_format_1_is_suspended_where_a_skip_would_change_its_path() {
+    let of_format_1 = |body: &str| {
+        let mut world = World::of(body);
+        world.instance("main").state.legacy = Some(Default::default());
+        world.run();
+        world
+    };
+    let mut world =
+        of_format_1("- each: {for: {in: [1, 2]}, do: [{s: {if: 'false', set: ., then: exit}}, {a: {call: a}}]}");
+    assert_eq!(world.failure(), "suspended configuration 400 /do/0/each/do/0/s");
+    assert!(world.problem().detail().contains("would have followed its `then`"));
+    assert_eq!(world.trace(), "");
+    assert_eq!(world.crash(0).command(RESUME).run().trace(), "a@0 a@0");
+
+    for same_either_way in ["then: continue}\n- b: {set: .", "then: b}\n- b: {set: .", "then: end", "then: exit"] {
+        let world = of_format_1(&format!("- a: {{if: 'false', set: ., {same_either_way}}}"));
+        assert_eq!(world.status(), Status::Completed, "{same_either_way}");
+    }
+}
+
+#[test]
+fn tasks_may_share_a_name() {
+    let mut world = World::of("- wait: {wait: PT1S}\n- a: {call: a}\n- wait: {wait: PT2S}\n- a: {call: b}");
+    world.restores_always = true;
+    assert_eq!(world.run().trace(), "a@1 b@3");
 }
 
 #[test]
@@ -253,9 +285,8 @@ fn a_filter_matches_a_standard_type_under_either_host_and_path() {
 
 #[test]
 fn only_a_string_that_is_wholly_an_expression_is_evaluated_and_data_never_is() {
-    let body =
-        "- a: {set: {whole: '${ .text }', part: 'a ${ .text }', bare: .text, none: '${ empty }'}}\n- b: {call: b}";
-    let expected = r#"{"whole":"${ 1 }","part":"a ${ .text }","bare":".text","none":null}"#;
+    let body = "- a: {set: {whole: '${ .text }', part: 'a ${HOME}', bare: .text, none: '${ empty }'}}\n- b: {call: b}";
+    let expected = r#"{"whole":"${ 1 }","part":"a ${HOME}","bare":".text","none":null}"#;
     assert_eq!(output(r#"{"text":"${ 1 }"}"#, body), expected);
 }
 

@@ -86,3 +86,40 @@ fn expressions_see_the_key_and_it_does_not_derive_from_the_id() {
     let mut namesake = Instance::start(stored.definition.clone(), identity, json("{}"), world.now());
     assert_ne!(namesake.advance(world.now(), &world.catalog).calls[0].key.to_string(), call.key.to_string());
 }
+
+fn request(failures: &str) -> String {
+    format!("call: http, with: {{method: post, endpoint: 'https://psp.example', body: [{failures}]}}")
+}
+
+#[test]
+fn a_definite_refusal_renews_the_key_unless_an_earlier_attempt_is_in_doubt() {
+    for (failures, keys) in [
+        ("402, 402", [0, 1, 2]),
+        ("429, 402", [0, 0, 2]),
+        ("unreachable, 400", [0, 0, 2]),
+        ("408, 409", [0, 0, 0]),
+        ("425, 500", [0, 0, 0]),
+        ("503, 402", [0, 0, 0]),
+        ("lost, 402", [0, 0, 0]),
+        ("402, lost", [0, 1, 1]),
+    ] {
+        let world = run(&format!("- t: {{try: [{{a: {{{}}}}}], catch: {{retry: {{}}}}}}", request(failures)));
+        assert_eq!(world.keys(), keys, "{failures}");
+    }
+}
+
+#[test]
+fn a_crash_during_a_request_keeps_its_key_past_a_refusal() {
+    let mut world = World::of(&format!("- t: {{try: [{{a: {{{}}}}}], catch: {{retry: {{}}}}}}", request("402, 402")));
+    world.step(world::START);
+    assert_eq!(world.crash(0).run().keys(), [0, 0, 0]);
+}
+
+#[test]
+fn resuming_after_a_definite_refusal_uses_a_new_key() {
+    assert_eq!(run(&format!("- a: {{{}}}", request("402"))).command(RESUME).run().keys(), [0, 1]);
+    assert_eq!(
+        run(&format!("- a: {{{}}}", request("500, 402"))).command(RESUME).run().command(RESUME).run().keys(),
+        [0; 3]
+    );
+}

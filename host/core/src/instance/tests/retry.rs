@@ -104,7 +104,7 @@ fn one_limit_bounds_an_attempt_and_one_all_of_them() {
 
     let mut all = attempting("takes: 3, fails: true", "retry: {limit: {duration: PT10S}}");
     assert_eq!((&*all.run().trace(), all.second()), ("a@0 a@4 a@8", 10));
-    assert_eq!(all.problem().detail(), "the attempts did not succeed within 10s");
+    assert_eq!(all.problem().detail(), "the attempts did not succeed within their `limit.duration` of 10s");
     assert_eq!(seconds_of_calls("delay: PT4S, limit: {duration: PT10S}"), [0, 4, 8]);
 }
 

@@ -90,7 +90,7 @@ impl Stored {
         assert_eq!(instance.working.subscribed, self.topics);
         assert!(!self.status.has_ended() || self.topics.is_empty());
         assert_eq!(instance.end().is_some(), self.status.has_ended());
-        let referred_to = BTreeSet::from_iter(instance.parts.encode(&Value::Null).1.removed);
+        let referred_to = BTreeSet::from_iter(instance.parts.encode(&mut Value::Null, |_, _| {}).1.removed);
         assert_eq!(referred_to, self.parts.keys().copied().collect());
     }
 

@@ -9,7 +9,7 @@ fn a_deadline_is_saved_and_downtime_counts() {
     assert_eq!(World::of(body).run_until(3).crash(4).run().second(), 10);
     let mut late = World::of(body);
     assert_eq!(late.run_until(3).crash(100).run().failure(), "faulted timeout 408 /do/0/a");
-    assert_eq!(late.problem().detail(), "the task did not end within 10s");
+    assert_eq!(late.problem().detail(), "the task did not end within its `timeout` of 10s");
 }
 
 #[test]

@@ -96,7 +96,7 @@ do:
 
 #[test]
 fn only_a_string_that_is_wholly_an_expression_is_evaluated() {
-    let definition = workflow("do: [a: {set: {x: [' ${ .n + 1 } ', .n, 'n is ${ .n }'], y: {z: '$n'}}}]");
+    let definition = workflow("do: [a: {set: {x: [' ${ .n + 1 } ', .n, '${ \"n is ${ .n }\" }'], y: {z: '$n'}}}]");
     let TaskKind::Assign(template) = &definition.tasks[1].kind else { panic!("no Assign") };
     let expected = json(r#"{"x": [2, ".n", "n is ${ .n }"], "y": {"z": "$n"}}"#);
     assert_eq!(template.evaluate(&json(r#"{"n": 1}"#), &NoVariables), Ok(expected));

@@ -85,3 +85,10 @@ fn an_origin_is_written_only_if_nothing_computed_can_change_it() {
         assert_eq!(call(endpoint).written_origins, Vec::from_iter(origin), "{endpoint}");
     }
 }
+
+#[test]
+fn what_is_missing_is_empty_in_the_query_only() {
+    assert_eq!(expand("https://x/a?q={q}&r={r}", r#"{"r": null}"#), "https://x/a?q=&r=");
+    assert_eq!(expand(r#"${ "https://x/a?q=\(.q)" }"#, "{}"), "https://x/a?q=");
+    assert!(expand("https://x/{q}?r=1", r#"{"q": null}"#).contains("not null"));
+}

@@ -7,6 +7,7 @@ mod fuzz;
 mod refusals;
 mod schedules;
 mod sizes;
+mod stored;
 
 use super::*;
 

@@ -79,3 +79,20 @@ fn after_downtime_only_the_latest_slot_is_due() {
 fn events_have_no_slots() {
     assert_eq!(schedule("on: {any: []}").next_slot(Time::UNIX_EPOCH), None);
 }
+
+#[test]
+fn days_and_steps_are_read_as_crontab_reads_them() {
+    for (cron, expected) in [
+        ("0 14 */10 * 1-5", "01-11 14:00, 01-21 14:00, 02-01 14:00"),
+        ("0 0 14 1-7 * */2", "01-02 14:00, 01-03 14:00, 01-05 14:00"),
+        ("0 14 11 * MON", "01-04 14:00, 01-11 14:00, 01-18 14:00"),
+        ("0 14 12,13 * MON", "01-04 14:00, 01-11 14:00, 01-12 14:00"),
+        ("0/15 * * * *", "01-02 00:15, 01-02 00:30, 01-02 00:45"),
+        ("5/20 * * * *", "01-02 00:05, 01-02 00:25, 01-02 00:45"),
+    ] {
+        let schedule = schedule(&format!("cron: '{cron}'"));
+        let slots = schedule.cron_slots(time("2027-01-02T00:00:00Z")).take(3);
+        let slots: Vec<_> = slots.map(|slot| slot.format("%m-%d %H:%M").to_string()).collect();
+        assert_eq!(slots.join(", "), expected, "{cron}");
+    }
+}

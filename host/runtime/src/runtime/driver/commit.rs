@@ -100,7 +100,7 @@ impl Driver {
                 status,
                 // It would move a running instance from group to group with each step.
                 task: task
-                    .filter(|_| status >= Status::Waiting)
+                    .filter(|_| !status.is_busy())
                     .map(|task| if task.contains('\0') { task.replace('\0', "").into() } else { task }),
                 error_type: error_type
                     .map(|error_type| windlass_core::problem::shortened(&error_type.replace('\0', ""), 500).into()),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::Instrument;
 use windlass_core::history::{Entry, Happening};
-use windlass_core::instance::{Command, Instance, Message, Snapshot, Status, Transition};
+use windlass_core::instance::{Command, Instance, Message, Snapshot, Transition};
 use windlass_core::{ErrorKind, Problem, Value, saved};
 
 use super::Driver;
@@ -21,8 +21,8 @@ use crate::units::Size;
 use crate::{Error, Result};
 
 /// When a host has gone down this often during one call, the instance is run apart from other such instances.
-const STRIKES_TO_SUSPECT: u8 = 5;
-const STRIKES_TO_SUSPEND: u8 = 8;
+const STRIKES_TO_SUSPECT: u32 = 5;
+const STRIKES_TO_SUSPEND: u32 = 8;
 /// For an instance that takes its host down before it can even save a strike.
 const TAKEOVERS_TO_SUSPEND: u32 = 15;
 /// A suspect whose call has not brought the host down by then lets the next one start.
@@ -110,7 +110,7 @@ impl Driver {
                 return self.release(Some(Blocked { reason, retry_at })).await;
             }
         }
-        if summary.takeovers > 0 || summary.status() <= Status::Running {
+        if summary.takeovers > 0 || summary.status().is_busy() {
             self.note_owner(summary.takeovers > 0);
         }
         if summary.takeovers > 0 {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, timeout};
+use windlass_core::saved::{Decoded, Format1, Record};
+use windlass_core::stored_wrapper;
 
 use super::Gate;
 use crate::runtime::Engine;
@@ -35,8 +36,16 @@ struct Local {
 }
 
 /// By epoch: what each host holds, and what it wants.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct Ledger(BTreeMap<u64, (usize, usize)>);
+
+stored_wrapper!(Ledger);
+
+impl Record for Ledger {
+    fn from_format_1(old: &mut Format1<'_>) -> Decoded<Self> {
+        old.plain().map(Self)
+    }
+}
 
 pub(super) struct Permit(Option<Arc<Gate>>);
 

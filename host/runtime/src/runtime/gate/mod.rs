@@ -11,7 +11,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use windlass_core::saved;
@@ -171,7 +170,7 @@ impl Gate {
     /// Changes the record that hosts share, again if another came in between.
     async fn agree<T, R>(&self, kind: &str, mut change: impl FnMut(&mut T, &Engine) -> R) -> StoreResult<R>
     where
-        T: Default + Serialize + DeserializeOwned,
+        T: Default + saved::Record,
     {
         let (engine, name) = (self.engine()?, format!("{GATE_PREFIX}{kind}/{}", self.name));
         loop {

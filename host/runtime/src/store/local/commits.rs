@@ -1,7 +1,7 @@
 //! Instance rows, their indexes, and the commit that changes them.
 
-use serde::{Deserialize, Serialize};
-use windlass_core::{Time, saved};
+use windlass_core::saved::{self, Decoded, Format1};
+use windlass_core::{Time, stored_struct};
 
 use super::Database;
 use super::keys::{self, Field, Key};
@@ -10,7 +10,7 @@ use crate::store::{Change, Commit, Expect, Group, InstanceKey, Notice, Origin, S
 /// A batch of history grows up to the size that sled takes in one piece.
 const HISTORY_BATCH_BYTES: usize = crate::store::sled::CHUNK_BYTES;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Row {
     pub serial: u64,
     pub summary: Summary,
@@ -18,6 +18,19 @@ pub(super) struct Row {
     pub owner: Option<u64>,
     /// The first index and the length in bytes of the last batch of history.
     pub last_batch: (u64, usize),
+}
+
+stored_struct!(Row { 1 serial, 2 summary, 3 owner, 4 last_batch });
+
+impl saved::Record for Row {
+    fn from_format_1(old: &mut Format1<'_>) -> Decoded<Self> {
+        Ok(Self {
+            serial: old.plain()?,
+            summary: Summary::from_format_1(old)?,
+            owner: old.plain()?,
+            last_batch: old.plain()?,
+        })
+    }
 }
 
 impl Row {
@@ -91,7 +104,7 @@ impl Database {
         }
         match if is_member { size + 1 } else { size.saturating_sub(1) } {
             0 => self.tables.remove(counter),
-            size => self.tables.put_record(counter, &(group, size)),
+            size => self.tables.put_record(counter, &(group.clone(), size)),
         }
         Ok(())
     }

@@ -17,18 +17,18 @@ pub(crate) struct Key(pub SmallVec<[u8; 40]>);
 /// What an instance has under its serial number.
 #[derive(Clone, Copy)]
 pub(super) enum Field {
-    Row,
-    State,
+    Row = 0,
+    State = 1,
     /// By part id.
-    Part,
+    Part = 2,
     /// By the index of the batch's first entry.
-    History,
+    History = 3,
     /// By number.
-    Letter,
+    Letter = 4,
     /// By the identity of a letter that it has or has consumed.
-    Received,
+    Received = 5,
     /// By topic.
-    Subscription,
+    Subscription = 6,
 }
 
 impl Key {

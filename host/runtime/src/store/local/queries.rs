@@ -75,6 +75,6 @@ impl Database {
     }
 
     pub(super) fn put_register(&mut self, name: &str, register: &Register) {
-        self.tables.put_record(keys::registers().text(name), &(name, register));
+        self.tables.put_record(keys::registers().text(name), &(name.to_owned(), register.clone()));
     }
 }

@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::{EitherOrBoth, Itertools};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use windlass_core::saved;
 
@@ -146,7 +145,7 @@ impl Tables {
         self.set(key, Some(value), true);
     }
 
-    pub(super) fn put_record(&mut self, key: Key, record: &impl Serialize) {
+    pub(super) fn put_record(&mut self, key: Key, record: &impl saved::Record) {
         self.put(key, &saved::encode(record));
     }
 
@@ -177,7 +176,7 @@ impl Tables {
         Ok(self.with(key, |_| ())?.is_some())
     }
 
-    pub(super) fn record<T: DeserializeOwned>(&self, key: &Key) -> StoreResult<Option<T>> {
+    pub(super) fn record<T: saved::Record>(&self, key: &Key) -> StoreResult<Option<T>> {
         Ok(self.with(key, saved::decode)?.transpose()?)
     }
 
@@ -234,11 +233,11 @@ impl Tables {
         self.scan(prefix.clone()..prefix.end())
     }
 
-    pub(super) fn records<T: DeserializeOwned>(&self, range: Range<Key>) -> impl Iterator<Item = StoreResult<T>> {
+    pub(super) fn records<T: saved::Record>(&self, range: Range<Key>) -> impl Iterator<Item = StoreResult<T>> {
         self.scan(range).map(|entry| Ok(saved::decode(&entry?.1)?))
     }
 
-    pub(super) fn records_under<T: DeserializeOwned>(&self, prefix: Key) -> impl Iterator<Item = StoreResult<T>> {
+    pub(super) fn records_under<T: saved::Record>(&self, prefix: Key) -> impl Iterator<Item = StoreResult<T>> {
         self.records(prefix.clone()..prefix.end())
     }
 }

@@ -31,7 +31,7 @@ pub(super) fn key(row: &Row) -> StoreResult<InstanceKey> {
 pub(super) fn group(row: &Row) -> StoreResult<Group> {
     Ok(Group {
         workflow: text(row, "workflow")?,
-        status: row.try_get::<_, &str>("status")?.parse().map_err(FormatError::Damaged)?,
+        status: row.try_get::<_, &str>("status")?.parse().map_err(FormatError::damaged)?,
         task: optional_text(row, "task")?,
         error_type: optional_text(row, "error_type")?,
     })

@@ -99,6 +99,10 @@ fn open(named: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
     let (hosts, watchers, failure) = (Arc::new(Hosts::new(None)), Arc::<Watchers>::default(), Arc::default());
     let mut database = Database::new(tables, hosts.clone());
     database.recall_hosts()?;
+    if fs::read(folder.join(MARKER))?.first() != Some(&saved::FORMAT_VERSION) {
+        // Older records are read where they are. This only keeps an older release out.
+        write_marker(folder, salt)?;
+    }
     let journal = journals.begin(last + 1)?;
     let mut writer =
         Writer { database, pages, journals, journal, checkpoint: None, watchers: watchers.clone(), failure };
@@ -152,12 +156,18 @@ fn create(folder: &Path) -> Result<u64, Box<dyn Error>> {
     mark_checkpoint(&Pages::open(&pages)?, 0)?;
     File::open(pages.join("conf"))?.sync_all()?;
     sync_folder(&pages)?;
-    let (salt, unfinished) = (uuid::Uuid::new_v4().as_u64_pair().1, folder.join("new"));
+    let salt = uuid::Uuid::new_v4().as_u64_pair().1;
+    write_marker(folder, salt)?;
+    Ok(salt)
+}
+
+/// The marker has the format version. A crash leaves the old one or the new.
+fn write_marker(folder: &Path, salt: u64) -> std::io::Result<()> {
+    let unfinished = folder.join("new");
     fs::write(&unfinished, saved::encode(&salt))?;
     File::open(&unfinished)?.sync_all()?;
     fs::rename(unfinished, folder.join(MARKER))?;
-    fs::canonicalize(folder)?.ancestors().take(2).try_for_each(sync_folder)?;
-    Ok(salt)
+    fs::canonicalize(folder)?.ancestors().take(2).try_for_each(sync_folder)
 }
 
 impl Executor for OnDisk {

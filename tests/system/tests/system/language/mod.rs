@@ -3,7 +3,10 @@
 mod commands;
 mod conformance;
 mod events;
+mod http_bodies;
 mod http_calls;
 mod http_credentials;
+mod http_failures;
+mod http_proxy;
 mod restarts;
 mod schedules;
