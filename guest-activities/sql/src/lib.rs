@@ -1,9 +1,17 @@
 //! Runs SQL from a workflow, with no code of one's own.
 
+mod json;
+
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
-use windlass_guest::sql::{Database, Value};
+// The SDK's `query` parses documents, and so rounds the numbers in them.
+#[cfg(not(test))]
+use windlass_guest::bindings::windlass::activity::sql::query as host_query;
+use windlass_guest::sql::{Database, Error, ErrorKind, Value};
 use windlass_guest::{Failure, config};
+
+use self::json::{Objects, Parameter};
+#[cfg(test)]
+use self::tests::host_query;
 
 windlass_guest::export!(
     query.description("Runs one statement and returns its rows as objects."),
@@ -33,7 +41,7 @@ struct Transaction {
 struct Statement {
     statement: String,
     #[serde(default)]
-    parameters: Vec<Value>,
+    parameters: Vec<Parameter>,
 }
 
 #[derive(Serialize)]
@@ -41,30 +49,48 @@ struct Changed {
     changed: u64,
 }
 
-fn query(request: Request<Vec<Value>>) -> Result<Vec<Json>, Failure> {
-    Ok(Database::new(&database(request.database)?).query(&request.statement, &request.parameters)?)
+fn values(parameters: Vec<Parameter>) -> Vec<Value> {
+    parameters.into_iter().map(|Parameter(value)| value).collect()
 }
 
-fn execute(request: Request<Vec<Value>>) -> Result<Changed, Failure> {
-    let changed = Database::new(&database(request.database)?).execute(&request.statement, &request.parameters)?;
+fn objects(database: &str, statement: &str, parameters: Vec<Parameter>) -> Result<Objects, Error> {
+    let found = host_query(database, statement, &values(parameters));
+    let found = found.map_err(|error| Error { kind: error.kind, message: error.message })?;
+    let names = &found.columns;
+    let repeated = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name));
+    if let Some((_, name)) = repeated.filter(|_| !found.rows.is_empty()) {
+        let message = format!("two columns are named `{name}`; rename one with AS");
+        return Err(Error { kind: ErrorKind::Invalid, message });
+    }
+    Ok(Objects(found))
+}
+
+fn query(request: Request<Vec<Parameter>>) -> Result<Objects, Failure> {
+    Ok(objects(&database(request.database)?, &request.statement, request.parameters)?)
+}
+
+fn execute(request: Request<Vec<Parameter>>) -> Result<Changed, Failure> {
+    let parameters = values(request.parameters);
+    let changed = Database::new(&database(request.database)?).execute(&request.statement, &parameters)?;
     Ok(Changed { changed })
 }
 
-fn batch(request: Request<Vec<Vec<Value>>>) -> Result<Changed, Failure> {
-    let changed = Database::new(&database(request.database)?).batch(&request.statement, request.parameters)?;
+fn batch(request: Request<Vec<Vec<Parameter>>>) -> Result<Changed, Failure> {
+    let rows = request.parameters.into_iter().map(values);
+    let changed = Database::new(&database(request.database)?).batch(&request.statement, rows)?;
     Ok(Changed { changed })
 }
 
 // The host makes every call one transaction, so failing is enough to undo the earlier statements.
-fn transaction(request: Transaction) -> Result<Vec<Vec<Json>>, Failure> {
+fn transaction(request: Transaction) -> Result<Vec<Objects>, Failure> {
     let name = database(request.database)?;
-    let run = |(index, step): (usize, &Statement)| {
-        Database::new(&name).query(&step.statement, &step.parameters).map_err(|mut error| {
+    let run = |(index, step): (usize, Statement)| {
+        objects(&name, &step.statement, step.parameters).map_err(|mut error| {
             error.message = format!("statements[{index}]: {}", error.message);
             error.into()
         })
     };
-    request.statements.iter().enumerate().map(run).collect()
+    request.statements.into_iter().enumerate().map(run).collect()
 }
 
 fn database(named: Option<String>) -> Result<String, Failure> {
@@ -75,16 +101,51 @@ fn database(named: Option<String>) -> Result<String, Failure> {
 
 #[cfg(test)]
 mod tests {
-    use windlass_guest::sql::{Error, ErrorKind, Rows};
+    use windlass_guest::sql::Rows;
     use windlass_guest::{function, testing};
 
     use super::*;
 
-    fn grant_echoing_database() {
-        testing::on_sql("shop", |statement, parameters| match statement {
+    /// Gives the parameters back as a row.
+    pub fn host_query(_: &str, statement: &str, parameters: &[Value]) -> Result<Rows, Error> {
+        match statement {
             "bad" => Err(Error { kind: ErrorKind::Invalid, message: "syntax error".into() }),
-            _ => Ok(Rows { columns: vec!["a".into()], rows: vec![parameters.to_vec()] }),
-        });
+            _ => Ok(Rows { columns: vec!["a".into(); parameters.len()], rows: vec![parameters.to_vec()] }),
+        }
+    }
+
+    fn grant_echoing_database() {
+        testing::on_sql("shop", |statement, parameters| host_query("shop", statement, parameters));
+    }
+
+    fn echo(parameters: &str) -> Result<String, Failure> {
+        function!(query).run(&format!(r#"{{"database": "shop", "statement": "s", "parameters": [{parameters}]}}"#))
+    }
+
+    #[test]
+    fn a_number_is_a_decimal_only_if_no_other_kind_holds_it() {
+        let read = |text| serde_json::from_str::<Parameter>(text).unwrap().0;
+        assert_eq!(read("-9223372036854775808"), Value::Integer(i64::MIN));
+        for (text, x) in [("4.0", 4.0), ("0.10", 0.1), ("1e300", 1e300), ("0.30000000000000004", 0.1 + 0.2)] {
+            assert_eq!(read(text), Value::Real(x));
+        }
+        for text in ["123456789012345678901234", "100000000000000000000", "-12345678901234567.89", "1e400", "1e-400"] {
+            assert_eq!(read(text), Value::Decimal(text.into()));
+        }
+    }
+
+    #[test]
+    fn numbers_keep_their_digits_both_ways() {
+        assert_eq!(echo("12345678901234567.89").unwrap(), r#"[{"a":"12345678901234567.89"}]"#);
+        for document in ["[123456789012345678901234,1e400]", r#"{"base64":0.12345678901234567890123}"#] {
+            assert_eq!(echo(document).unwrap(), format!(r#"[{{"a":{document}}}]"#));
+        }
+    }
+
+    #[test]
+    fn what_would_lose_data_is_refused() {
+        assert!(echo("1, 2").unwrap_err().detail.contains("two columns are named `a`"));
+        assert!(echo(r#"{"base64": "?"}"#).unwrap_err().detail.contains("bad base64"));
     }
 
     #[test]
