@@ -21,7 +21,7 @@ pub struct Global {
     /// The project's settings [default: windlass.toml beside the workflow file, or in this folder]
     #[arg(long, global = true, env = "WINDLASS_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// A sled folder or postgres://… [default: .windlass]
+    /// A sled folder, postgres://… or "host=… dbname=…" [default: .windlass]
     #[arg(long, global = true, env = "WINDLASS_STORE", hide_env_values = true)]
     pub store: Option<String>,
     /// The id under which this host owns instances

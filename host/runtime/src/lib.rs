@@ -39,6 +39,7 @@ pub mod backup;
 mod cache;
 mod capability;
 mod clock;
+mod connection_string;
 mod deploy;
 mod error;
 #[cfg(feature = "postgres")]

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVersions};
 
 pub(crate) const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
 
@@ -17,8 +17,12 @@ pub(crate) fn system_authorities() -> Arc<RootCertStore> {
     SYSTEM.get_or_init(load).clone()
 }
 
-pub(crate) fn client_config(roots: Arc<RootCertStore>) -> ClientConfig {
+pub(crate) fn builder() -> ConfigBuilder<ClientConfig, WantsVersions> {
     ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+}
+
+pub(crate) fn client_config(roots: Arc<RootCertStore>) -> ClientConfig {
+    builder()
         .with_safe_default_protocol_versions()
         .expect("the provider supports the default versions")
         .with_root_certificates(roots)

@@ -52,7 +52,8 @@ impl Checker<'_> {
         let (mut refusals, mut manifest, mut components) = (Vec::new(), Manifest::default(), Components::new());
         for (name, component) in &bundle.components {
             let subject = format!("component `{}`", windlass_core::problem::shortened(name, 100));
-            let faults = self.check_settings(name, &component.settings).into_iter();
+            let exposures = self.check_databases(&component.settings).await;
+            let faults = self.check_settings(name, &component.settings).into_iter().chain(exposures);
             refusals.extend(
                 faults.map(|(cause, help)| component.located(Diagnostic::new(format!("{subject} {cause}")).help(help))),
             );
@@ -167,6 +168,26 @@ impl Checker<'_> {
                     format!("asks for folder `{path}`, which overlaps `{}`", protected.display()),
                     "grant a folder apart from the host's own files".into(),
                 ));
+            }
+        }
+        faults
+    }
+
+    /// A store holds every tenant's instances, so only the operator may have a database that leads to one.
+    async fn check_databases(&self, settings: &ComponentSettings) -> Vec<(String, String)> {
+        let mut faults = Vec::new();
+        let is_asked_for = |name: &String| !self.policy.is_operator && settings.databases.contains(name);
+        for (name, database) in self.policy.databases.iter().filter(|(name, _)| is_asked_for(name)) {
+            match database.can_use_a_store().await {
+                Ok(false) => {}
+                Ok(true) => faults.push((
+                    format!("asks for database `{name}`, whose role can use the store's schema `windlass`"),
+                    "give the tenant a role that is no superuser and has no rights on that schema".into(),
+                )),
+                Err(cause) => faults.push((
+                    format!("asks for database `{name}`, whose role cannot be checked: {cause}"),
+                    "deploy again when the database can be reached".into(),
+                )),
             }
         }
         faults

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
-use parking_lot::Mutex;
 use windlass_core::definition::{Definition, TaskKind, WorkflowName};
 use windlass_core::load;
 use windlass_core::saved::FormatError;
@@ -200,7 +199,7 @@ impl TenantState {
                         capacity: engine.sandbox.capacity.clone(),
                         egress: engine.egress.clone(),
                         store_id: engine.store_id.clone(),
-                        writes_to: Mutex::default(),
+                        sql_habit: Arc::default(),
                     };
                     activities.insert(name.clone(), Arc::new(activity));
                 }

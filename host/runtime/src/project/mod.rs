@@ -13,6 +13,7 @@ pub use files::{as_text, read_file, read_text};
 use windlass_core::Diagnostic;
 
 use self::config::{Config, SecretConfig, Sensitive};
+use crate::connection_string::is_connection_string;
 use crate::store::Store;
 use crate::{Database, Error, Result, Runtime, RuntimeBuilder, Secret, SledStore, TenantPolicy};
 
@@ -33,27 +34,32 @@ pub struct Project {
 pub enum StoreLocation {
     /// A sled folder.
     Sled(PathBuf),
-    /// A `postgres://` URL, which may hold a password.
+    /// A connection string of PostgreSQL, which may hold a password.
     Postgres(String),
 }
 
+/// A URL whose scheme is damaged or missing would make a folder with a password in its name.
+fn is_broken_url(text: &str) -> bool {
+    let start = text.split(['/', '\\']).next().unwrap_or_default();
+    let has_login = start.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
+    has_login || ["postgres:", "postgresql:"].iter().any(|scheme| text.starts_with(scheme))
+}
+
 impl StoreLocation {
-    /// Reads a `postgres://` URL, or a path relative to `folder`.
+    /// Reads a connection string of PostgreSQL, as a URL or as `keyword=value` pairs, or a path relative to `folder`.
     ///
     /// # Errors
     /// If it is another kind of URL, or empty.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, Diagnostic> {
-        let refused =
-            |cause: String| Diagnostic::new(cause).help("a store is a folder, or `postgres://USER@HOST/DATABASE`");
-        match text.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text.into())),
-            Some((scheme, _)) => Err(refused(format!("there is no `{scheme}` store"))),
-            // The other way to write a connection, which would make a folder with a password for a name.
-            None if text.is_empty() || text.starts_with("postgres:") || text.starts_with("host=") => {
-                Err(refused("this names no store".into()))
-            }
-            None => Ok(Self::Sled(folder.join(text))),
+        if is_connection_string(text) {
+            return Ok(Self::Postgres(text.into()));
         }
+        let cause = match text.split_once("://") {
+            Some((scheme, _)) if !scheme.contains(['@', '=']) => format!("there is no `{scheme}` store"),
+            None if !text.is_empty() && !is_broken_url(text) => return Ok(Self::Sled(folder.join(text))),
+            _ => "this names no store".into(),
+        };
+        Err(Diagnostic::new(cause).help("a store is a folder, or `postgres://USER@HOST/DATABASE`"))
     }
 
     /// Opens the store, and creates it if need be.

@@ -27,11 +27,11 @@ use crate::capability::http::{Hooks, HttpGrant};
 use crate::capability::origins::AllowList;
 use crate::capability::scrubber::Scrubber;
 use crate::capability::secrets::Secret;
-use crate::capability::sql::{CallKey, Database, Interruption, SqlErrorKind, SqlSession};
+use crate::capability::sql::{CallKey, Database, Ending, Interruption, SqlError, SqlGrant, SqlHabit, SqlSession};
 use crate::capability::stdio::Console;
 
-/// How often a call starts again because its commit was cut off. The key makes that safe.
-const COMMIT_REPEATS: u32 = 8;
+/// How often a call that has not reached outside starts again, because its SQL came to nothing.
+const SQL_REPEATS: u32 = 8;
 
 /// What a component may use, as the host gives it now.
 #[derive(Default)]
@@ -83,8 +83,7 @@ pub(crate) struct ComponentActivity {
     pub capacity: Arc<Capacity>,
     pub egress: Arc<Egress>,
     pub store_id: Arc<str>,
-    /// The database that its last call wrote to.
-    pub writes_to: Mutex<Option<Arc<str>>>,
+    pub sql_habit: Arc<SqlHabit>,
 }
 
 /// What a guest returned.
@@ -178,10 +177,30 @@ impl Live {
 /// How one run of the guest ended.
 enum Run {
     Ended(Result<Value, Problem>),
-    /// Its SQL did not take effect, or may have; a repeat finds out.
+    /// The database has refused its commit.
+    Refused(Problem),
+    /// Its commit was cut off, and did not take effect.
     Again(Problem),
     /// It must start again, holding this database for writing.
     AgainAsWriter(Arc<str>, Problem),
+}
+
+impl Run {
+    /// Only the workflow may decide to repeat a call that has had an effect.
+    fn never_again(self) -> Self {
+        match self {
+            Self::Refused(problem) | Self::Again(problem) | Self::AgainAsWriter(_, problem) => {
+                Self::Ended(Err(problem.with_unknown_outcome()))
+            }
+            ended => ended,
+        }
+    }
+}
+
+impl Grants {
+    fn can_change_a_folder(&self) -> bool {
+        self.dirs.iter().any(|dir| dir.write)
+    }
 }
 
 impl ComponentActivity {
@@ -216,15 +235,15 @@ impl ComponentActivity {
                 input_digest: windlass_core::event::digest(input).to_string(),
                 at: context.now(),
             };
-            let (may_write, writes_to) =
-                (!context.call().repeatable, writes_to.or_else(|| self.writes_to.lock().clone()));
-            guest.sql = SqlSession::new(
-                grants.databases.clone(),
+            guest.sql = SqlSession::new(SqlGrant {
+                databases: grants.databases.clone(),
                 key,
-                grants.time_limit(context.call()).length,
-                may_write,
+                timeout: grants.time_limit(context.call()).length,
+                may_write: !context.call().repeatable,
+                can_reach_outside: !grants.origins.0.is_empty() || grants.can_change_a_folder(),
+                habit: self.sql_habit.clone(),
                 writes_to,
-            );
+            });
         }
         live
     }
@@ -285,13 +304,17 @@ impl ComponentActivity {
             None => drop(live),
         }
 
+        // The host does not see what a guest does in its folders.
+        let has_reached_outside =
+            self.grants.can_change_a_folder() || http.as_ref().is_some_and(|http| http.has_sent.load(Relaxed));
+        let at_most_once = |run: Run| if has_reached_outside { run.never_again() } else { run };
         let result = match returned {
             Ok(returned) => self.accept(returned).map_err(|problem| match &http {
                 Some(http) => http.record.lock().complete(problem),
                 None => problem,
             }),
             Err(error) => match (error.downcast_ref::<Interruption>(), error.downcast_ref::<HostIsFull>()) {
-                (Some(interruption), _) => return self.interrupted(interruption),
+                (Some(interruption), _) => return at_most_once(self.interrupted(interruption)),
                 (_, Some(full @ HostIsFull(wanted_bytes))) => {
                     self.compiled.memory_bytes.store(*wanted_bytes, Relaxed);
                     Err(Problem::new(ErrorKind::Runtime, full.to_string()).with_status(503))
@@ -302,26 +325,22 @@ impl ComponentActivity {
                 _ => Err(trap_problem(&error, context)),
             },
         };
-        if self.grants.databases.is_empty() { Run::Ended(result) } else { Box::pin(self.finish_sql(sql, result)).await }
+        if self.grants.databases.is_empty() {
+            return Run::Ended(result);
+        }
+        at_most_once(Box::pin(self.finish_sql(sql, result)).await)
     }
 
     async fn finish_sql(&self, sql: SqlSession, result: Result<Value, Problem>) -> Run {
-        let output = result.as_ref().ok().filter(|_| sql.is_writing()).map(Value::to_json);
-        if result.is_ok() && self.grants.databases.len() == 1 {
-            *self.writes_to.lock() = sql.written();
-        }
-        match sql.finish(output.as_deref()).await {
-            Ok(None) => Run::Ended(result),
-            Ok(Some(interruption)) => self.interrupted(&interruption),
-            Err(error) => {
-                let problem =
-                    Problem::new(ErrorKind::Communication, format!("the call's SQL did not commit: {}", error.message));
-                if error.kind == SqlErrorKind::Unavailable {
-                    Run::Again(problem.with_unknown_outcome())
-                } else {
-                    Run::Ended(Err(problem.permanent(true)))
-                }
-            }
+        let failed = |what: &str, cause: SqlError| {
+            Problem::new(ErrorKind::Communication, format!("the call's SQL {what}: {}", cause.message))
+        };
+        match sql.finish(result.as_ref().ok()).await {
+            Ending::AsAsked => Run::Ended(result),
+            Ending::Interrupted(interruption) => self.interrupted(&interruption),
+            Ending::Refused(cause) => Run::Refused(failed("did not commit", cause).permanent(true)),
+            Ending::CutOff(cause) => Run::Again(failed("did not commit", cause)),
+            Ending::Unknown(cause) => Run::Ended(Err(failed("may not have committed", cause).with_unknown_outcome())),
         }
     }
 }
@@ -352,26 +371,21 @@ impl Activity for ComponentActivity {
         if let Some(Export::Described { input: Some(schema), .. }) = self.export() {
             schema.validate("the input", &input)?;
         }
-        let (mut repeats, mut is_in_doubt, mut writes_to) = (0, false, None);
+        let mut repeats = 0..SQL_REPEATS;
+        let mut writes_to = None;
         let result = loop {
             let problem = match self.run_once(context, &input, writes_to.clone()).await {
-                // The database may still be out of reach, and only it knows whether the commit happened.
-                Run::Ended(Err(problem)) if is_in_doubt && !problem.is_permanent() => problem,
                 Run::Ended(result) => break result,
+                Run::Refused(problem) => break Err(problem),
                 Run::Again(problem) => problem,
-                Run::AgainAsWriter(database, problem) => match writes_to.replace(database) {
-                    Some(_) => problem,
-                    None => continue,
-                },
+                Run::AgainAsWriter(database, problem) => {
+                    writes_to = Some(database);
+                    problem
+                }
             };
-            is_in_doubt |= problem.outcome_is_unknown();
-            if repeats == COMMIT_REPEATS {
-                break Err(if is_in_doubt { problem.with_unknown_outcome() } else { problem });
+            if repeats.next().is_none() {
+                break Err(problem);
             }
-            if is_in_doubt {
-                tokio::time::sleep(Duration::from_millis(20 << repeats)).await;
-            }
-            repeats += 1;
         };
         result.map_err(|problem| self.grants.scrubber.problem(problem))
     }

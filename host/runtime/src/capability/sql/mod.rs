@@ -3,10 +3,10 @@
 //! The call's key is inserted before its first write, and its output commits with it. So a repeat finds the output,
 //! and a rival waits for it.
 
+mod ending;
+mod habit;
 #[cfg(feature = "postgres")]
 mod postgres;
-#[cfg(feature = "postgres")]
-mod postgres_values;
 mod session;
 mod sqlite;
 
@@ -15,20 +15,33 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub(crate) use session::{Interruption, SqlSession};
+pub(crate) use ending::Ending;
+pub(crate) use habit::SqlHabit;
+pub(crate) use session::{Grant as SqlGrant, Interruption, SqlSession};
 use windlass_core::{Time, limits};
 
+use self::habit::Reservation;
+use crate::connection_string::is_connection_string;
 pub(crate) use crate::sandbox::bindings::windlass::activity::sql::{
     Error as SqlError, ErrorKind as SqlErrorKind, Rows, Value as SqlValue,
 };
 
 /// The table of keys, in each database that is written to.
 const KEY_TABLE: &str = "windlass_calls";
+/// How long a deployment waits for a database.
+const ANSWER_TIME: Duration = Duration::from_secs(30);
 
 type SqlResult<T> = Result<T, SqlError>;
 
 fn error(kind: SqlErrorKind, message: impl Into<String>) -> SqlError {
     SqlError { kind, message: message.into() }
+}
+
+fn check_parameter_count(wanted: usize, given: usize) -> SqlResult<()> {
+    if wanted == given {
+        return Ok(());
+    }
+    Err(error(SqlErrorKind::Invalid, format!("the statement takes {wanted} parameters, and {given} were given")))
 }
 
 /// A row of the key table, without the output.
@@ -67,7 +80,7 @@ enum Ran {
 enum Upgrade {
     Writing,
     Recorded(Recorded),
-    /// What was read may be out of date, so the call must start again as a writer.
+    /// Another writer has changed what the call read.
     Stale,
 }
 
@@ -100,30 +113,48 @@ trait Backend: Send + Sync {
         before: Time,
     ) -> SqlResult<Vec<(String, String)>>;
     async fn prune(&self, store: &str, instance: &(String, String), before: Time) -> SqlResult<()>;
+    /// Whether its statements could reach the tables of a windlass store.
+    async fn can_use_a_store(&self) -> SqlResult<bool> {
+        Ok(false)
+    }
 }
 
 /// Dropping it rolls back.
 #[async_trait]
 trait Transaction: Send {
+    /// Before it begins, tries to keep other writers out, if one could make its reads stale.
+    async fn reserve(&mut self, _: Reservation) {}
+    /// Whether it keeps other writers out.
+    fn is_reserved(&self) -> bool {
+        false
+    }
+    /// Lets other writers in again. It has not written, and `savepoints` are open.
+    async fn unreserve(&mut self, _savepoints: usize) -> SqlResult<()> {
+        Ok(())
+    }
     /// Begins to read, and looks for the key.
-    async fn begin_reading(&mut self, key: &CallKey) -> SqlResult<Option<Recorded>>;
-    /// Begins to write, or goes over to it, by inserting the key. `savepoints` are open.
+    async fn begin(&mut self, key: &CallKey) -> SqlResult<Option<Recorded>>;
+    /// Goes over to writing, by inserting the key. `savepoints` are open.
     async fn begin_writing(&mut self, key: &CallKey, savepoints: usize) -> SqlResult<Upgrade>;
-    async fn run(&mut self, statement: Statement) -> SqlResult<Ran>;
+    async fn run(&mut self, statement: Statement, is_writing: bool) -> SqlResult<Ran>;
     async fn savepoint(&mut self, action: Savepoint) -> SqlResult<()>;
     /// Ends a transaction that only read, and looks for the key again in case a rival has committed.
-    async fn end_reading(self: Box<Self>, key: &CallKey) -> SqlResult<Option<Recorded>>;
+    async fn end_reading(self: Box<Self>, key: &CallKey, has_completed: bool) -> SqlResult<Option<Recorded>>;
     async fn commit(self: Box<Self>, key: &CallKey, output: String) -> SqlResult<()>;
 }
 
-/// Adds a row to a result, within the limit on its size.
-fn add_row(rows: &mut Rows, bytes: &mut usize, row: Vec<SqlValue>) -> SqlResult<()> {
+fn row_bytes(row: &[SqlValue]) -> usize {
     let size = |value: &SqlValue| match value {
         SqlValue::Text(text) | SqlValue::Decimal(text) | SqlValue::Json(text) => text.len(),
         SqlValue::Blob(blob) => blob.len(),
         _ => 0,
     };
-    *bytes += row.iter().map(|value| size(value) + 8).sum::<usize>() + 8;
+    row.iter().map(|value| size(value) + 8).sum::<usize>() + 8
+}
+
+/// Adds a row to a result, within the limit on its size.
+fn add_row(rows: &mut Rows, bytes: &mut usize, row: Vec<SqlValue>) -> SqlResult<()> {
+    *bytes += row_bytes(&row);
     if *bytes > limits::VALUE_BYTES {
         return Err(error(
             SqlErrorKind::TooLarge,
@@ -144,11 +175,15 @@ pub struct Database {
 impl Database {
     /// The SQLite database in a file, which is created when it is first used.
     pub fn sqlite(path: impl AsRef<Path>) -> Self {
-        let path = path.as_ref();
-        Self { backend: Arc::new(sqlite::Sqlite::new(path.into())), file: Some(path.into()) }
+        Self::sqlite_at(sqlite::Location::new(path.as_ref().into()))
     }
 
-    /// The database at `sqlite:PATH` or `postgres://…`. Nothing is connected yet.
+    fn sqlite_at(location: sqlite::Location) -> Self {
+        Self { file: Some(location.path.as_path().into()), backend: Arc::new(sqlite::Sqlite::new(location)) }
+    }
+
+    /// The database at `sqlite:PATH`, or at a connection string of PostgreSQL: `postgres://…` or `host=… dbname=…`.
+    /// Nothing is connected yet.
     ///
     /// # Errors
     /// If it is neither. The message shows no password.
@@ -157,23 +192,24 @@ impl Database {
     }
 
     pub(crate) fn from_url_in(url: &str, folder: &Path) -> Result<Self, String> {
-        match url.split_once(':') {
-            Some(("sqlite", "" | ":memory:")) => Err("a SQLite database needs a file, as in `sqlite:shop.db`".into()),
-            Some(("sqlite", path)) => Ok(Self::sqlite(folder.join(path.strip_prefix("//").unwrap_or(path)))),
+        match url.strip_prefix("sqlite:") {
+            Some(place) => sqlite::Location::parse(place, folder).map(Self::sqlite_at),
+            None if !is_connection_string(url) => Err("a database is `sqlite:PATH` or `postgres://…`".into()),
             #[cfg(feature = "postgres")]
-            Some(("postgres" | "postgresql", _)) => {
-                Ok(Self { backend: Arc::new(postgres::Postgres::new(url)?), file: None })
-            }
+            None => Ok(Self { backend: Arc::new(postgres::Postgres::new(url)?), file: None }),
             #[cfg(not(feature = "postgres"))]
-            Some(("postgres" | "postgresql", _)) => {
-                Err("PostgreSQL needs the `postgres` feature of the windlass crate".into())
-            }
-            _ => Err("a database is `sqlite:PATH` or `postgres://…`".into()),
+            None => Err("PostgreSQL needs the `postgres` feature of the windlass crate".into()),
         }
     }
 
     pub(crate) fn file(&self) -> Option<&Path> {
         self.file.as_deref()
+    }
+
+    /// Whether its statements could reach the tables of a windlass store, or why that is not known.
+    pub(crate) async fn can_use_a_store(&self) -> Result<bool, String> {
+        let answer = tokio::time::timeout(ANSWER_TIME, self.backend.can_use_a_store()).await;
+        answer.map_err(|_| "it did not answer")?.map_err(|error| error.message)
     }
 
     /// Deletes the keys from before `before` of those instances for which `is_over` holds.

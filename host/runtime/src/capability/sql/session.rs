@@ -6,8 +6,8 @@ use std::time::Duration;
 use windlass_core::{ErrorKind, Problem};
 
 use super::{
-    CallKey, Database, Ran, Recorded, Rows, Savepoint, SqlError, SqlErrorKind, SqlResult, SqlValue, Statement,
-    Transaction, Upgrade, error,
+    CallKey, Database, Ran, Recorded, Reservation, Rows, Savepoint, SqlError, SqlErrorKind, SqlHabit, SqlResult,
+    SqlValue, Statement, Transaction, Upgrade, error,
 };
 use crate::sandbox::bindings::windlass::activity::sql::Host;
 
@@ -18,8 +18,8 @@ pub(crate) enum Interruption {
     Committed(String),
     #[error("the call has committed before, with other input")]
     OtherInput,
-    /// It must start again, holding this database for writing from its first statement on.
-    #[error("the call read data that has changed since")]
+    /// Only a new run can go on, holding this database for writing from its first statement on.
+    #[error("another writer has changed what the call read from database `{0}`, so it has written nothing")]
     Stale(Arc<str>),
 }
 
@@ -30,30 +30,35 @@ impl Interruption {
     }
 }
 
-struct Open {
+pub(super) struct Open {
     name: Arc<str>,
-    transaction: Box<dyn Transaction>,
-    /// It holds the call's key.
-    is_writing: bool,
-    /// A statement of the guest has written.
-    has_written: bool,
+    pub database: Database,
+    pub transaction: Box<dyn Transaction>,
     savepoints: usize,
+    /// If it holds the call's key, the number of savepoints that the key lies within.
+    key_depth: Option<usize>,
+    /// A statement of the guest has written.
+    pub has_written: bool,
 }
 
 /// With no grant, every statement is denied.
 #[derive(Default)]
 pub(crate) struct SqlSession {
-    grant: Option<Grant>,
-    open: Vec<Open>,
+    pub(super) grant: Option<Grant>,
+    pub(super) open: Vec<Open>,
 }
 
-struct Grant {
-    databases: Vec<(Arc<str>, Database)>,
-    key: CallKey,
-    timeout: Duration,
-    may_write: bool,
-    /// The database that the call is expected to write to, and so holds for writing from its first statement on.
-    writes_to: Option<Arc<str>>,
+/// What one run of a call may do with SQL.
+pub(crate) struct Grant {
+    pub databases: Vec<(Arc<str>, Database)>,
+    pub key: CallKey,
+    pub timeout: Duration,
+    pub may_write: bool,
+    /// It has HTTP, or a folder that it can change.
+    pub can_reach_outside: bool,
+    pub habit: Arc<SqlHabit>,
+    /// The database that an earlier run of this call wanted to write to.
+    pub writes_to: Option<Arc<str>>,
 }
 
 enum Stop {
@@ -71,34 +76,59 @@ fn denied(message: String) -> Stop {
     error(SqlErrorKind::Denied, message).into()
 }
 
-fn replay(key: &CallKey, recorded: Recorded) -> Interruption {
-    if recorded.input_digest == key.input_digest {
-        Interruption::Committed(recorded.output)
-    } else {
-        Interruption::OtherInput
+impl Grant {
+    pub(super) fn replay(&self, recorded: Recorded) -> Interruption {
+        if recorded.input_digest == self.key.input_digest {
+            Interruption::Committed(recorded.output)
+        } else {
+            Interruption::OtherInput
+        }
+    }
+
+    fn reservation(&self, database: &str) -> Option<Reservation> {
+        match &self.writes_to {
+            Some(written) => (**written == *database).then_some(Reservation::Everyone),
+            None => self.habit.reservation(database, self.can_reach_outside).filter(|_| self.may_write),
+        }
+    }
+}
+
+impl Drop for Grant {
+    fn drop(&mut self) {
+        self.habit.note_end();
     }
 }
 
 impl Open {
-    async fn begin_writing(&mut self, key: &CallKey) -> Result<(), Stop> {
-        match self.transaction.begin_writing(key, self.savepoints).await? {
-            Upgrade::Writing => self.is_writing = true,
-            Upgrade::Recorded(recorded) => return Err(Stop::Interrupt(replay(key, recorded))),
+    async fn begin_writing(&mut self, grant: &Grant) -> Result<(), Stop> {
+        match self.transaction.begin_writing(&grant.key, self.savepoints).await? {
+            Upgrade::Writing => self.key_depth = Some(self.savepoints),
+            Upgrade::Recorded(recorded) => return Err(Stop::Interrupt(grant.replay(recorded))),
             Upgrade::Stale => return Err(Stop::Interrupt(Interruption::Stale(self.name.clone()))),
+        }
+        Ok(())
+    }
+
+    async fn savepoint(&mut self, action: Savepoint) -> SqlResult<()> {
+        let depth = match action {
+            Savepoint::Open => Some(self.savepoints + 1).filter(|depth| *depth <= 100),
+            Savepoint::Release | Savepoint::Rollback => self.savepoints.checked_sub(1),
+        };
+        let depth = depth.ok_or_else(|| error(SqlErrorKind::Invalid, "savepoints nest from 0 to 100 deep"))?;
+        self.transaction.savepoint(action).await?;
+        self.savepoints = depth;
+        if self.key_depth > Some(depth) {
+            // Every write came after the key, so a rollback that undoes the key leaves a call that has only read.
+            self.key_depth = matches!(action, Savepoint::Release).then_some(depth);
+            self.has_written &= self.key_depth.is_some();
         }
         Ok(())
     }
 }
 
 impl SqlSession {
-    pub fn new(
-        databases: Vec<(Arc<str>, Database)>,
-        key: CallKey,
-        timeout: Duration,
-        may_write: bool,
-        writes_to: Option<Arc<str>>,
-    ) -> Self {
-        Self { grant: Some(Grant { databases, key, timeout, may_write, writes_to }), open: Vec::new() }
+    pub fn new(grant: Grant) -> Self {
+        Self { grant: Some(grant), open: Vec::new() }
     }
 
     /// The index of the database's transaction, which its first use begins.
@@ -116,14 +146,28 @@ impl SqlSession {
                 windlass_core::problem::shortened(name, 100)
             )));
         };
-        let transaction = database.backend.connect(grant.timeout).await?;
-        let mut open = Open { name: name.clone(), transaction, is_writing: false, has_written: false, savepoints: 0 };
-        if grant.may_write && grant.writes_to.as_ref() == Some(name) && !self.is_writing() {
-            open.begin_writing(&grant.key).await?;
-        } else if let Some(recorded) = open.transaction.begin_reading(&grant.key).await? {
-            return Err(Stop::Interrupt(replay(&grant.key, recorded)));
+        let mut transaction = database.backend.connect(grant.timeout).await?;
+        // A call that waited for one database while it held another could deadlock with its opposite.
+        let holds_another = self.is_writing() || self.open.iter().any(|open| open.transaction.is_reserved());
+        if let Some(reservation) = grant.reservation(name).filter(|_| !holds_another) {
+            transaction.reserve(reservation).await;
         }
-        self.open.push(open);
+        if let Some(recorded) = transaction.begin(&grant.key).await? {
+            return Err(Stop::Interrupt(grant.replay(recorded)));
+        }
+        // The call that it waited for may have shown that the function only reads.
+        if grant.reservation(name).is_none() {
+            transaction.unreserve(0).await?;
+        }
+        let database = database.clone();
+        self.open.push(Open {
+            name: name.clone(),
+            database,
+            transaction,
+            savepoints: 0,
+            key_depth: None,
+            has_written: false,
+        });
         Ok(self.open.len() - 1)
     }
 
@@ -137,63 +181,43 @@ impl SqlSession {
         let index = self.transaction(database).await?;
         let statement = Statement { text: text.into(), parameters: parameters.into(), wants_rows };
         loop {
-            if let Ran::Done { rows, changed, wrote } = self.open[index].transaction.run(statement.clone()).await? {
-                self.open[index].has_written |= wrote;
-                return Ok((rows, changed));
-            }
-            let Some(grant) = self.grant.as_ref().filter(|grant| grant.may_write) else {
-                return Err(denied("a call in a `repeatable` task may not write".into()));
-            };
-            if let Some(Open { name: written, .. }) = self.open.iter().find(|open| open.is_writing) {
-                return Err(denied(format!("a call can write to one database, and this one writes to `{written}`")));
-            }
-            if let Err(stop) = self.open[index].begin_writing(&grant.key).await {
-                // Whatever state it is in, it must not be used or committed.
-                self.open.remove(index);
-                return Err(stop);
+            let open = &mut self.open[index];
+            match open.transaction.run(statement.clone(), open.key_depth.is_some()).await? {
+                Ran::Done { rows, changed, wrote } => {
+                    open.has_written |= wrote;
+                    return Ok((rows, changed));
+                }
+                Ran::WantsToWrite => self.begin_writing(index).await?,
             }
         }
+    }
+
+    async fn begin_writing(&mut self, index: usize) -> Result<(), Stop> {
+        let Some(grant) = self.grant.as_ref().filter(|grant| grant.may_write) else {
+            return Err(denied("a call in a `repeatable` task may not write".into()));
+        };
+        if let Some(Open { name: written, .. }) = self.open.iter().find(|open| open.key_depth.is_some()) {
+            return Err(denied(format!("a call can write to one database, and this one writes to `{written}`")));
+        }
+        grant.habit.note_write(&self.open[index].name);
+        for (_, other) in self.open.iter_mut().enumerate().filter(|(other, _)| *other != index) {
+            other.transaction.unreserve(other.savepoints).await?;
+        }
+        let begun = self.open[index].begin_writing(grant).await;
+        if begun.is_err() {
+            // Whatever state it is in, it must not be used or committed.
+            self.open.remove(index);
+        }
+        begun
     }
 
     async fn savepoint_action(&mut self, database: &str, action: Savepoint) -> Result<(), Stop> {
         let index = self.transaction(database).await?;
-        let open = &mut self.open[index];
-        let depth = match action {
-            Savepoint::Open => Some(open.savepoints + 1).filter(|depth| *depth <= 100),
-            Savepoint::Release | Savepoint::Rollback => open.savepoints.checked_sub(1),
-        };
-        let depth = depth.ok_or_else(|| error(SqlErrorKind::Invalid, "savepoints nest from 0 to 100 deep"))?;
-        open.transaction.savepoint(action).await?;
-        open.savepoints = depth;
-        Ok(())
+        Ok(self.open[index].savepoint(action).await?)
     }
 
-    /// The database that the call has written to.
-    pub fn written(&self) -> Option<Arc<str>> {
-        self.open.iter().find(|open| open.has_written).map(|open| open.name.clone())
-    }
-
-    pub fn is_writing(&self) -> bool {
-        self.open.iter().any(|open| open.is_writing)
-    }
-
-    /// Commits if there is an `output`, and otherwise rolls back.
-    pub async fn finish(self, output: Option<&str>) -> Result<Option<Interruption>, SqlError> {
-        let holds_key = self.is_writing();
-        let Some(Grant { key, .. }) = self.grant else { return Ok(None) };
-        for open in self.open {
-            match output {
-                Some(output) if open.has_written => open.transaction.commit(&key, output.into()).await?,
-                // The guest may have seen a rival's writes and drawn the wrong conclusion.
-                _ if !holds_key => {
-                    if let Ok(Some(recorded)) = open.transaction.end_reading(&key).await {
-                        return Ok(Some(replay(&key, recorded)));
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(None)
+    pub(super) fn is_writing(&self) -> bool {
+        self.open.iter().any(|open| open.key_depth.is_some())
     }
 }
 

@@ -1,17 +1,16 @@
 //! The store's connections: a pool for requests, and one that listens for other hosts' notices.
 
+use std::convert::Infallible;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use deadpool_postgres::{Object, Pool};
-use futures_util::StreamExt;
 use parking_lot::Mutex;
+use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{AsyncMessage, Client, Row};
 use tokio_util::sync::CancellationToken;
 
-use crate::postgres::{Server, message, pool_message};
+use crate::postgres::{Connection, Pool, Server, Suspect, message};
 use crate::store::{InstanceKey, Notice, StoreError, StoreResult, Watchers};
 
 const POOLED: usize = 6;
@@ -32,26 +31,22 @@ impl From<tokio_postgres::Error> for StoreError {
 }
 
 pub(super) struct Connections {
-    pub server: Server,
+    pub server: Arc<Server>,
     pub watchers: Watchers,
     pool: Pool,
     /// Fires when the connections in use are not to be trusted any more.
     doubt: Mutex<CancellationToken>,
 }
 
-/// Closes its connection unless the request on it has ended.
-struct InUse(Option<Object>);
-
-impl Drop for InUse {
-    fn drop(&mut self) {
-        self.0.take().map(Object::take);
-    }
+fn has_lost_a_race(error: &tokio_postgres::Error) -> bool {
+    matches!(error.code(), Some(&SqlState::T_R_DEADLOCK_DETECTED | &SqlState::UNIQUE_VIOLATION))
 }
 
 impl Connections {
     pub fn new(server: Server) -> Self {
+        let server = Arc::new(server);
         Self {
-            pool: server.pool(POOLED, SESSION_SETTINGS),
+            pool: Pool::new(server.clone(), POOLED, SESSION_SETTINGS),
             server,
             watchers: Watchers::default(),
             doubt: Mutex::default(),
@@ -59,7 +54,7 @@ impl Connections {
     }
 
     /// A connection of its own.
-    pub async fn dedicated(&self) -> StoreResult<Client> {
+    pub async fn dedicated(&self) -> StoreResult<Connection> {
         let client = self.server.connect().await.map_err(StoreError::Unavailable)?;
         client.batch_execute(SESSION_SETTINGS).await?;
         Ok(client)
@@ -68,30 +63,22 @@ impl Connections {
     /// Gives up every connection. After a network has been cut, they may hang for good.
     pub fn distrust(&self) {
         std::mem::take(&mut *self.doubt.lock()).cancel();
-        self.pool.retain(|_, _| false);
+        self.pool.close_idle();
     }
 
     /// Runs one statement as a transaction of its own.
     pub async fn query(&self, statement: &str, parameters: &[Parameter<'_>]) -> StoreResult<Vec<Row>> {
         let request = async {
-            let mut in_use =
-                InUse(Some(self.pool.get().await.map_err(|error| StoreError::Unavailable(pool_message(&error)))?));
+            let client = Suspect::new(self.pool.get().await.map_err(StoreError::Unavailable)?);
             let mut repeats = 0..REPEATS;
-            while let Some(client) = &in_use.0 {
+            let rows = loop {
                 match client.query_typed(statement, parameters).await {
-                    Err(error)
-                        if matches!(
-                            error.code(),
-                            Some(&SqlState::T_R_DEADLOCK_DETECTED | &SqlState::UNIQUE_VIOLATION)
-                        ) && repeats.next().is_some() => {}
-                    Err(error) => return Err(error.into()),
-                    Ok(rows) => {
-                        in_use.0.take();
-                        return Ok(rows);
-                    }
+                    Err(error) if has_lost_a_race(&error) && repeats.next().is_some() => {}
+                    answer => break answer?,
                 }
-            }
-            Ok(Vec::new())
+            };
+            client.give_back();
+            Ok(rows)
         };
         let doubt = self.doubt.lock().clone();
         let answer = tokio::time::timeout(REQUEST_TIME, doubt.run_until_cancelled(request)).await.ok().flatten();
@@ -110,25 +97,20 @@ impl Connections {
 pub(super) async fn listen(store: Weak<Connections>) {
     while let Some((server, doubt)) = store.upgrade().map(|store| (store.server.clone(), store.doubt.lock().clone())) {
         if let Some(Err(error)) = doubt.run_until_cancelled(listen_once(&server, &store)).await {
-            tracing::debug!(error = message(&error), "cannot listen for notices");
+            tracing::debug!(error, "cannot listen for notices");
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
     }
 }
 
-async fn listen_once(server: &Server, store: &Weak<Connections>) -> Result<(), tokio_postgres::Error> {
-    let (client, mut connection) = server.config.connect(server.tls.clone()).await?;
-    let mut messages = futures_util::stream::poll_fn(|task| connection.poll_message(task));
-    let relay = async {
-        while let Some(message) = messages.next().await {
-            if let (AsyncMessage::Notification(notification), Some(store)) = (message?, store.upgrade()) {
-                let mail = |(tenant, id): (&str, &str)| {
-                    Notice::Mail(InstanceKey { tenant: Arc::from(tenant), id: Arc::from(id) }, None)
-                };
-                store.watchers.tell(&[notification.payload().split_once('/').map_or(Notice::Due(None), mail)]);
-            }
+async fn listen_once(server: &Server, store: &Weak<Connections>) -> Result<Infallible, String> {
+    let mut connection = server.connect().await?;
+    connection.batch_execute("LISTEN windlass").await.map_err(|error| message(&error))?;
+    let mail = |(tenant, id): (&str, &str)| Notice::Mail(InstanceKey { tenant: tenant.into(), id: id.into() }, None);
+    while let Some(notification) = connection.notifications.recv().await {
+        if let Some(store) = store.upgrade() {
+            store.watchers.tell(&[notification.payload().split_once('/').map_or(Notice::Due(None), mail)]);
         }
-        Ok(())
-    };
-    tokio::try_join!(relay, client.batch_execute("LISTEN windlass")).map(drop)
+    }
+    Err("the connection has ended".into())
 }

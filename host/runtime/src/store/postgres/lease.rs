@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::Mutex;
-use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 use windlass_core::Time;
 
 use super::connections::Connections;
+use crate::postgres::Connection;
 use crate::store::{Lease, Owner, StoreError, StoreResult};
 
 pub(super) struct PostgresLease {
     connections: Arc<Connections>,
-    client: Mutex<Client>,
+    client: Mutex<Connection>,
     owner: Owner,
     term_micros: i64,
     has_left: AtomicBool,
@@ -32,7 +32,7 @@ impl PostgresLease {
         Ok(Self { connections, client: client.into(), owner, term_micros, has_left: AtomicBool::new(false) })
     }
 
-    async fn client(&self) -> StoreResult<tokio::sync::MutexGuard<'_, Client>> {
+    async fn client(&self) -> StoreResult<tokio::sync::MutexGuard<'_, Connection>> {
         let mut client = self.client.lock().await;
         if client.is_closed() {
             let fresh = self.connections.dedicated().await?;

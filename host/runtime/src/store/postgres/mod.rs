@@ -32,13 +32,14 @@ pub struct PostgresStore {
 }
 
 impl PostgresStore {
-    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and creates or migrates the schema.
+    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE` or `host=HOST dbname=DATABASE …`, and creates or
+    /// migrates the schema. As in libpq, the `PG*` variables give what the string does not.
     ///
     /// # Errors
     /// If the URL, the login, the server's version or the schema's is wrong. No message shows the password.
     pub async fn connect(url: &str) -> StoreResult<Self> {
         let server = Server::parse(url).map_err(StoreError::CannotOpen)?;
-        let prepare = async { schema::prepare(&server.connect().await?).await };
+        let prepare = async { schema::prepare(&*server.connect().await?).await };
         prepare.await.map_err(|cause| StoreError::CannotOpen(format!("{}: {cause}", server.describe())))?;
         Ok(Self { connections: Arc::new(Connections::new(server)), batcher: Arc::default(), listener: Arc::default() })
     }
@@ -312,11 +313,11 @@ impl Store for PostgresStore {
     }
 
     async fn export(&self, records: mpsc::Sender<Record>) -> StoreResult<()> {
-        transfer::export(&self.connections.dedicated().await?, &records).await
+        transfer::export(&*self.connections.dedicated().await?, &records).await
     }
 
     async fn import(&self, records: Vec<Record>) -> StoreResult<()> {
-        transfer::import(&self.connections.dedicated().await?, &records).await
+        transfer::import(&*self.connections.dedicated().await?, &records).await
     }
 
     fn watch(&self, watcher: Weak<dyn Watcher>) {

@@ -20,8 +20,13 @@ macro_rules! on_both_databases {
 }
 
 mod exactly_once;
+mod failover;
+mod files;
 mod guards;
+mod outside;
+mod parameters;
 mod pruning;
+mod store_schema;
 mod transactions;
 mod values;
 
@@ -137,6 +142,10 @@ fn step(op: &str) -> Value {
 
 fn query(statement: &str) -> Value {
     json!({"op": "query", "statement": statement})
+}
+
+fn query_with(statement: &str, parameters: Value) -> Value {
+    json!({"op": "query", "statement": statement, "parameters": parameters})
 }
 
 fn execute(statement: &str) -> Value {

@@ -49,6 +49,10 @@ fn every_type_of_sqlite_goes_both_ways() {
 fn every_usual_type_of_postgres_goes_both_ways() {
     let Some(postgres) = Postgres::start() else { return };
     postgres.sql("CREATE TYPE mood AS ENUM ('calm', 'cross'); CREATE DOMAIN cents AS bigint");
+    postgres.sql(
+        "CREATE DOMAIN bytes AS bytea; CREATE DOMAIN digest AS bytes; CREATE DOMAIN tags AS text[];
+         CREATE DOMAIN document AS jsonb",
+    );
     let (uuid, document) = ("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", json!({"a": [i64::MAX, "é", null]}));
     let digits = "-123456789012345678901234567890.000000000100";
     assert_round_trips(
@@ -92,6 +96,15 @@ fn every_usual_type_of_postgres_goes_both_ways() {
             same("integer[]", json!([[1, 2], [3, 4]]), "'{{1,2},{3,4}}'"),
             same("integer[]", json!([]), "'{}'"),
             same("text[]", json!([TEXT, "NULL", "", null]), &format!("ARRAY[$text${TEXT}$text$, 'NULL', '', NULL]")),
+            same("bytes", json!({"base64": "AP9c"}), r"'\x00ff5c'"),
+            same("digest", json!({"base64": "XHg0MQ=="}), r"'\x5c783431'"),
+            same("bytea[]", json!([{"base64": "AP9c"}]), r"ARRAY['\x00ff5c'::bytea]"),
+            same("tags", json!(["a,b", null]), "ARRAY['a,b', NULL]"),
+            same("tags[]", json!([["a"], ["b", "c"]]), r#"'{"{a}","{b,c}"}'"#),
+            same("document[]", json!(["text", [1]]), r#"ARRAY['"text"'::jsonb, '[1]']"#),
+            same("float8[]", json!([1.5, "NaN"]), "'{1.5,NaN}'"),
+            same("time", json!("24:00:00"), "'24:00:00'"),
+            same("interval", json!("P0M0DT-0.000001S"), "'-0.000001 seconds'"),
             same("numeric[]", json!(["1.10"]), "ARRAY[1.10]"),
             same("uuid[]", json!([uuid]), &format!("'{{{uuid}}}'")),
             same("jsonb[]", json!([document, "text"]), &format!("ARRAY['{document}'::jsonb, '\"text\"']")),

@@ -1,65 +1,22 @@
-//! PostgreSQL's types to and from the values of the `sql` interface.
+//! PostgreSQL's types as the values of the `sql` interface.
 
 use std::error::Error;
-use std::fmt::Write;
 
-use bytes::BytesMut;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat};
 use fallible_iterator::FallibleIterator;
-use itertools::Itertools;
+use serde_json::json;
 use tokio_postgres::Row;
-use tokio_postgres::types::{Date, Format, FromSql, IsNull, Kind, Timestamp, ToSql, Type, to_sql_checked};
-use windlass_core::{Time, Value};
+use tokio_postgres::types::{Date, FromSql, Kind, Timestamp, Type};
+use windlass_core::Time;
 
-use super::{SqlErrorKind, SqlResult, SqlValue, error};
+use crate::capability::sql::{SqlErrorKind, SqlResult, SqlValue, error};
 
-type Converted<T> = Result<T, Box<dyn Error + Send + Sync>>;
+const MICROS_PER_SECOND: u64 = 1_000_000;
+const MICROS_PER_DAY: i64 = 86_400_000_000;
 
-/// A parameter goes as text, which the server reads as whatever type the statement expects. It is still bound, never
-/// part of the statement.
-#[derive(Debug)]
-pub(super) struct Parameter<'a>(pub &'a SqlValue);
-
-fn array_literal(value: &Value, element: &Type) -> String {
-    let is_json = matches!(*element, Type::JSON | Type::JSONB);
-    let item = |item: &Value| match item {
-        Value::Null => "NULL".into(),
-        Value::Array(_) if !is_json => array_literal(item, element),
-        _ => {
-            let text = item.as_str().filter(|_| !is_json).map_or_else(|| item.to_json(), String::from);
-            format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
-        }
-    };
-    format!("{{{}}}", value.as_array().into_iter().flat_map(|items| items.iter()).map(item).join(","))
-}
-
-impl ToSql for Parameter<'_> {
-    fn to_sql(&self, kind: &Type, out: &mut BytesMut) -> Converted<IsNull> {
-        match (self.0, kind.kind()) {
-            (SqlValue::Null, _) => return Ok(IsNull::Yes),
-            (SqlValue::Boolean(flag), _) => write!(out, "{flag}")?,
-            (SqlValue::Integer(n), _) => write!(out, "{n}")?,
-            (SqlValue::Real(x), _) => write!(out, "{x}")?,
-            (SqlValue::Blob(bytes), _) => out.extend_from_slice(bytes),
-            (SqlValue::Json(text), Kind::Array(element)) if text.trim_start().starts_with('[') => {
-                out.write_str(&array_literal(&Value::from_json(text)?, element))?;
-            }
-            (SqlValue::Text(text) | SqlValue::Decimal(text) | SqlValue::Json(text), _) => out.write_str(text)?,
-        }
-        Ok(IsNull::No)
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
-
-    fn encode_format(&self, kind: &Type) -> Format {
-        // As text, the server would read escapes in these bytes.
-        if *kind == Type::BYTEA && matches!(self.0, SqlValue::Blob(_)) { Format::Binary } else { Format::Text }
-    }
-
-    to_sql_checked!();
-}
+pub(super) type Converted<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 struct Column(SqlValue);
 
@@ -113,51 +70,70 @@ fn decode(kind: &Type, raw: &[u8]) -> Converted<SqlValue> {
         Type::TIMESTAMP => {
             stamp(FromSql::from_sql(kind, raw)?, |time: NaiveDateTime| time.format("%Y-%m-%dT%H:%M:%S%.f").to_string())
         }
+        // The library would make this the day's start.
+        Type::TIME if raw == MICROS_PER_DAY.to_be_bytes() => SqlValue::Text("24:00:00".into()),
         Type::TIME => SqlValue::Text(NaiveTime::from_sql(kind, raw)?.to_string()),
         Type::DATE => SqlValue::Text(match Date::<NaiveDate>::from_sql(kind, raw)? {
             Date::Value(date) => date.to_string(),
             Date::PosInfinity => "infinity".into(),
             Date::NegInfinity => "-infinity".into(),
         }),
-        Type::INTERVAL => {
-            let (micros, days, months) = (
-                i64::from_be_bytes(raw[..8].try_into()?),
-                i32::from_be_bytes(raw[8..12].try_into()?),
-                i32::from_be_bytes(raw[12..].try_into()?),
-            );
-            SqlValue::Text(format!("P{months}M{days}DT{}S", micros as f64 / 1e6))
-        }
+        Type::INTERVAL => SqlValue::Text(interval(raw).ok_or("the interval is malformed")?),
         _ => match kind.kind() {
             Kind::Domain(inner) => decode(inner, raw)?,
-            Kind::Array(element) => SqlValue::Json(array(element, raw)?.to_json()),
+            Kind::Array(element) => SqlValue::Json(array(element, raw)?),
             Kind::Enum(_) => SqlValue::Text(str::from_utf8(raw)?.into()),
             _ if <String as FromSql>::accepts(kind) || matches!(*kind, Type::CHAR | Type::XML) => {
-                SqlValue::Text(str::from_utf8(raw)?.into())
+                SqlValue::Text(String::from_sql(kind, raw)?)
             }
             _ => return Err(format!("its type is {kind}; cast it to text").into()),
         },
     })
 }
 
-fn array(element: &Type, raw: &[u8]) -> Converted<Value> {
-    let array = postgres_protocol::types::array_from_sql(raw)?;
-    let as_json = |raw: Option<&[u8]>| {
-        Ok(match raw.map(|raw| decode(element, raw)).transpose()?.unwrap_or(SqlValue::Null) {
-            SqlValue::Null => Value::Null,
-            SqlValue::Boolean(flag) => flag.into(),
-            SqlValue::Integer(n) => n.into(),
-            SqlValue::Real(x) => Some(x).filter(|x| x.is_finite()).into(),
-            SqlValue::Text(text) | SqlValue::Decimal(text) => text.into(),
-            SqlValue::Blob(bytes) => format!("\\x{:02x}", bytes.iter().format("")).into(),
-            SqlValue::Json(text) => Value::from_json(text)?,
-        })
-    };
-    let (mut items, lengths): (Vec<Value>, Vec<_>) =
-        (array.values().map(as_json).collect()?, array.dimensions().collect()?);
-    for dimension in lengths.iter().skip(1).rev() {
-        items = items.chunks(dimension.len.max(1) as usize).map(|row| row.to_vec().into()).collect();
+/// As the SDKs spell each value in JSON. A document is not parsed, so its numbers keep their digits.
+fn as_json(value: SqlValue) -> String {
+    match value {
+        SqlValue::Json(text) => return text,
+        SqlValue::Null => json!(null),
+        SqlValue::Boolean(flag) => json!(flag),
+        SqlValue::Integer(n) => json!(n),
+        SqlValue::Real(x) if x.is_finite() => json!(x),
+        SqlValue::Real(x) => json!(x.to_string().replace("inf", "Infinity")),
+        SqlValue::Text(text) | SqlValue::Decimal(text) => json!(text),
+        SqlValue::Blob(bytes) => json!({"base64": BASE64_STANDARD.encode(bytes)}),
     }
-    Ok(items.into())
+    .to_string()
+}
+
+fn array(element: &Type, raw: &[u8]) -> Converted<String> {
+    let array = postgres_protocol::types::array_from_sql(raw)?;
+    let item = |raw: Option<&[u8]>| raw.map_or(Ok(SqlValue::Null), |raw| decode(element, raw)).map(as_json);
+    let bracketed = |items: &[String]| format!("[{}]", items.join(","));
+    let mut items: Vec<String> = array.values().map(item).collect()?;
+    let dimensions: Vec<_> = array.dimensions().collect()?;
+    for dimension in dimensions.iter().skip(1).rev() {
+        items = items.chunks(dimension.len.max(1) as usize).map(bracketed).collect();
+    }
+    Ok(bracketed(&items))
+}
+
+/// The wire form is microseconds, days and months.
+fn interval(raw: &[u8]) -> Option<String> {
+    let (micros, rest) = raw.split_first_chunk()?;
+    let (days, months) = rest.split_first_chunk()?;
+    let micros = i64::from_be_bytes(*micros);
+    let days = i32::from_be_bytes(*days);
+    let months = i32::from_be_bytes(months.try_into().ok()?);
+    match (micros, days, months) {
+        (i64::MAX, i32::MAX, i32::MAX) => return Some("infinity".into()),
+        (i64::MIN, i32::MIN, i32::MIN) => return Some("-infinity".into()),
+        _ => {}
+    }
+    let minus = if micros < 0 { "-" } else { "" };
+    let length = micros.unsigned_abs();
+    let seconds = format!("{}.{:06}", length / MICROS_PER_SECOND, length % MICROS_PER_SECOND);
+    Some(format!("P{months}M{days}DT{minus}{}S", seconds.trim_end_matches('0').trim_end_matches('.')))
 }
 
 /// The wire form is a count, the weight of the first digit, a sign and a scale, and then digits in base 10,000.
