@@ -1,16 +1,22 @@
 //! The Rust sample. The samples in the other languages have the same functions.
 
+use indexmap::IndexMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::value::{RawValue, to_raw_value};
 use windlass_guest::sql::{Database, params};
 use windlass_guest::{Failure, http};
 
 windlass_guest::export!(stamp, random, fail, fetch, note);
 
-fn stamp(mut document: Map<String, Value>) -> Result<Map<String, Value>, Failure> {
-    let seen = document.entry("seen").or_insert(json!([])).as_array_mut();
-    seen.ok_or_else(|| Failure::validation("input field `seen`: expected an array"))?.push("rust".into());
+/// Its members stay JSON text, so a number that `f64` would round keeps its digits.
+type Document = IndexMap<String, Box<RawValue>>;
+
+fn stamp(mut document: Document) -> Result<Document, Failure> {
+    let mut seen: Vec<Box<RawValue>> = serde_json::from_str(document.get("seen").map_or("[]", |seen| seen.get()))
+        .map_err(|_| Failure::validation("input field `seen`: expected an array"))?;
+    seen.push(to_raw_value("rust")?);
+    document.insert("seen".into(), to_raw_value(&seen)?);
     Ok(document)
 }
 

@@ -32,6 +32,7 @@ pub mod context;
 mod failure;
 mod function;
 pub mod http;
+mod json;
 pub mod log;
 pub mod sql;
 #[cfg(not(target_family = "wasm"))]

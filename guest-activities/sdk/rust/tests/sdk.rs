@@ -153,3 +153,20 @@ fn text_in_a_url_stays_text() {
     let request = http::get("https://a.example/ü b%20#top").query("q", "a&b=ü");
     assert_eq!(request.url, "https://a.example/%C3%BC%20b%20?q=a%26b%3D%C3%BC");
 }
+
+#[test]
+fn a_number_that_f64_would_change_is_bound_and_read_exactly() {
+    grant_echoing_database();
+    let text = r#"[123456789012345678901234, 12345678901234567.89, 1.50, 4.0, 4, {"n": 0.12345678901234567891}]"#;
+    let parameters: Vec<Value> = serde_json::from_str(text).unwrap();
+    let expected = [
+        Value::Decimal("123456789012345678901234".into()),
+        Value::Decimal("12345678901234567.89".into()),
+        Value::Real(1.5),
+        Value::Real(4.0),
+        Value::Integer(4),
+        Value::Json(r#"{"n": 0.12345678901234567891}"#.into()),
+    ];
+    assert_eq!(SHOP.rows("a", &parameters).unwrap().rows, [expected]);
+    assert_eq!(SHOP.query_one("a", &parameters[..1]), Ok(123_456_789_012_345_678_901_234_u128));
+}

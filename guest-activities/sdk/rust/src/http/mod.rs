@@ -10,26 +10,25 @@
 //! # }
 //! ```
 
+mod form;
+mod response;
 #[cfg(target_family = "wasm")]
 mod wasi;
 
-use std::time::{Duration, SystemTime};
-
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::Failure;
 #[cfg(not(target_family = "wasm"))]
 use crate::testing::host::http::send;
+use form::{Fields, File, MULTIPART, URLENCODED};
+pub use response::Response;
 #[cfg(target_family = "wasm")]
 use wasi::send;
 
 const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const URL_ESCAPES: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}');
-
-/// How much of an error reply goes into the failure's detail.
-const EXCERPT_BYTES: usize = 500;
+const SAFE_METHODS: [&str; 4] = ["GET", "HEAD", "OPTIONS", "TRACE"];
 
 /// Starts a GET request.
 pub fn get(url: &str) -> Request {
@@ -45,7 +44,14 @@ pub fn post(url: &str) -> Request {
 pub fn request(method: &str, url: &str) -> Request {
     let url = url.split_once('#').map_or(url, |(url, _fragment)| url).trim();
     let url = utf8_percent_encode(url, URL_ESCAPES).to_string();
-    Request { method: method.to_ascii_uppercase(), url, headers: Vec::new(), body: Vec::new() }
+    Request {
+        method: method.to_ascii_uppercase(),
+        url,
+        headers: Vec::new(),
+        body: Vec::new(),
+        is_json: false,
+        files: Vec::new(),
+    }
 }
 
 /// A request that has not been sent yet.
@@ -59,8 +65,10 @@ pub struct Request {
     pub url: String,
     /// The headers, with their names in lower case.
     pub headers: Vec<(String, String)>,
-    /// The body.
+    /// The body. A form is held as JSON until it is sent.
     pub body: Vec<u8>,
+    is_json: bool,
+    files: Vec<File>,
 }
 
 /// For messages: the query may hold a token, and the authority a password.
@@ -96,16 +104,56 @@ impl Request {
 
     /// Sets the body.
     pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
-        Self { body: body.into(), ..self }
+        Self { body: body.into(), is_json: false, ..self }
     }
 
-    /// Sets a JSON body and its content type.
+    /// Sets a JSON body and its content type. Under the content type of a form, it is sent as that form.
     ///
     /// # Errors
     /// A permanent failure if JSON cannot hold the value.
     pub fn json(self, value: &impl Serialize) -> Result<Self, Failure> {
         let body = serde_json::to_vec(value).map_err(|error| Failure::from(error).permanent())?;
-        Ok(self.header("content-type", "application/json").body(body))
+        let request = if self.form_type().is_some() { self } else { self.header("content-type", "application/json") };
+        Ok(Self { body, is_json: true, ..request })
+    }
+
+    /// Sets a form as the body, from a struct or a map. A list of scalars repeats its name, anything deeper is written
+    /// as `metadata[order]` or `items[0][price]`, and `None` is left out.
+    ///
+    /// # Errors
+    /// A permanent failure if JSON cannot hold the value.
+    pub fn form(self, fields: &impl Serialize) -> Result<Self, Failure> {
+        let request = if self.form_type().is_some() { self } else { self.header("content-type", URLENCODED) };
+        request.json(fields)
+    }
+
+    /// Adds a file, with its name and content type, to the form, which is then sent as multipart.
+    pub fn file(mut self, field: &str, name: &str, content_type: &str, content: impl Into<Vec<u8>>) -> Self {
+        let content = content.into();
+        self.files.push(File { field: field.into(), name: name.into(), content_type: content_type.into(), content });
+        self
+    }
+
+    fn form_type(&self) -> Option<&'static str> {
+        let (_, content_type) = self.headers.iter().find(|(name, _)| name == "content-type")?;
+        let media_type = content_type.split(';').next()?.trim();
+        [URLENCODED, MULTIPART].into_iter().find(|known| known.eq_ignore_ascii_case(media_type))
+    }
+
+    fn with_form_encoded(self) -> Result<Self, Failure> {
+        let has_fields = self.is_json && self.form_type().is_some();
+        if !has_fields && self.files.is_empty() {
+            return Ok(self);
+        }
+        if !has_fields && !self.body.is_empty() {
+            return Err(Failure::validation("`file` can go with `form`, but not with `json` or `body`"));
+        }
+        let fields = if has_fields { Fields::of(&self.body)? } else { Fields::default() };
+        if self.files.is_empty() && self.form_type() == Some(URLENCODED) {
+            return Ok(self.body(fields.urlencoded()));
+        }
+        let (content_type, body) = fields.multipart(&self.files)?;
+        Ok(Self { files: Vec::new(), ..self }.header("content-type", content_type).body(body))
     }
 
     /// Sends the request and reads the whole reply, whatever its status.
@@ -115,68 +163,10 @@ impl Request {
     /// a transient communication failure if no reply came.
     pub fn send(self) -> Result<Response, Failure> {
         let origin = format!("{} {}", self.method, without_secrets(&self.url));
-        match send(&self) {
-            Ok(response) => Ok(Response { request: origin, ..response }),
+        let is_request_safe = SAFE_METHODS.contains(&self.method.as_str());
+        match self.with_form_encoded().and_then(|request| send(&request)) {
+            Ok(response) => Ok(Response { request: origin, is_request_safe, ..response }),
             Err(failure) => Err(Failure { detail: format!("{origin}: {}", failure.detail), ..failure }),
-        }
-    }
-}
-
-/// A reply, read to its end.
-#[derive(Clone, Debug)]
-pub struct Response {
-    /// The status code.
-    pub status: u16,
-    /// The headers, with their names in lower case.
-    pub headers: Vec<(String, String)>,
-    /// The body.
-    pub body: Vec<u8>,
-    request: String,
-}
-
-impl Response {
-    /// A reply with no headers, for tests.
-    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into(), request: String::new() }
-    }
-
-    /// The first header of this name.
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
-    }
-
-    /// The body as UTF-8, with U+FFFD for bytes that are not.
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.body).into_owned()
-    }
-
-    /// The body as JSON.
-    ///
-    /// # Errors
-    /// A transient communication failure if the body does not fit `T`.
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        serde_json::from_slice(&self.body)
-            .map_err(|error| Failure::communication(500, format!("{}: unexpected reply: {error}", self.request)))
-    }
-
-    /// Passes a 2xx reply on.
-    ///
-    /// # Errors
-    /// For any other status, a [`Failure::communication`] that honours `Retry-After`.
-    pub fn error_for_status(self) -> Result<Self, Failure> {
-        if (200..300).contains(&self.status) {
-            return Ok(self);
-        }
-        let excerpt = String::from_utf8_lossy(&self.body[..self.body.len().min(EXCERPT_BYTES)]);
-        let detail = format!("{} answered {} {excerpt}", self.request, self.status);
-        Err(Failure { retry_after: self.retry_after(), ..Failure::communication(self.status, detail.trim_end()) })
-    }
-
-    fn retry_after(&self) -> Option<Duration> {
-        let value = self.header("retry-after")?.trim();
-        match value.parse() {
-            Ok(seconds) => Some(Duration::from_secs(seconds)),
-            Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
         }
     }
 }

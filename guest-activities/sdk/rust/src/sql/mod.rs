@@ -70,7 +70,15 @@ impl<'a> Database<'a> {
     /// # Errors
     /// The statement's error, or [`ErrorKind::Invalid`] if a row does not fit `T`.
     pub fn query<T: DeserializeOwned>(&self, statement: &str, parameters: &[Value]) -> Result<Vec<T>, Error> {
-        row::read_all(host::query(self.name, statement, parameters).map_err(Error::of_host)?)
+        row::read_all(self.rows(statement, parameters)?)
+    }
+
+    /// Runs a statement and returns its columns and values as they came, a JSON document as its text.
+    ///
+    /// # Errors
+    /// The statement's error.
+    pub fn rows(&self, statement: &str, parameters: &[Value]) -> Result<Rows, Error> {
+        host::query(self.name, statement, parameters).map_err(Error::of_host)
     }
 
     /// Like [`query`](Self::query), for a statement that returns at most one row.

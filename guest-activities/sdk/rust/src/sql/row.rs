@@ -6,6 +6,7 @@ use serde::{Deserializer, forward_to_deserialize_any};
 use serde_json::{Error, Result, Value as Json};
 
 use super::{Rows, Value};
+use crate::json::without_lone_surrogates;
 
 pub(super) fn read_all<T: DeserializeOwned>(result: Rows) -> std::result::Result<Vec<T>, super::Error> {
     let read = |(index, values)| {
@@ -97,7 +98,7 @@ impl Cell {
 
     fn compound(self) -> Result<Json> {
         match self.0 {
-            Value::Text(text) => serde_json::from_str(&text),
+            Value::Text(text) => serde_json::from_str(&without_lone_surrogates(&text)),
             other => other.into_json(),
         }
     }
@@ -112,6 +113,20 @@ impl<'de> Deserializer<'de> for Cell {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
         visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_i128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.0 {
+            Value::Decimal(digits) => visitor.visit_i128(digits.parse().map_err(Error::custom)?),
+            _ => self.plain()?.deserialize_i128(visitor),
+        }
+    }
+
+    fn deserialize_u128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.0 {
+            Value::Decimal(digits) => visitor.visit_u128(digits.parse().map_err(Error::custom)?),
+            _ => self.plain()?.deserialize_u128(visitor),
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -145,8 +160,8 @@ impl<'de> Deserializer<'de> for Cell {
 
     delegate!(boolean: deserialize_bool());
     delegate!(number:
-        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
-        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128());
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64()
+        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64());
     delegate!(compound:
         deserialize_map() deserialize_struct(name: &'static str, fields: Names)
         deserialize_tuple(length: usize) deserialize_tuple_struct(name: &'static str, length: usize));

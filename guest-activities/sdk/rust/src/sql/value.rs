@@ -1,11 +1,15 @@
 //! Conversions between SQL values, Rust values and JSON.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
 use super::Value;
+use crate::json::{exact_f64, without_lone_surrogates};
 
 macro_rules! convert {
     ($variant:ident: $($source:ty),+) => {$(
@@ -43,25 +47,40 @@ impl From<&Json> for Value {
 }
 
 /// Reads a parameter from an activity's input: a scalar as itself, `{"base64": …}` as a blob, the rest as JSON.
+/// A number that neither `i64` nor `f64` can hold is a decimal.
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match Json::deserialize(deserializer)? {
-            Json::Null => Self::Null,
-            Json::Bool(value) => value.into(),
-            Json::Number(number) => match (number.as_i64(), number.as_u64()) {
-                (Some(value), _) => value.into(),
-                (_, Some(value)) => value.into(),
-                _ => number.as_f64().into(),
-            },
-            Json::String(text) => text.into(),
-            other => match other.as_object().filter(|object| object.len() == 1).and_then(|blob| blob.get("base64")) {
-                Some(Json::String(text)) => Self::Blob(
-                    BASE64_STANDARD.decode(text).map_err(|error| de::Error::custom(format!("bad base64: {error}")))?,
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        let text = raw.get();
+        Ok(match text.as_bytes() {
+            b"null" => Self::Null,
+            b"true" => true.into(),
+            b"false" => false.into(),
+            [b'"', ..] => Self::Text(serde_json::from_str(text).map_err(de::Error::custom)?),
+            [b'[' | b'{', ..] => match base64_of(text) {
+                Some(encoded) => Self::Blob(
+                    BASE64_STANDARD
+                        .decode(encoded)
+                        .map_err(|error| de::Error::custom(format!("bad base64: {error}")))?,
                 ),
-                _ => Self::from(&other),
+                None => Self::Json(text.into()),
             },
+            _ => number(text),
         })
     }
+}
+
+fn base64_of(json: &str) -> Option<String> {
+    let mut members = serde_json::from_str::<BTreeMap<String, String>>(json).ok()?;
+    members.remove("base64").filter(|_| members.is_empty())
+}
+
+fn number(digits: &str) -> Value {
+    let fitting = match digits.contains(['.', 'e', 'E']) {
+        true => exact_f64(digits).map(Value::Real),
+        false => digits.parse().ok().map(Value::Integer),
+    };
+    fitting.unwrap_or_else(|| Value::Decimal(digits.into()))
 }
 
 impl Value {
@@ -75,7 +94,7 @@ impl Value {
             Self::Real(value) => value.to_string().replace("inf", "Infinity").into(),
             Self::Text(text) | Self::Decimal(text) => text.into(),
             Self::Blob(bytes) => json!({ "base64": BASE64_STANDARD.encode(bytes) }),
-            Self::Json(text) => serde_json::from_str(&text)?,
+            Self::Json(text) => serde_json::from_str(&without_lone_surrogates(&text))?,
         })
     }
 }

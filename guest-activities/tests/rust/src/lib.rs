@@ -1,0 +1,53 @@
+//! A component that uses the Rust SDK, for the system tests. The other languages' probes have the same functions.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use windlass_guest::{Failure, http};
+
+windlass_guest::export!(echo, text, json, repeat, submit, upload);
+
+#[derive(Deserialize)]
+struct Input {
+    url: String,
+    method: Option<String>,
+    #[serde(default)]
+    body: String,
+    #[serde(default)]
+    times: usize,
+    #[serde(default, rename = "type")]
+    content_type: String,
+    #[serde(default)]
+    fields: Value,
+}
+
+impl Input {
+    fn send(&self) -> Result<http::Response, Failure> {
+        http::request(self.method.as_deref().unwrap_or("GET"), &self.url).body(&*self.body).send()?.error_for_status()
+    }
+}
+
+fn echo(document: Box<RawValue>) -> Result<Box<RawValue>, Failure> {
+    Ok(document)
+}
+
+fn text(input: Input) -> Result<String, Failure> {
+    Ok(input.send()?.text())
+}
+
+fn json(input: Input) -> Result<Value, Failure> {
+    input.send()?.json()
+}
+
+fn repeat(input: Input) -> Result<usize, Failure> {
+    Ok((0..input.times).filter_map(|_| input.send().ok().map(|response| response.text())).count())
+}
+
+fn submit(input: Input) -> Result<u16, Failure> {
+    Ok(http::post(&input.url).json(&input.fields)?.header("Content-Type", input.content_type).send()?.status)
+}
+
+fn upload(input: Input) -> Result<u16, Failure> {
+    let request = http::post(&input.url).form(&serde_json::json!({"note": "grüß"}))?;
+    Ok(request.file("scan", "a\"b.bin", "image/png", *b"\0\xFF\r\n").send()?.status)
+}
