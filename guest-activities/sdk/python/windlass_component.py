@@ -5,7 +5,7 @@ Its top level runs once, at build time, and every call starts from a snapshot of
 
 import importlib.util
 import inspect
-import linecache
+import io
 import math
 import os
 import sys
@@ -15,10 +15,10 @@ from componentize_py_types import Err
 from wit_world import exports
 from wit_world.exports import activity as wit
 
-from windlass_guest import Failure, _activities, _host, _json
+from windlass_guest import Failure, _activities, _archive, _generators, _host, _json
 from windlass_guest._wit_host import WitHost, printable
 
-# The standard library imports these on first use, and by then there are no files to import from.
+# The standard library imports these on first use, which would compile them again in every call.
 _LAZY_MODULES = (
     "_strptime",
     "_suggestions",
@@ -28,6 +28,7 @@ _LAZY_MODULES = (
     "encodings.idna",
     "encodings.latin_1",
     "encodings.utf_16",
+    "encodings.utf_16_le",
     "encodings.utf_8_sig",
     "unicodedata",
 )
@@ -35,22 +36,17 @@ _MAX_WAIT_MS = 2**63
 _SDK_FILES = (__file__, os.path.dirname(_activities.__file__))
 
 
-def _import_app() -> None:
+def _load_app() -> None:
     """Imports `app`, with the folder `packages` beside it on the path."""
     spec = importlib.util.find_spec("app")
     if spec is None or spec.origin is None:
         raise RuntimeError("there is no app.py")
-    sys.path.insert(1, os.path.join(os.path.dirname(spec.origin), "packages"))
-    importlib.import_module("app")
-
-
-def _keep_sources() -> None:
-    """Lets tracebacks quote the lines of the modules that are not the standard library's."""
-    for name, module in list(sys.modules.items()):
-        path = getattr(module, "__file__", None)
-        if path and name.partition(".")[0] not in sys.stdlib_module_names and (lines := linecache.getlines(path)):
-            # An entry with no time is never checked against the disk.
-            linecache.cache[path] = (0, None, lines, path)
+    app_folder = os.path.dirname(spec.origin)
+    packages_folder = os.path.join(app_folder, "packages")
+    sys.path.insert(1, packages_folder)
+    with _generators.watching():
+        importlib.import_module("app")
+    _archive.keep(app_folder, packages_folder)
 
 
 def _describe(name: str, function: _activities.Function) -> wit.Function:
@@ -62,7 +58,7 @@ def _describe(name: str, function: _activities.Function) -> wit.Function:
 
 def _traceback(error: BaseException) -> str | None:
     """Leaves out the SDK's frames. A failure that has no others needs no traceback."""
-    trace = traceback.TracebackException.from_exception(error)
+    trace = traceback.TracebackException.from_exception(error, lookup_lines=False)
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_SDK_FILES)]
     return printable("".join(trace.format())) if trace.stack or not isinstance(error, Failure) else None
 
@@ -80,10 +76,13 @@ def _failure(error: BaseException) -> wit.Failure:
     )
 
 
+sys.set_int_max_str_digits(0)  # The limit guards against slow input, as the call's timeout does.
+for _stream in (sys.stdout, sys.stderr):
+    if isinstance(_stream, io.TextIOWrapper):
+        _stream.reconfigure(errors="backslashreplace")
 for _name in _LAZY_MODULES:
     importlib.import_module(_name)
-_import_app()
-_keep_sources()
+_load_app()
 _FUNCTIONS = [_describe(name, function) for name, function in _activities.FUNCTIONS.items()]
 if not _FUNCTIONS:
     raise RuntimeError("app.py has no activities; put `@activity` above a function")
@@ -96,6 +95,7 @@ class Activity(exports.Activity):
 
     def run(self, name: str, input: str) -> str:
         try:
+            _generators.reseed()
             return _activities.run(name, input)
         except BaseException as error:
             raise Err(_failure(error)) from None

@@ -1,4 +1,4 @@
-"""Workflows call these functions as `__name__.FUNCTION`. Keep every import at the top."""
+"""Workflows call these functions as `__name__.FUNCTION`."""
 
 from dataclasses import dataclass
 

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from enum import Enum
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
-from windlass_guest import Failure, activity, config, context, log
+from windlass_guest import Failure, _activities, _json, _numbers, activity, config, context, http, log
 from windlass_guest.testing import Host
+
+CYCLE = []
+CYCLE.append(CYCLE)
 
 
 class Size(Enum):
@@ -42,7 +45,24 @@ def echo(value):
 
 @activity
 def unwritable(kind: str) -> object:
-    return {"nan": float("nan"), "set": {1}, "surrogate": "\ud800"}[kind]
+    return {"nan": float("nan"), "set": {1}, "cycle": CYCLE}[kind]
+
+
+@dataclass
+class Amounts:
+    whole: int
+    exact: list[Decimal]
+    real: float
+
+
+@activity
+def amounts(given: Amounts) -> list[str]:
+    return [repr(given.whole), *map(str, given.exact), f"{type(given.real).__name__} {given.real}"]
+
+
+@activity
+def doubled(numbers: list[Any]) -> dict[object, object]:
+    return {"same": numbers, 2: [number * 2 for number in numbers], None: (Size.SMALL, "\ud83d\ude00\ud83d")}
 
 
 class ActivityTest(unittest.TestCase):
@@ -57,6 +77,28 @@ class ActivityTest(unittest.TestCase):
     def test_text_and_64_bit_integers_stay_intact(self):
         document = {"żółć": "日本 🦀", "n": [2**63 - 1, -(2**63), 2**64 - 1]}
         self.assertEqual(self.host.run("echo", document), document)
+
+    def test_int_and_decimal_get_every_digit(self):
+        text = (
+            '{"whole": 123456789012345678901234, "exact": [12345678901234567.89, 1.10, 7], "real": 0.10000000000000001}'
+        )
+        expected = '["123456789012345678901234","12345678901234567.89","1.10","7","float 0.1"]'
+        self.assertEqual(_activities.run("amounts", text), expected)
+
+    def test_a_number_keeps_its_digits_until_it_is_changed(self):
+        self.assertEqual(_activities.run("echo", "[1e400,-1e-400]"), "[1e400,-1e-400]")
+        self.assertEqual(
+            _activities.run("doubled", "[0.12345678901234567891, 1.50]"),
+            '{"same":[0.12345678901234567891,1.5],"2":[0.24691357802469135,3.0],"null":["small","😀\ufffd"]}',
+        )
+
+    def test_digits_are_kept_only_as_long_as_their_number(self):
+        kept = http.Response(200, b"0.10000000000000001").json()
+        for _ in range(5000):
+            http.Response(200, b"0.20000000000000001").json()
+        self.assertLess(len(_numbers._notes.by_id), 2000)
+        self.assertIs(type(kept), float)
+        self.assertEqual(_json.dumps([kept, 0.1]), "[0.10000000000000001,0.1]")
 
     def test_annotated_types_go_in_and_out(self):
         order = {"lines": [{"quantity": 1, "extra": 2}], "size": "small", "due": "2030-01-02", "price": "1.10"}
@@ -76,7 +118,7 @@ class ActivityTest(unittest.TestCase):
             self.assertTrue(failure.type.endswith("/validation"))
 
     def test_output_that_json_cannot_hold_fails_for_good(self):
-        for kind in ("nan", "set", "surrogate"):
+        for kind in ("nan", "set", "cycle"):
             self.assertTrue(self.failure("unwritable", kind).permanent)
 
     def test_a_function_that_cannot_be_an_activity_is_refused(self):

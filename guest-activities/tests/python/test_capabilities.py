@@ -19,6 +19,14 @@ class SqlTest(unittest.TestCase):
         row = self.shop.query_one("SELECT $2 AS b, $1 AS a, $3 AS c", -(2**63), 2**64 - 1, {"ü": [1]})
         self.assertEqual(row, {"b": "18446744073709551615", "a": -(2**63), "c": '{"ü":[1]}'})
 
+    def test_a_parameter_keeps_its_digits_and_may_hold_half_a_pair(self):
+        long, short = http.Response(200, b"[12345678901234567.89, 1.50]").json()
+        row = self.shop.query_one(
+            "SELECT $1 AS long, $2 AS short, $3 AS text, $4 AS list", long, short, "\ud83d", [long]
+        )
+        expected = {"long": "12345678901234567.89", "short": 1.5, "text": "\ufffd", "list": "[12345678901234567.89]"}
+        self.assertEqual(row, expected)
+
     def test_a_savepoint_undoes_only_its_own_writes(self):
         self.assertEqual(self.shop.batch("INSERT INTO t VALUES ($1)", [[1], [2]]), 2)
         with self.assertRaises(sql.Error) as caught, self.shop.savepoint():

@@ -1,14 +1,13 @@
 """The functions that a component exports."""
 
 import inspect
-import json
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, overload
 
-from . import _json
+from . import _json, _numbers
 from ._failure import Failure
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -23,10 +22,10 @@ class Function:
     persist_on_close: bool
 
     @cached_property
-    def reader(self) -> _json.Reader | None:
+    def reader(self) -> Callable[[str], Any] | None:
         """Made after the module has loaded, so that annotations may name classes further down."""
         parameters = list(inspect.signature(self.body).parameters)
-        return _json.reader(typing.get_type_hints(self.body).get(parameters[0], Any)) if parameters else None
+        return _json.input_reader(typing.get_type_hints(self.body).get(parameters[0], Any)) if parameters else None
 
 
 FUNCTIONS: dict[str, Function] = {}
@@ -72,10 +71,9 @@ def run(name: str, text: str) -> str:
     function = FUNCTIONS.get(name)
     if function is None:
         raise Failure.configuration(f"this component has no function `{name}`")
-    output = function.body(function.reader(json.loads(text), "")) if function.reader else function.body()
+    _numbers.forget_unused()
+    output = function.body(function.reader(text)) if function.reader else function.body()
     try:
-        text = _json.dumps(output)
-        text.encode()  # A lone surrogate would trap on its way out.
-    except (TypeError, ValueError) as error:
+        return _json.dumps(output)
+    except (TypeError, ValueError, RecursionError) as error:
         raise Failure(f"the output is not JSON: {error}", permanent=True) from None
-    return text

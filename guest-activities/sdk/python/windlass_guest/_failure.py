@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 _STANDARD = "https://open-workflow-specification.org/spec/1.0.0/errors/"
+COMMUNICATION = _STANDARD + "communication"
 
 
 class Failure(Exception):
@@ -48,6 +49,4 @@ class Failure(Exception):
     def communication(status: int, detail: str, retry_after: float | None = None) -> "Failure":
         """A failure of the standard communication type. It is permanent for a 4xx other than 408, 425 and 429."""
         permanent = 400 <= status < 500 and status not in (408, 425, 429)
-        return Failure(
-            detail, type=_STANDARD + "communication", status=status, permanent=permanent, retry_after=retry_after
-        )
+        return Failure(detail, type=COMMUNICATION, status=status, permanent=permanent, retry_after=retry_after)

@@ -12,7 +12,9 @@ from enum import Enum
 from typing import Any
 from uuid import UUID
 
+from . import _numbers
 from ._failure import Failure
+from ._text import well_formed
 
 Reader = Callable[[Any, str], Any]
 """Checks and converts a JSON value. The second argument is its path, for messages."""
@@ -35,12 +37,18 @@ _PARSERS: dict[Any, Callable[[str], Any]] = {
 }
 
 
+def loads(text: str) -> Any:
+    """Like `json.loads`, but a number that is passed on keeps its value."""
+    return _DECODER.decode(text)
+
+
 def dumps(value: object) -> str:
     """JSON text for a value that may hold dataclasses, enums, dates, decimals, UUIDs and bytes."""
-    return _ENCODER.encode(value)
+    return well_formed(_exact_text(value) if _numbers.any_are_noted() else _ENCODER.encode(value))
 
 
-def _plain(value: object) -> object:
+def simplified(value: object) -> object:
+    """What stands for one of those types in JSON. Any other value is returned as it is."""
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     match value:
@@ -52,20 +60,56 @@ def _plain(value: object) -> object:
             return str(value)
         case bytes() | bytearray():
             return {"base64": base64.b64encode(value).decode()}
-    raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}")
+    return value
+
+
+def _plain(value: object) -> object:
+    plain = simplified(value)
+    if plain is value:
+        raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}")
+    return plain
+
+
+def _exact_text(value: object) -> str:
+    """The `json` module offers no way to write a number's own digits."""
+    match value:
+        case float() if digits := _numbers.noted_digits(value):
+            return digits
+        case None | str() | int() | float():
+            return _ENCODER.encode(value)
+        case list() | tuple():
+            return "[" + ",".join([_exact_text(item) for item in value]) + "]"
+        case dict():
+            return "{" + ",".join([f"{_key_text(key)}:{_exact_text(each)}" for key, each in value.items()]) + "}"
+    return _exact_text(_plain(value))
+
+
+def _key_text(key: object) -> str:
+    if isinstance(key, str):
+        return _ENCODER.encode(key)
+    return _ENCODER.encode({key: 0}).removeprefix("{").removesuffix(":0}")
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)
+_DECODER = json.JSONDecoder(parse_float=_numbers.keeping_value)
+_DECODER_FOR_DECIMALS = json.JSONDecoder(parse_float=_numbers.keeping_spelling)
 
 
-def reader(hint: Any, records: dict[Any, Reader] | None = None) -> Reader:
-    """Works out once, when the component is built, how to read `hint`. `records` ends the recursion of a tree type."""
-    records = {} if records is None else records
+def input_reader(hint: Any) -> Callable[[str], Any]:
+    """Works out once, when the component is built, how to read JSON text as `hint`."""
+    records: dict[Any, Reader] = {}
+    read = reader(hint, records)
+    decoder = _DECODER_FOR_DECIMALS if Decimal in records else _DECODER
+    return lambda text: read(decoder.decode(text), "")
+
+
+def reader(hint: Any, records: dict[Any, Reader]) -> Reader:
+    """`records` gathers the classes met so far, which ends the recursion of a tree type."""
     kind, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if hint in (Any, object):
         return lambda value, _path: value
     if hint is None:
-        return reader(type(None))
+        return reader(type(None), records)
     if alias := getattr(hint, "__value__", None) or getattr(hint, "__supertype__", None):
         return reader(alias, records)
     if kind in (typing.Union, types.UnionType):
@@ -85,7 +129,7 @@ def reader(hint: Any, records: dict[Any, Reader] | None = None) -> Reader:
             key: item(each, f"{path}.{key}") for key, each in _expect(dict, value, path).items()
         }
     if kind in _PARSERS:
-        return _parsed(kind)
+        return records.setdefault(kind, _parsed(kind))
     if kind in _NAMES and not arguments:
         return lambda value, path: _expect(kind, value, path)
     raise TypeError(f"an activity's input cannot hold {hint!r}; use a dataclass, a TypedDict or a JSON type")
@@ -103,7 +147,8 @@ def _expect(kind: type, value: Any, path: str) -> Any:
 
 def _parsed(kind: type) -> Reader:
     def read(value: Any, path: str) -> Any:
-        text = str(value) if kind is Decimal and type(value) in (int, float) else _expect(str, value, path)
+        is_number = kind is Decimal and type(value) in (int, float)
+        text = _numbers.digits_of(value) if is_number else _expect(str, value, path)
         try:
             return _PARSERS[kind](text)
         except (ValueError, ArithmeticError):

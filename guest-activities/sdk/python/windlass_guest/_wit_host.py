@@ -1,6 +1,5 @@
 """The real host, through the generated bindings."""
 
-import json
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -9,9 +8,11 @@ from componentize_py_types import Err
 from wit_world.imports import config, context, log
 from wit_world.imports import sql as wit
 
-from . import _wit_http, sql
+from . import _json, _wit_http, sql
 from ._failure import Failure
 from ._host import SavepointAction
+from ._text import well_formed
+from ._wit_errors import payload
 from .http import Request, Response
 
 T = TypeVar("T")
@@ -21,7 +22,7 @@ _SAVEPOINTS = {"open": wit.savepoint, "release": wit.release_savepoint, "rollbac
 
 def printable(text: object) -> str:
     """A lone surrogate would trap on its way to the host."""
-    return str(text).encode(errors="backslashreplace").decode()
+    return well_formed(str(text))
 
 
 class WitHost:
@@ -38,36 +39,31 @@ class WitHost:
         try:
             return config.secret(printable(name))
         except Err as refusal:
-            raise Failure.authorization(refusal.value) from None
+            raise Failure.authorization(payload(refusal)) from None
 
     def send(self, request: Request) -> Response:
         return _wit_http.send(request)
 
     def query(self, database: str, statement: str, values: Sequence[object]) -> tuple[list[str], list[Any]]:
-        result = _sql(wit.query, _text(database), _text(statement), list(map(_lower, values)))
+        result = _sql(wit.query, well_formed(database), well_formed(statement), list(map(_lower, values)))
         return result.columns, [list(map(_lift, row)) for row in result.rows]
 
     def execute(self, database: str, statement: str, values: Sequence[object]) -> int:
-        return _sql(wit.execute, _text(database), _text(statement), list(map(_lower, values)))
+        return _sql(wit.execute, well_formed(database), well_formed(statement), list(map(_lower, values)))
 
     def batch(self, database: str, statement: str, rows: Sequence[Sequence[object]]) -> int:
-        return _sql(wit.batch, _text(database), _text(statement), [list(map(_lower, row)) for row in rows])
+        return _sql(wit.batch, well_formed(database), well_formed(statement), [list(map(_lower, row)) for row in rows])
 
     def savepoint(self, database: str, action: SavepointAction) -> None:
-        _sql(_SAVEPOINTS[action], _text(database))
+        _sql(_SAVEPOINTS[action], well_formed(database))
 
 
 def _sql(function: Callable[..., T], *arguments: object) -> T:
     try:
         return function(*arguments)
     except Err as error:
-        raise sql.Error(error.value.kind.name.lower().replace("_", "-"), error.value.message) from None
-
-
-def _text(text: str) -> str:
-    """Raises for what is not valid text, where the bindings would trap."""
-    str.encode(text)
-    return text
+        cause = payload(error)
+        raise sql.Error(cause.kind.name.lower().replace("_", "-"), cause.message) from None
 
 
 def _lower(value: object) -> wit.Value:
@@ -85,8 +81,8 @@ def _lower(value: object) -> wit.Value:
         case Decimal():
             return wit.Value_Decimal(f"{value:f}")
         case sql.Json():
-            return wit.Value_Json(_text(str(value)))
-    return wit.Value_Text(_text(str(value)))
+            return wit.Value_Json(str(value))
+    return wit.Value_Text(str(value))
 
 
 def _lift(value: wit.Value) -> object:
@@ -96,5 +92,5 @@ def _lift(value: wit.Value) -> object:
         case wit.Value_Decimal(digits):
             return Decimal(digits)
         case wit.Value_Json(text):
-            return json.loads(text)
+            return _json.loads(text)
     return value.value

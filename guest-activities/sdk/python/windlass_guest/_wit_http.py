@@ -1,12 +1,13 @@
 """Sends a request through `wasi:http`."""
 
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 from componentize_py_types import Err, Ok
 from wit_world.imports import outgoing_handler, streams, types
 
 from ._failure import Failure
+from ._text import well_formed
+from ._wit_errors import payload
 from .http import Request, Response
 
 _WRITE_BYTES = 4096  # The most that `blocking-write-and-flush` takes at once.
@@ -24,7 +25,7 @@ def send(request: Request) -> Response:
     try:
         reply = outgoing_handler.handle(outgoing, None)
     except Err as error:
-        raise _failure(error.value) from None
+        raise _failure(payload(error)) from None
     with reply:
         _upload(body, request.body)
         with reply.subscribe() as ready:
@@ -49,29 +50,35 @@ def _head(request: Request) -> types.OutgoingRequest:
     fields = types.Fields()
     for name, value in (request.headers | ({"content-length": str(len(request.body))} if sized else {})).items():
         try:
-            fields.append(name, str(value).encode())
+            fields.append(well_formed(name), well_formed(str(value)).encode())
         except Err as error:
-            cause = type(error.value).__name__.removeprefix("HeaderError_")
+            cause = type(payload(error)).__name__.removeprefix("HeaderError_")
             raise Failure.validation(f"header `{name}` cannot be sent: {cause}") from None
 
     outgoing = types.OutgoingRequest(fields)
     try:
-        outgoing.set_method(_METHODS.get(request.method) or types.Method_Other(request.method))
+        outgoing.set_method(_METHODS.get(request.method) or types.Method_Other(well_formed(request.method)))
         outgoing.set_scheme(_SCHEMES[url.scheme])
         outgoing.set_authority(url.netloc)
         outgoing.set_path_with_query((url.path or "/") + (f"?{url.query}" if url.query else ""))
-    except Err:
+    except Err as error:
+        payload(error)
         raise Failure.validation("the method or the URL is malformed") from None
     return outgoing
 
 
 def _upload(body: types.OutgoingBody, content: bytes) -> None:
     # A refusal or an early answer cuts the upload short, and then the reply says why.
-    with body.write() as stream, suppress(Err):
-        for start in range(0, len(content), _WRITE_BYTES):
-            stream.blocking_write_and_flush(content[start : start + _WRITE_BYTES])
-    with suppress(Err):
+    with body.write() as stream:
+        try:
+            for start in range(0, len(content), _WRITE_BYTES):
+                stream.blocking_write_and_flush(content[start : start + _WRITE_BYTES])
+        except Err as error:
+            payload(error)
+    try:
         types.OutgoingBody.finish(body, None)
+    except Err as error:
+        payload(error)
 
 
 def _download(incoming: types.IncomingResponse) -> Response:
@@ -87,8 +94,9 @@ def _download(incoming: types.IncomingResponse) -> Response:
             while True:
                 content += stream.blocking_read(_READ_BYTES)
         except Err as end:
-            if isinstance(end.value, streams.StreamError_LastOperationFailed):
-                code = types.http_error_code(end.value.value)
+            cause = payload(end)
+            if isinstance(cause, streams.StreamError_LastOperationFailed):
+                code = types.http_error_code(cause.value)
                 raise _failure(code or types.ErrorCode_HttpResponseIncomplete()) from None
     return Response(incoming.status(), bytes(content), headers)
 

@@ -1,6 +1,5 @@
 """HTTP requests to the granted origins."""
 
-import json
 import re
 import string
 import time
@@ -8,21 +7,33 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypedDict, Unpack
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
-from . import _host, _json, context
-from ._failure import Failure
+from . import _form, _host, _json, _text, context
+from ._failure import COMMUNICATION, Failure
+from ._form import File
+
+__all__ = ["File", "Options", "Request", "Response", "get", "post", "request"]
 
 _EXCERPT_BYTES = 500
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
+_KEPT_IN_URL = string.punctuation.translate(dict.fromkeys(b'"<>`{}'))
+
+_Upload = File | bytes | str | tuple[str, bytes | str] | tuple[str, bytes | str, str]
 
 
 class Options(TypedDict, total=False):
-    """What a request may carry. `idempotent` sends the call's key as `Idempotency-Key`."""
+    """What a request may carry. `idempotent` sends the call's key as `Idempotency-Key`.
+
+    `query` and `form` may nest, as in `metadata[order]=7`. With `files`, the form is sent as multipart.
+    """
 
     query: Mapping[str, object]
     headers: Mapping[str, str]
     body: str | bytes
     json: object
+    form: Mapping[str, object]
+    files: Mapping[str, _Upload | list[_Upload]]
     idempotent: bool
 
 
@@ -44,25 +55,34 @@ class Response:
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
     _request: str = ""
+    _method: str = "GET"
 
     @property
     def text(self) -> str:
-        """The body as UTF-8, with U+FFFD for bytes that are not."""
-        return self.body.decode(errors="replace")
+        """The body in its declared charset, or else UTF-8, with U+FFFD for bytes that do not fit."""
+        return self._decode(self.body)
 
     def json(self) -> Any:
-        """The body as JSON."""
+        """The body as JSON. If it is not, the failure is permanent for a request that has had its effect."""
         try:
-            return json.loads(self.text)
-        except ValueError as error:
-            raise Failure.communication(500, f"{self._request}: unexpected reply: {error}") from None
+            return _json.loads(self.text)
+        except (ValueError, RecursionError) as error:
+            detail = f"{self._request}: unexpected reply: {error}"
+        has_had_effect = self._is_success() and self._method not in _SAFE_METHODS
+        raise Failure(detail, type=COMMUNICATION, permanent=has_had_effect)
 
     def raise_for_status(self) -> "Response":
         """Passes a 2xx reply on. Any other raises a communication failure that honours `Retry-After`."""
-        if 200 <= self.status < 300:
+        if self._is_success():
             return self
-        detail = f"{self._request} answered {self.status} {self.body[:_EXCERPT_BYTES].decode(errors='replace')}"
+        detail = f"{self._request} answered {self.status} {self._decode(self.body[:_EXCERPT_BYTES])}"
         raise Failure.communication(self.status, detail.rstrip(), self._retry_after())
+
+    def _is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    def _decode(self, content: bytes) -> str:
+        return _text.decode(content, self.headers.get("content-type", ""))
 
     def _retry_after(self) -> float | None:
         value = self.headers.get("retry-after", "").strip()
@@ -86,27 +106,43 @@ def request(method: str, url: str, **options: Unpack[Options]) -> Response:
     """Sends a request and reads the whole reply, whatever its status. An origin that was not granted raises."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"a request has no option `{min(unknown)}`; it has {', '.join(Options.__annotations__)}")
-    url = quote(url.partition("#")[0].strip(), safe=string.punctuation.translate(dict.fromkeys(b'"<>`{}')))
-    given = {name: value for name, value in options.get("query", {}).items() if value is not None}
-    if given:
-        query = {name: str(value).lower() if isinstance(value, bool) else value for name, value in given.items()}
-        url += ("&" if "?" in url else "?") + urlencode(query, doseq=True, quote_via=quote)
-
-    body, headers = options.get("body", b""), {}
-    if "json" in options:
-        body, headers["content-type"] = _json.dumps(options["json"]), "application/json"
-    if options.get("idempotent"):
-        headers["idempotency-key"] = context.current().idempotency_key
-    headers |= {name.lower(): value for name, value in options.get("headers", {}).items()}
-
+    method = method.upper()
+    url = quote(_text.well_formed(url).partition("#")[0].strip(), safe=_KEPT_IN_URL)
     # The query and a password stay out of messages.
-    label = f"{method.upper()} {re.sub('//[^/]*@', '//', url.partition('?')[0], count=1)}"
+    label = f"{method} {re.sub('//[^/]*@', '//', url.partition('?')[0], count=1)}"
     try:
-        response = _host.get().send(
-            Request(method.upper(), url, headers, body.encode() if isinstance(body, str) else body)
-        )
+        response = _host.get().send(_prepare(method, url, options))
     except Failure as failure:
         failure.detail = f"{label}: {failure.detail}"
         failure.args = (failure.detail,)
         raise
-    return replace(response, _request=label)
+    return replace(response, _request=label, _method=method)
+
+
+def _prepare(method: str, url: str, options: Options) -> Request:
+    if query := _form.urlencoded(_form.fields(options.get("query", {}))):
+        url += ("&" if "?" in url else "?") + query
+    headers = {name.lower(): value for name, value in options.get("headers", {}).items()}
+    if options.get("idempotent"):
+        headers.setdefault("idempotency-key", context.current().idempotency_key)
+    content_type, body = _body(options, headers.get("content-type"))
+    if content_type is not None:
+        headers["content-type"] = content_type
+    return Request(method, url, headers, body)
+
+
+def _body(options: Options, content_type: str | None) -> tuple[str | None, bytes]:
+    """Returns the content type to send, given the one that the caller set, and the body."""
+    media_type = (content_type or "").partition(";")[0].strip().lower()
+    is_form = "form" in options or "files" in options
+    if is_form and ("json" in options or "body" in options):
+        raise Failure.validation("`form` and `files` cannot go with `json` or `body`")
+    if not is_form and "json" not in options:
+        return content_type, _form.as_bytes(b"" if options.get("body") is None else options["body"])
+    if not is_form and media_type not in (_form.URLENCODED, _form.MULTIPART):
+        return content_type or "application/json", _json.dumps(options["json"]).encode()
+
+    fields = _form.fields(options.get("form", options.get("json", {}))) + _form.files(options.get("files", {}))
+    if "files" in options or media_type == _form.MULTIPART:
+        return _form.multipart(fields)
+    return content_type or _form.URLENCODED, _form.urlencoded(fields).encode()

@@ -9,8 +9,9 @@ from enum import Enum
 from typing import Any
 from uuid import UUID
 
-from . import _host, _json
+from . import _host, _json, _numbers
 from ._failure import Failure
+from ._text import well_formed
 
 
 class Error(Failure):
@@ -90,7 +91,11 @@ def _value(parameter: object, position: int) -> object:
             return _value(parameter.value, position)
         case int() if not -(2**63) <= parameter < 2**63:
             return Decimal(parameter)
-        case None | int() | float() | str() | bytes() | Decimal() | Json():
+        case float():
+            return _numbers.exact(parameter)
+        case str():
+            return well_formed(parameter)
+        case None | int() | bytes() | Decimal() | Json():
             return parameter
         case bytearray():
             return bytes(parameter)

@@ -4,7 +4,6 @@ with Host(databases={"shop": sqlite3.connect(":memory:")}) as host:
     assert host.run("count", {}) == 0
 """
 
-import json
 import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -39,7 +38,7 @@ class Host:
 
     def run(self, name: str, value: object = None) -> Any:
         """Runs an activity through JSON, with its input checked as in the sandbox."""
-        return json.loads(_activities.run(name, _json.dumps(value)))
+        return _json.loads(_activities.run(name, _json.dumps(value)))
 
     def call(self) -> dict[str, Any]:
         return asdict(self.context)

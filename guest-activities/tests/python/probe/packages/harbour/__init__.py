@@ -1,0 +1,1 @@
+"""A package that the probe imports only inside a function."""
