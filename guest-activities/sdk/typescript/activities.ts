@@ -1,5 +1,5 @@
 import { Failure } from "./failure.ts";
-import { parse, stringify } from "./json.ts";
+import { parse, stringify, writeLike } from "./exact-json.ts";
 
 /** `never` admits a function of any input type. Types are erased, so only an `inputSchema` checks the input. */
 type Body = (input: never) => unknown;
@@ -43,7 +43,10 @@ export function activities(functions: Record<string, Body | Declaration>): Expor
       try {
         const declaration = declarations.get(name);
         if (!declaration) throw Failure.configuration(`this component has no function \`${name}\``);
-        return outputText(await declaration.run(parse(input) as never));
+        const argument = parse(input);
+        const output = await declaration.run(argument as never);
+        writeLike(argument, output);
+        return outputText(output);
       } catch (thrown) {
         // The bindings return an error's `payload` as the failure. Without one they trap.
         throw Object.assign(new Error("the activity failed"), { payload: witFailure(thrown) });
@@ -61,16 +64,33 @@ function outputText(output: unknown): string {
 }
 
 function witFailure(thrown: unknown): object {
-  const failure = thrown instanceof Failure ? thrown : new Failure(describe(thrown));
+  const failure = failureWithin(thrown) ?? new Failure(describe(thrown));
   const waitMs = Math.min(Math.ceil(failure.retryAfterMs ?? 0), Number.MAX_SAFE_INTEGER);
   return {
     type: failure.type,
-    detail: failure.message.toWellFormed(),
+    detail: detail(thrown, failure).toWellFormed(),
     status: failure.status,
     permanent: failure.permanent,
     retryAfterMs: waitMs > 0 ? BigInt(waitMs) : undefined,
     traceback: isError(thrown) ? traceback(thrown).toWellFormed() : undefined,
   };
+}
+
+/** The Failure that was thrown, or that an error holds as its cause or another member, as libraries wrap them. */
+function failureWithin(thrown: unknown): Failure | undefined {
+  const found = new Set([thrown]);
+  for (const each of found) {
+    if (each instanceof Failure) return each;
+    if (!isError(each)) continue;
+    for (const { value } of Object.values(Object.getOwnPropertyDescriptors(each))) found.add(value);
+  }
+  return undefined;
+}
+
+function detail(thrown: unknown, failure: Failure): string {
+  if (thrown === failure) return failure.message;
+  const outer = describe(thrown);
+  return outer.includes(failure.message) ? outer : `${outer}: ${failure.message}`;
 }
 
 /** Unlike `instanceof`, this holds for errors from the bindings' realm. */

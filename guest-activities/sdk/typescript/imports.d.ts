@@ -46,7 +46,21 @@ declare module "windlass:activity/sql@0.1.0" {
   export function rollbackSavepoint(database: string): void;
 }
 
+declare module "wasi:io/poll@0.2.10" {
+  export interface Pollable {
+    block(): void;
+  }
+  /** Waits until one is ready, and returns the indexes of those that are. */
+  export function poll(pollables: Pollable[]): Uint32Array;
+}
+
+declare module "wasi:clocks/monotonic-clock@0.2.10" {
+  import type { Pollable } from "wasi:io/poll@0.2.10";
+  export function subscribeDuration(nanoseconds: bigint): Pollable;
+}
+
 declare module "wasi:http/types@0.2.10" {
+  import type { Pollable } from "wasi:io/poll@0.2.10";
   /** A case of any variant. */
   export interface Case {
     tag: string;
@@ -70,7 +84,7 @@ declare module "wasi:http/types@0.2.10" {
     write(): { blockingWriteAndFlush(contents: Uint8Array): void };
   }
   export interface FutureIncomingResponse {
-    subscribe(): { block(): void };
+    subscribe(): Pollable;
     /** As it is when the reply is ready, the first time. */
     get(): { val: { tag: "ok"; val: IncomingResponse } | { tag: "err"; val: ErrorCode } };
   }

@@ -2,53 +2,60 @@
 
 import { handle } from "wasi:http/outgoing-handler@0.2.10";
 import * as wasi from "wasi:http/types@0.2.10";
+import { free, joined } from "./bytes.ts";
 import { Failure, payloadOf } from "./failure.ts";
+import { close, closing } from "./resources.ts";
 
 /** The most that `blocking-write-and-flush` takes at once. */
 const WRITE_BYTES = 4096;
 const READ_BYTES = BigInt(64 * 1024);
 const METHODS = ["GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS", "PATCH"];
 
+export type Header = [name: string, value: Uint8Array];
+
 export interface Reply {
   status: number;
-  headers: Record<string, string>;
-  body: Uint8Array;
+  headers: Header[];
+  body: Uint8Array<ArrayBuffer>;
 }
 
-export function send(method: string, url: URL, headers: Map<string, string>, content: Uint8Array): Reply {
+/** Sends the request. The names of its headers are in lower case. */
+export function start(method: string, url: URL, headers: Header[], content: Uint8Array): wasi.FutureIncomingResponse {
+  const fields = headers.filter(([name]) => name !== "content-length");
   if (content.length > 0 || ["POST", "PUT", "PATCH"].includes(method)) {
-    headers.set("content-length", String(content.length));
+    fields.push(["content-length", new TextEncoder().encode(String(content.length))]);
   }
-  const request = head(method, url, headers);
+  const request = head(method, url, fields);
   const body = request.body();
-  let reply: wasi.FutureIncomingResponse;
+  let pending: wasi.FutureIncomingResponse;
   try {
-    reply = handle(request, undefined);
+    pending = handle(request, undefined);
   } catch (thrown) {
+    close(body);
     throw failure(payloadOf(thrown) as wasi.ErrorCode);
   }
   upload(body, content);
-  closing(reply.subscribe(), (ready) => ready.block());
-  const outcome = closing(reply, () => reply.get().val);
+  return pending;
+}
+
+/** Waits for the reply, and reads it to its end. */
+export function finish(pending: wasi.FutureIncomingResponse): Reply {
+  closing(pending.subscribe(), (ready) => ready.block());
+  const outcome = closing(pending, () => pending.get().val);
   if (outcome.tag === "err") throw failure(outcome.val);
   return closing(outcome.val, download);
 }
 
-/** The host counts open handles, and a child must be closed before its parent. */
-function closing<Handle extends object, T>(resource: Handle, use: (resource: Handle) => T): T {
-  try {
-    return use(resource);
-  } finally {
-    (resource as Record<symbol, () => void>)[Symbol.dispose ?? Symbol.for("dispose")]();
+function head(method: string, url: URL, headers: Header[]): wasi.OutgoingRequest {
+  if (url.protocol !== "http:" && url.protocol !== "https:") {
+    throw Failure.validation("the URL must start with http:// or https://");
   }
-}
-
-function head(method: string, url: URL, headers: Map<string, string>): wasi.OutgoingRequest {
   const fields = new wasi.Fields();
   for (const [name, value] of headers) {
     try {
-      fields.append(name, new TextEncoder().encode(value));
+      fields.append(name, value);
     } catch (thrown) {
+      close(fields);
       throw Failure.validation(`header \`${name}\` cannot be sent: ${(payloadOf(thrown) as wasi.Case).tag}`);
     }
   }
@@ -59,11 +66,13 @@ function head(method: string, url: URL, headers: Map<string, string>): wasi.Outg
     request.setAuthority(url.host);
     request.setPathWithQuery(url.pathname + url.search);
   } catch {
+    close(request);
     throw Failure.validation("the method or the URL is malformed");
   }
   return request;
 }
 
+/** A refusal or an early answer cuts the upload short, and then the reply says why. */
 function upload(body: wasi.OutgoingBody, content: Uint8Array): void {
   try {
     closing(body.write(), (stream) => {
@@ -71,27 +80,25 @@ function upload(body: wasi.OutgoingBody, content: Uint8Array): void {
         stream.blockingWriteAndFlush(content.subarray(start, start + WRITE_BYTES));
       }
     });
+  } catch (thrown) {
+    const end = payloadOf(thrown) as wasi.Case;
+    if (end.tag !== "closed") close(end.val as object);
+    close(body);
+    return;
+  }
+  try {
     wasi.OutgoingBody.finish(body, undefined);
   } catch (thrown) {
-    // A refusal or an early answer cuts the upload short, and then the reply says why.
     payloadOf(thrown);
   }
 }
 
 function download(response: wasi.IncomingResponse): Reply {
-  const headers = new Map<string, string>();
-  for (const [name, value] of closing(response.headers(), (fields) => fields.entries())) {
-    const [key, text] = [name.toLowerCase(), new TextDecoder().decode(value)];
-    headers.set(key, headers.has(key) ? `${headers.get(key)}, ${text}` : text);
-  }
+  const headers = closing(response.headers(), (fields) => fields.entries());
   const chunks = closing(response.consume(), (body) => closing(body.stream(), readToEnd));
-  const body = new Uint8Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
-  let offset = 0;
-  for (const chunk of chunks) {
-    body.set(chunk, offset);
-    offset += chunk.length;
-  }
-  return { status: response.status(), headers: Object.fromEntries(headers), body };
+  const body = joined(chunks);
+  chunks.forEach(free);
+  return { status: response.status(), headers, body };
 }
 
 function readToEnd(stream: wasi.InputStream): Uint8Array[] {
@@ -101,7 +108,7 @@ function readToEnd(stream: wasi.InputStream): Uint8Array[] {
   } catch (thrown) {
     const end = payloadOf(thrown) as wasi.Case;
     if (end.tag === "closed") return chunks;
-    throw failure(wasi.httpErrorCode(end.val) ?? { tag: "HTTP-response-incomplete" });
+    throw failure(closing(end.val as object, wasi.httpErrorCode) ?? { tag: "HTTP-response-incomplete" });
   }
 }
 

@@ -7,6 +7,11 @@ const refuse = (payload) => {
 };
 const resource = (methods) => ({ ...methods, [Symbol.dispose]() {} });
 
+// Node 20 lacks it.
+ArrayBuffer.prototype.transfer ??= function () {
+  structuredClone(this, { transfer: [this] });
+};
+
 export const current = () => ({ idempotencyKey: "test-key" });
 export const write = () => {};
 export const get = () => undefined;
@@ -29,6 +34,9 @@ export class Fields {
   append = (name, value) => (this.all[name] = Buffer.from(value).toString());
 }
 
+/** Each character of `host.sent.body` stands for a byte. */
+const record = (bytes) => (host.sent.body += Buffer.from(bytes).toString("latin1"));
+
 export class OutgoingRequest {
   constructor(fields) {
     host.sent = { headers: fields.all, body: "" };
@@ -37,7 +45,7 @@ export class OutgoingRequest {
   setScheme = ({ tag }) => (host.sent.url = `${tag}://`);
   setAuthority = (authority) => (host.sent.url += authority);
   setPathWithQuery = (path) => (host.sent.url += path);
-  body = () => ({ write: () => resource({ blockingWriteAndFlush: (bytes) => (host.sent.body += Buffer.from(bytes)) }) });
+  body = () => ({ write: () => resource({ blockingWriteAndFlush: record }) });
 }
 
 export const OutgoingBody = { finish() {} };

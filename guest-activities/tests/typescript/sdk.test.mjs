@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { activities, config, Failure, http, sql } from "../../sdk/typescript/index.ts";
+import { activities, config, Failure, http, json, sql } from "../../sdk/typescript/index.ts";
 import { host } from "./host.mjs";
 
 const run = (body, input = "null") => activities({ body }).run("body", input);
@@ -14,8 +14,40 @@ test("text and 64-bit integers stay intact", async () => {
   assert.equal(types, '["number","bigint"]');
 });
 
+test("a number keeps its digits until it is changed", async () => {
+  const text = '{"a":12345678901234567.89,"b":[0.12345678901234567891,1e400],"c":123456789012345678901234}';
+  assert.equal(await run((input) => input, text), text);
+  const changed = await run((input) => ({ ...input, a: input.a / 2, b: typeof input.b[0] }), text);
+  assert.equal(changed, '{"a":6172839450617284,"b":"number","c":123456789012345678901234}');
+});
+
+test("index keys keep their place among keys that come and go", async () => {
+  const change = (input) => {
+    delete input.inner.gone;
+    input.inner[0] = 0;
+    return input;
+  };
+  const text = '{"inner":{"9":9,"gone":0,"__proto__":1,"3":0.12345678901234567891}}';
+  assert.equal(await run(change, text), '{"inner":{"9":9,"__proto__":1,"3":0.12345678901234567891,"0":0}}');
+});
+
+test("any JSON is written as it was read", () => {
+  let seed = 1;
+  const pick = (choices) => choices[(seed = (seed * 48271) % (2 ** 31 - 1)) % choices.length];
+  const keys = ["1", "0", "20", "_1", "a", '\\"5\\":', "\\\\", "\\\\ud83d", ""];
+  const scalars = ["null", "-0.5", "9007199254740993", "1.00000000000000000001", ...keys.map((key) => `"${key}"`)];
+  const some = (make) => [...new Set([pick(keys), pick(keys), pick(keys)])].map(make).join();
+  const value = (depth) => (depth === 0 ? pick(scalars) : pick([list, object, () => pick(scalars)])(depth - 1));
+  const list = (depth) => `[${some(() => value(depth))}]`;
+  const object = (depth) => `{${some((key) => `"${key}":${value(depth)}`)}}`;
+  for (let round = 0; round < 2000; round++) {
+    const text = object(3);
+    assert.equal(json.stringify(json.parse(text)), text);
+  }
+});
+
 test("output that JSON cannot hold fails for good", async () => {
-  for (const value of [NaN, new Map(), "\ud800", Promise.resolve()]) {
+  for (const value of [NaN, new Map(), Promise.resolve()]) {
     assert.equal((await failureOf(() => ({ value }))).permanent, true);
   }
   assert.equal(await run(() => {}), "null");
@@ -35,6 +67,12 @@ test("a Failure keeps its fields", async () => {
   const failure = await failureOf(() => Promise.reject(new Failure("busy", options)));
   assert.deepEqual([failure.type, failure.detail, failure.status, failure.retryAfterMs], ["urn:busy", "busy", 429, 2n]);
   assert.equal((await failureOf(() => config.secret("key"))).status, 403);
+});
+
+test("an error takes after a Failure that it holds", async () => {
+  const inner = new TypeError("fetch failed", { cause: Failure.authorization("denied") });
+  const failure = await failureOf(() => Promise.reject(Object.assign(new Error("no connection"), { inner })));
+  assert.deepEqual([failure.detail, failure.status, failure.permanent], ["Error: no connection: denied", 403, true]);
 });
 
 test("a declaration is described", () => {
@@ -77,6 +115,49 @@ test("a request is escaped and keyed, and its reply read whole", () => {
     headers: { "content-type": "application/json", "idempotency-key": "test-key", "content-length": "3" },
     body: "[1]",
   });
+});
+
+test("a query and a form are flattened alike", () => {
+  host.reply = { status: 200 };
+  const values = { metadata: { order: 7n }, tag: ["a", null], items: [{ at: new Date(0) }], half: "\ud83d" };
+  http.post("https://a.example/", { query: values, form: values });
+  const expected = "metadata[order]=7&tag=a&items[0][at]=1970-01-01T00:00:00.000Z&half=\ufffd";
+  assert.equal(decodeURIComponent(host.sent.url), `HTTPS://a.example/?${expected}`);
+  assert.equal(decodeURIComponent(host.sent.body), expected);
+  assert.equal(host.sent.headers["content-type"], "application/x-www-form-urlencoded");
+});
+
+test("bytes go out intact, and stay the caller's", () => {
+  host.reply = { status: 200 };
+  const bytes = Uint8Array.of(0, 255, 13);
+  const bodyOf = (options) => http.post("https://a.example/", options) && host.sent.body;
+  assert.equal(bodyOf({ body: bytes }), "\0\xff\r");
+  assert.equal(bodyOf({ body: bytes.buffer }), "\0\xff\r");
+  assert.equal(bodyOf({ form: { raw: bytes } }), "raw=%00%FF%0D");
+  assert.ok(bodyOf({ files: { scan: { name: "a", content: bytes } } }).includes("stream\r\n\r\n\0\xff\r\r\n--"));
+  assert.equal(bytes.length, 3);
+});
+
+test("what has no form is refused", () => {
+  for (const [options, message] of [
+    [{ query: { a: { b: new Map() } } }, /a Map as field `a\[b\]`/],
+    [{ body: { a: 1 } }, /must be text or bytes/],
+    [{ form: {}, json: {} }, /cannot go with/],
+    [{ files: { a: Uint8Array.of(1) } }, /file `a` needs/],
+    [{ files: { a: { name: "a", content: "", contentType: "a\r\nb: c" } } }, /content type of file `a`/],
+  ]) {
+    assert.throws(() => http.post("https://a.example/", options), { message, permanent: true });
+  }
+});
+
+test("a reply's bytes are the same before and after its text is read", () => {
+  for (const bytes of [[0xc3, 0xbc], [0xef, 0xbb, 0xbf, 0x61], [0xff]]) {
+    host.reply = { status: 200, body: bytes };
+    const [early, late] = [http.get("https://a.example/"), http.get("https://a.example/")];
+    const kept = early.body;
+    assert.equal(early.text(), late.text());
+    assert.deepEqual([[...kept], [...late.body]], [bytes, bytes]);
+  }
 });
 
 test("only a hopeless reply is permanent", async () => {

@@ -1,0 +1,114 @@
+/** JSON that keeps what JavaScript would change in passing it on: long numbers, and the order of keys such as "7". */
+
+/** The source text access of ES2026, which TypeScript's library does not declare yet. */
+const exact = JSON as unknown as {
+  parse(
+    text: string,
+    reviver: (this: Members, key: string, value: unknown, context: { source: string }) => unknown,
+  ): unknown;
+  rawJSON(text: string): unknown;
+};
+
+type Members = Record<string, unknown>;
+
+/** For the objects and arrays that need it: the digits of members, and the order of keys, as they were written. */
+const digitsByKey = new WeakMap<object, Map<string, string>>();
+const keyOrders = new WeakMap<object, string[]>();
+
+/** A double gives any other number back as it was. */
+const LONG_NUMBER = /[\d.]{16}|\d[eE][+-]?\d{3}/;
+const INDEX_KEY = /"\d+"\s*:/;
+const STRING_OR_KEY = /"([^"\\]*(?:\\.[^"\\]*)*)"(\s*:)?/g;
+/** Put before each key while it is parsed, so that none looks like an index. */
+const KEY_PREFIX = "_";
+
+/** Like `JSON.parse`, but an integer that a number cannot hold exactly becomes a BigInt. */
+export function parse(text: string): unknown {
+  const plain: unknown = JSON.parse(text);
+  const hasIndexKeys = INDEX_KEY.test(text);
+  // A reviver is slow, and most text needs none.
+  if (!hasIndexKeys && !LONG_NUMBER.test(text)) return plain;
+
+  const prefixed = (whole: string, key: string, colon?: string) => (colon ? `"${KEY_PREFIX}${key}":` : whole);
+  return exact.parse(hasIndexKeys ? text.replace(STRING_OR_KEY, prefixed) : text, function (key, value, { source }) {
+    if (typeof value === "number") return number(this, key, value, source);
+    return hasIndexKeys && isObject(value) ? withoutPrefixes(value) : value;
+  });
+}
+
+function number(holder: Members, key: string, value: number, source: string): number | bigint {
+  if (/^-?\d+$/.test(source)) return Number.isSafeInteger(value) ? value : BigInt(source);
+  if (significant(String(value)) !== significant(source)) {
+    digitsByKey.set(holder, (digitsByKey.get(holder) ?? new Map<string, string>()).set(key, source));
+  }
+  return value;
+}
+
+function significant(digits: string): string {
+  return digits.replace(/e.*|[-.]/gi, "").replace(/^0+|0+$/g, "");
+}
+
+function withoutPrefixes(prefixed: Members): Members {
+  const unprefixed = <T>([key, value]: [string, T]): [string, T] => [key.slice(KEY_PREFIX.length), value];
+  const entries = Object.entries(prefixed).map(unprefixed);
+  const members: Members = Object.fromEntries(entries);
+  const order = entries.map(([key]) => key);
+  if (Object.keys(members).some((key, at) => key !== order[at])) keyOrders.set(members, order);
+  const digits = digitsByKey.get(prefixed);
+  if (digits) digitsByKey.set(members, new Map(Array.from(digits, unprefixed)));
+  return members;
+}
+
+/** Lets a copy such as `{ ...original, more }` be written as the original was. */
+export function writeLike(original: unknown, copy: unknown): void {
+  if (!isObject(original) || !isObject(copy) || digitsByKey.has(copy) || keyOrders.has(copy)) return;
+  const digits = digitsByKey.get(original);
+  if (digits) digitsByKey.set(copy, digits);
+  const order = keyOrders.get(original);
+  if (order) keyOrders.set(copy, order);
+}
+
+function isObject(value: unknown): value is Members {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** The digits that `parse` read for a member, if a number cannot hold them and the member has not changed. */
+export function digitsOf(holder: object, key: string): string | undefined {
+  const digits = digitsByKey.get(holder)?.get(key);
+  return digits !== undefined && Number(digits) === (holder as Members)[key] ? digits : undefined;
+}
+
+/** Like `JSON.stringify`, but it writes BigInts and bytes, and throws for what would silently lose its value. */
+export function stringify(value: unknown): string {
+  const text = JSON.stringify(value ?? null, replacer);
+  // Only a lone surrogate is written as such an escape. UTF-8 cannot hold one.
+  return text.includes("\\ud") ? text.replace(/(\\\\)|\\ud[0-9a-f]{3}/g, (_, kept?: string) => kept ?? "\ufffd") : text;
+}
+
+function replacer(this: Members, key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return exact.rawJSON(value.toString());
+  const digits = typeof value === "number" && digitsOf(this, key);
+  if (digits) return exact.rawJSON(digits);
+  if (value instanceof Uint8Array) {
+    return { base64: btoa(Array.from(value, (byte) => String.fromCharCode(byte)).join("")) };
+  }
+  const lost = lostAs(value);
+  if (lost) throw new TypeError(`JSON cannot hold ${lost}${key && ` (in \`${key}\`)`}`);
+  const order = keyOrders.get(value as object);
+  return order ? inOrder(value as Members, order) : value;
+}
+
+/** Only a proxy can list index keys out of their numeric order. */
+function inOrder(members: Members, order: string[]): Members {
+  const remaining = order.filter((key) => Object.hasOwn(members, key));
+  const proxy = new Proxy(members, { ownKeys: () => Array.from(new Set([...remaining, ...Reflect.ownKeys(members)])) });
+  writeLike(members, proxy);
+  return proxy;
+}
+
+function lostAs(value: unknown): string | undefined {
+  if (typeof value === "number") return Number.isFinite(value) ? undefined : String(value);
+  if (typeof value === "function") return "a function";
+  if (value instanceof Map || value instanceof Set || value instanceof Promise) return `a ${value.constructor.name}`;
+  return undefined;
+}
