@@ -2,33 +2,7 @@
 #include "internal.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <strings.h>
-
-#define UNRESERVED "-._~"
-
-/* Percent-encodes all but ASCII letters, digits and the punctuation in `kept`. */
-static void write_escaped(windlass_call *buffer, windlass_text text, const char *kept) {
-    for (size_t index = 0; index < text.length; index++) {
-        unsigned char byte = (unsigned char)text.start[index];
-        char piece[sizeof "%00"] = {(char)byte};
-        bool is_kept = byte < 0x80 && (isalnum(byte) || is_one_of((char)byte, kept));
-        if (!is_kept) snprintf(piece, sizeof piece, "%%%02X", byte);
-        windlass_write(buffer, text_of(piece));
-    }
-}
-
-const char *windlass_url_escape(windlass_call *call, const char *text) {
-    if (!text || !*text || !strcmp(text, ".") || !strcmp(text, "..")) {
-        windlass_failure refusal = {.type = WINDLASS_VALIDATION, .status = 400, .permanent = true,
-                                    .detail = "a segment of a URL's path cannot be empty, `.` or `..`"};
-        if (!call->failed) windlass_fail(call, refusal);
-        return "";
-    }
-    windlass_call buffer = {0};
-    write_escaped(&buffer, text_of(text), UNRESERVED);
-    return take_output(call, &buffer).start;
-}
 
 #ifdef __wasm__
 
@@ -111,10 +85,6 @@ static bool refuse(windlass_call *call, const char *type, uint16_t status, const
     return false;
 }
 
-static bool malformed(windlass_call *call, const char *detail) {
-    return refuse(call, WINDLASS_VALIDATION, 400, detail);
-}
-
 static bool broken(windlass_call *call, uint16_t status, const char *detail) {
     windlass_fail(call, communication_failure(status, detail));
     return false;
@@ -155,21 +125,14 @@ static const char *full_url(windlass_call *call, windlass_request request) {
     while (length && is_one_of(url[length - 1], " \t\r\n")) length--;
 
     windlass_call buffer = {0};
-    write_escaped(&buffer, (windlass_text){url, length}, UNRESERVED ":/?[]@!$&'()*+,;=%");
-    bool has_query = memchr(url, '?', length);
-    for (const windlass_pair *pair = request.query; pair && pair->name; pair++) {
-        if (!pair->value) continue;
-        windlass_write(&buffer, text_of(has_query ? "&" : "?"));
-        write_escaped(&buffer, text_of(pair->name), UNRESERVED);
-        windlass_write(&buffer, text_of("="));
-        write_escaped(&buffer, text_of(pair->value), UNRESERVED);
-        has_query = true;
-    }
+    windlass_write_escaped(&buffer, (windlass_text){url, length}, UNRESERVED ":/?[]@!$&'()*+,;=%");
+    windlass_write_pairs(&buffer, request.query, memchr(url, '?', length) ? "&" : "?");
     return take_output(call, &buffer).start;
 }
 
 static const char *method_of(windlass_call *call, windlass_request request) {
-    char *method = copy(call, text_of(request.method ? request.method : request.body.start ? "POST" : "GET"));
+    bool has_body = request.json || request.body.start || request.form || request.files;
+    char *method = copy(call, utf8_of(call, request.method ? request.method : has_body ? "POST" : "GET"));
     for (char *letter = method; *letter; letter++) *letter = (char)toupper((unsigned char)*letter);
     return method;
 }
@@ -178,9 +141,10 @@ static bool set_headers(windlass_call *call, wit_handle fields, const windlass_p
     static const char *const REASONS[] = {"invalid syntax", "forbidden", "immutable"};
     for (; headers && headers->name; headers++) {
         if (!headers->value) continue;
+        windlass_text name = utf8_of(call, headers->name);
         windlass_text value = text_of(headers->value);
         wit_field_set result;
-        wit_set_field(fields, headers->name, strlen(headers->name), &value, 1, &result);
+        wit_set_field(fields, name.start, name.length, &value, 1, &result);
         if (!result.failed) continue;
         return malformed(call, windlass_format(call, "header `%s` cannot be sent: %s", headers->name,
                                                REASONS[result.reason]));
@@ -188,15 +152,14 @@ static bool set_headers(windlass_call *call, wit_handle fields, const windlass_p
     return true;
 }
 
-static bool set_all_headers(windlass_call *call, wit_handle fields, windlass_request request) {
+static bool set_all_headers(windlass_call *call, wit_handle fields, windlass_request request, windlass_body body) {
     const char *method = request.method;
-    bool sized = request.body.length || !strcmp(method, "POST") || !strcmp(method, "PUT") || !strcmp(method, "PATCH");
-    const char *length = sized ? windlass_format(call, "%zu", request.body.length) : NULL;
-    const char *type = request.json ? "application/json" : NULL;
+    bool sized = body.bytes.length || !strcmp(method, "POST") || !strcmp(method, "PUT") || !strcmp(method, "PATCH");
+    const char *length = sized ? windlass_format(call, "%zu", body.bytes.length) : NULL;
     const char *key = request.idempotent ? windlass_current(call).idempotency_key : NULL;
-    return set_headers(call, fields, WINDLASS_PAIRS({"content-type", type}, {"idempotency-key", key})) &&
+    return set_headers(call, fields, WINDLASS_PAIRS({"idempotency-key", key})) &&
            set_headers(call, fields, request.headers) &&
-           set_headers(call, fields, WINDLASS_PAIRS({"content-length", length}));
+           set_headers(call, fields, WINDLASS_PAIRS({"content-type", body.content_type}, {"content-length", length}));
 }
 
 static bool set_target(windlass_call *call, wit_handle outgoing, const char *method, const char *url) {
@@ -283,9 +246,12 @@ static bool read_body(windlass_call *call, wit_handle incoming, windlass_text *b
     return cause.some ? fail_with(call, cause.error) : broken(call, 500, "response incomplete");
 }
 
-static bool exchange(windlass_call *call, windlass_request request, windlass_response *response) {
+/* Sends the request. If it returns true, `future` gives the response. */
+static bool start(windlass_call *call, windlass_request request, wit_handle *future) {
+    windlass_body content;
+    if (!windlass_encode_body(call, request, &content)) return false;
     wit_handle fields = wit_new_fields();
-    if (!set_all_headers(call, fields, request)) {
+    if (!set_all_headers(call, fields, request, content)) {
         wit_drop_fields(fields);
         return false;
     }
@@ -301,11 +267,26 @@ static bool exchange(windlass_call *call, windlass_request request, windlass_res
         wit_drop_request_body(body);
         return fail_with(call, started.error);
     }
-    upload(body, request.body);
+    upload(body, content.bytes);
+    *future = started.handle;
+    return true;
+}
 
-    wit_sent answered = await_response(started.handle);
+static bool is_safe(const char *method) {
+    return !strcmp(method, "GET") || !strcmp(method, "HEAD") || !strcmp(method, "OPTIONS") || !strcmp(method, "TRACE");
+}
+
+static bool exchange(windlass_call *call, windlass_request request, windlass_response *response) {
+    windlass_mark before_body = windlass_mark_memory(call);
+    wit_handle future = 0;
+    bool is_started = start(call, request, &future);
+    windlass_rewind(call, before_body);
+    if (!is_started) return false;
+
+    wit_sent answered = await_response(future);
     if (answered.failed) return fail_with(call, answered.error);
     response->status = (uint16_t)wit_status(answered.handle);
+    response->has_had_effect = response->status / 100 == 2 && !is_safe(request.method);
     response->headers = read_headers(call, answered.handle);
     bool whole = read_body(call, answered.handle, &response->body);
     wit_drop_response(answered.handle);
@@ -323,7 +304,6 @@ static const char *label_of(windlass_call *call, windlass_request request) {
 
 const windlass_response *windlass_http_send(windlass_call *call, windlass_request request) {
     if (call->failed) return NULL;
-    if (request.json) request.body = text_of(request.json);
     request.method = method_of(call, request);
     request.url = full_url(call, request);
 

@@ -2,6 +2,8 @@
 #define _GNU_SOURCE /* For strptime and timegm. */
 #include "internal.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <strings.h>
 #include <time.h>
 
@@ -11,35 +13,68 @@
 #define JSON_DEPTH 128
 #define DIGITS "0123456789"
 
-/* UTF-8 */
+/* Text */
 
-/* The length of the character at `at`; 0 for a NUL, or for bytes that are not UTF-8. */
-static size_t character_length(const char *at, const char *end) {
-    unsigned char first = (unsigned char)*at;
-    if (first < 0x80) return first != 0;
-    size_t length = first >= 0xF0 ? 4 : first >= 0xE0 ? 3 : 2;
-    if (first < 0xC0 || first > 0xF4 || (size_t)(end - at) < length) return 0;
-    uint32_t point = first & 0x7F >> length;
-    for (size_t index = 1; index < length; index++) {
-        if ((at[index] & 0xC0) != 0x80) return 0;
-        point = point << 6 | (at[index] & 0x3F);
+/* The charset of a byte order mark, which is taken off. Without one, it is the declared charset, or NULL. */
+static const char *take_charset(windlass_call *call, const windlass_response *response, windlass_text *bytes) {
+    static const windlass_pair MARKS[] = {
+        {"UTF-8", "\xEF\xBB\xBF"}, {"UTF-16BE", "\xFE\xFF"}, {"UTF-16LE", "\xFF\xFE"}, {NULL, NULL}};
+    for (const windlass_pair *mark = MARKS; mark->name; mark++) {
+        size_t length = strlen(mark->value);
+        if (bytes->length < length || memcmp(bytes->start, mark->value, length)) continue;
+        *bytes = (windlass_text){bytes->start + length, bytes->length - length};
+        return mark->name;
     }
-    bool is_shortest = point >= (uint32_t[]){0x80, 0x800, 0x10000}[length - 2];
-    return is_shortest && point <= 0x10FFFF && (point < 0xD800 || point > 0xDFFF) ? length : 0;
+    const char *at = windlass_http_header(response, "content-type");
+    while (at && (at = strchr(at, ';'))) {
+        at += 1 + strspn(at + 1, " \t");
+        if (strncasecmp(at, "charset=", strlen("charset="))) continue;
+        at += strlen("charset=");
+        at += *at == '"';
+        return copy(call, (windlass_text){at, strcspn(at, "\"; \t")});
+    }
+    return NULL;
 }
 
-const char *windlass_mend_utf8(windlass_call *call, windlass_text bytes) {
+static windlass_text converted(windlass_call *call, iconv_t converter, size_t unit_bytes, windlass_text bytes) {
     windlass_call buffer = {0};
-    for (const char *at = bytes.start, *end = at + bytes.length; at < end;) {
-        size_t length = character_length(at, end);
-        windlass_write(&buffer, length ? (windlass_text){at, length} : text_of("\xEF\xBF\xBD"));
-        at += length ? length : 1;
+    char *in = (char *)bytes.start;
+    for (size_t left = bytes.length; left;) {
+        char piece[1024];
+        char *out = piece;
+        size_t room = sizeof piece;
+        bool is_stuck = iconv(converter, &in, &left, &out, &room) == (size_t)-1 && errno != E2BIG;
+        windlass_write(&buffer, (windlass_text){piece, sizeof piece - room});
+        if (!is_stuck) continue;
+        windlass_write(&buffer, text_of(REPLACEMENT));
+        size_t skipped = left < unit_bytes ? left : unit_bytes;
+        in += skipped;
+        left -= skipped;
     }
-    return take_output(call, &buffer).start;
+    return take_output(call, &buffer);
+}
+
+/* Converts the body, or its start, to UTF-8. Bytes in no known charset stay as they are. */
+static windlass_text decoded(windlass_call *call, const windlass_response *response, windlass_text bytes) {
+    const char *charset = take_charset(call, response, &bytes);
+    if (!charset || !strcasecmp(charset, "UTF-8")) return bytes;
+    iconv_t converter = iconv_open("UTF-8", charset);
+    if (converter == (iconv_t)-1) return bytes;
+    size_t unit_bytes = strncasecmp(charset, "UTF-16", strlen("UTF-16")) ? 1 : 2;
+    windlass_text text = converted(call, converter, unit_bytes, bytes);
+    iconv_close(converter);
+    return text;
+}
+
+static const char *text_in(windlass_call *call, const windlass_response *response, windlass_text bytes) {
+    windlass_call scratch = {0};
+    const char *text = windlass_mend_utf8(call, decoded(&scratch, response, bytes));
+    windlass_release(&scratch);
+    return text;
 }
 
 const char *windlass_http_text(windlass_call *call, const windlass_response *response) {
-    return windlass_mend_utf8(call, response->body);
+    return text_in(call, response, response->body);
 }
 
 /* JSON. Each function returns the place after what it skips, or NULL if that is malformed. The body's NUL stops it. */
@@ -64,7 +99,7 @@ static const char *skip_string(const char *at, const char *end) {
     if (*at++ != '"') return NULL;
     while (*at != '"') {
         size_t length = 0;
-        if (*at != '\\') length = (unsigned char)*at < ' ' ? 0 : character_length(at, end);
+        if (*at != '\\') length = (unsigned char)*at < ' ' ? 0 : windlass_character_length(at, end);
         else if (is_one_of(at[1], "\"\\/bfnrt")) length = 2;
         else if (at[1] == 'u' && strspn(at + 2, DIGITS "abcdefABCDEF") >= 4) length = 6;
         if (!length) return NULL;
@@ -94,11 +129,17 @@ static const char *skip_value(const char *at, const char *end, int depth) {
 
 windlass_text windlass_http_json(windlass_call *call, const windlass_response *response) {
     if (!response) return ABSENT;
-    const char *start = skip_space(response->body.start), *end = response->body.start + response->body.length;
+    windlass_text text = decoded(call, response, response->body);
+    const char *start = skip_space(text.start);
+    const char *end = text.start + text.length;
     const char *after = skip_value(start, end, 0);
-    if (after && skip_space(after) == end) return (windlass_text){start, (size_t)(after - start)};
+    if (after && skip_space(after) == end) {
+        return windlass_mend_json(call, (windlass_text){start, (size_t)(after - start)});
+    }
     const char *detail = windlass_format(call, "%s: unexpected reply: it is not JSON", response->request);
-    windlass_fail(call, communication_failure(500, detail));
+    windlass_failure failure = communication_failure(500, detail);
+    failure.permanent = response->has_had_effect;
+    windlass_fail(call, failure);
     return ABSENT;
 }
 
@@ -131,7 +172,7 @@ bool windlass_http_check(windlass_call *call, const windlass_response *response)
     if (excerpt.length > EXCERPT_BYTES) excerpt.length = EXCERPT_BYTES;
     while (excerpt.length && is_one_of(excerpt.start[excerpt.length - 1], " \t\r\n")) excerpt.length--;
     const char *detail = windlass_format(call, "%s answered %d%s%s", response->request, response->status,
-                                         excerpt.length ? " " : "", windlass_mend_utf8(call, excerpt));
+                                         excerpt.length ? " " : "", text_in(call, response, excerpt));
     windlass_failure failure = communication_failure(response->status, detail);
     failure.retry_after_ms = retry_after_ms(response);
     windlass_fail(call, failure);

@@ -188,11 +188,37 @@ static const windlass_rows *adopt_rows(windlass_call *call, wit_rows found) {
     return rows;
 }
 
+/* A statement's arguments as the host takes them. They last until `scratch` is released. */
+typedef struct {
+    windlass_call scratch;
+    windlass_text database, statement;
+    windlass_value *values;
+} arguments;
+
+static arguments as_text(const char *database, const char *statement, const windlass_value *values, size_t count) {
+    arguments it = {.values = NULL};
+    it.database = utf8_of(&it.scratch, database);
+    it.statement = utf8_of(&it.scratch, statement);
+    it.values = windlass_allocate(&it.scratch, count * sizeof *values);
+    for (size_t index = 0; index < count; index++) {
+        windlass_value value = values[index];
+        bool is_text = value.type == WINDLASS_TEXT || value.type == WINDLASS_DECIMAL;
+        if (is_text) value.text = windlass_as_utf8(&it.scratch, value.text);
+        if (value.type == WINDLASS_JSON) value.text = windlass_mend_json(&it.scratch, value.text);
+        it.values[index] = value;
+    }
+    return it;
+}
+
+#define STATEMENT_OF(it) it.database.start, it.database.length, it.statement.start, it.statement.length
+
 const windlass_rows *windlass_sql_query(windlass_call *call, const char *database, const char *statement,
                                         windlass_parameters parameters) {
     if (call->failed) return NULL;
     wit_queried result;
-    wit_query(database, strlen(database), statement, strlen(statement), parameters.values, parameters.count, &result);
+    arguments given = as_text(database, statement, parameters.values, parameters.count);
+    wit_query(STATEMENT_OF(given), given.values, parameters.count, &result);
+    windlass_release(&given.scratch);
     if (!result.failed) return adopt_rows(call, result.rows);
     fail_with(call, result.error);
     return NULL;
@@ -208,7 +234,9 @@ int64_t windlass_sql_execute(windlass_call *call, const char *database, const ch
                              windlass_parameters parameters) {
     if (call->failed) return -1;
     wit_changed result;
-    wit_execute(database, strlen(database), statement, strlen(statement), parameters.values, parameters.count, &result);
+    arguments given = as_text(database, statement, parameters.values, parameters.count);
+    wit_execute(STATEMENT_OF(given), given.values, parameters.count, &result);
+    windlass_release(&given.scratch);
     return rows_changed(call, result);
 }
 
@@ -216,18 +244,21 @@ int64_t windlass_sql_batch(windlass_call *call, const char *database, const char
                            const windlass_value *values, size_t values_per_run, size_t runs) {
     if (call->failed) return -1;
     if (runs > SIZE_MAX / sizeof(windlass_parameters)) abort();
-    windlass_parameters *rows = windlass_allocate(call, runs * sizeof *rows);
+    arguments given = as_text(database, statement, values, runs * values_per_run);
+    windlass_parameters *rows = windlass_allocate(&given.scratch, runs * sizeof *rows);
     for (size_t run = 0; run < runs; run++) {
-        rows[run] = (windlass_parameters){values + run * values_per_run, values_per_run};
+        rows[run] = (windlass_parameters){given.values + run * values_per_run, values_per_run};
     }
     wit_changed result;
-    wit_batch(database, strlen(database), statement, strlen(statement), rows, runs, &result);
+    wit_batch(STATEMENT_OF(given), rows, runs, &result);
+    windlass_release(&given.scratch);
     return rows_changed(call, result);
 }
 
 static bool succeeds(windlass_call *call, const char *database, void (*step)(const char *, size_t, wit_done *)) {
     wit_done result;
-    step(database, strlen(database), &result);
+    windlass_text name = utf8_of(call, database);
+    step(name.start, name.length, &result);
     if (result.failed) fail_with(call, result.error);
     return !result.failed;
 }

@@ -7,7 +7,8 @@
  *
  *     WINDLASS_EXPORT({.name = "greet", .run = greet});
  *
- * Everything that the SDK returns is freed when the call ends.
+ * Everything that the SDK returns is freed when the call ends, or sooner by `windlass_rewind`. In text that goes to
+ * the host, each byte that is not UTF-8 becomes U+FFFD.
  */
 #ifndef WINDLASS_H
 #define WINDLASS_H
@@ -84,7 +85,7 @@ void windlass_recover(windlass_call *call);
 windlass_text windlass_json_field(windlass_text object, const char *name);
 /* The array's item after `previous`, or its first if `previous` is absent; absent at the end. */
 windlass_text windlass_json_next(windlass_text array, windlass_text previous);
-/* A string's text; NULL if the value is not a string, or holds a NUL. */
+/* A string's text; NULL if the value is not a string, or holds a NUL. Half a surrogate pair becomes U+FFFD. */
 const char *windlass_json_string(windlass_call *call, windlass_text value);
 /* Each returns false if the value is not of that type or does not fit. */
 bool windlass_json_int64(windlass_text value, int64_t *result);
@@ -98,6 +99,16 @@ void *windlass_allocate(windlass_call *call, size_t bytes);
 char *windlass_format(windlass_call *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* UTF-8 as a JSON string, with its quotes and escapes, for use in `windlass_format`. */
 const char *windlass_json_quote(windlass_call *call, const char *text);
+/* A loop over many requests or statements frees each round's memory, since C cannot tell when it is unused:
+ *
+ *     windlass_mark mark = windlass_mark_memory(call);
+ *     ...
+ *     windlass_rewind(call, mark);
+ */
+typedef struct { struct windlass_block *newest; } windlass_mark;
+windlass_mark windlass_mark_memory(windlass_call *call);
+/* Frees all that the SDK has returned since the mark, and ends later marks. The output and a failure stay. */
+void windlass_rewind(windlass_call *call, windlass_mark mark);
 /* Frees the call's memory. The SDK does this; a native test does it itself. */
 void windlass_release(windlass_call *call);
 
@@ -222,6 +233,16 @@ typedef struct {
 /* A list of pairs ends at one without a name. In a request, a pair without a value is left out. */
 #define WINDLASS_PAIRS(...) ((const windlass_pair[]){__VA_ARGS__, {NULL, NULL}})
 
+/* A file in a multipart body. A list of them ends at one without a field. */
+typedef struct {
+    const char *field;
+    const char *name;         /* By default, the field's. */
+    const char *content_type; /* By default, application/octet-stream. */
+    windlass_text content;    /* Any bytes. */
+} windlass_file;
+
+#define WINDLASS_FILES(...) ((const windlass_file[]){__VA_ARGS__, {.field = NULL}})
+
 /* Only `url` is required. */
 typedef struct {
     const char *method;           /* By default GET, or POST if there is a body. */
@@ -232,6 +253,8 @@ typedef struct {
     windlass_text body;           /* A body of any bytes, if there is no `json`. */
     bool idempotent;              /* Send the call's key as `Idempotency-Key`. */
     bool any_status;              /* Return a response that is not 2xx instead of failing the call. */
+    const windlass_pair *form;    /* A body of form fields, in place of `json` or `body`. */
+    const windlass_file *files;   /* With these, the form is sent as multipart. */
 } windlass_request;
 
 typedef struct {
@@ -239,6 +262,7 @@ typedef struct {
     const windlass_pair *headers; /* With their names in lower case. */
     windlass_text body;           /* Any bytes, followed by a NUL. */
     const char *request;          /* The method and the URL without its query, for messages. */
+    bool has_had_effect;          /* The status is 2xx, and the method is not GET, HEAD, OPTIONS or TRACE. */
 } windlass_response;
 
 /* Sends a request and reads the whole response. Returns it, or NULL. */
@@ -247,9 +271,10 @@ const windlass_response *windlass_http_send(windlass_call *call, windlass_reques
 bool windlass_http_check(windlass_call *call, const windlass_response *response);
 /* The first header of this name, or NULL. */
 const char *windlass_http_header(const windlass_response *response, const char *name);
-/* The body as UTF-8, with U+FFFD for a NUL and for each byte that is not UTF-8. */
+/* The body as UTF-8, from its declared charset, with U+FFFD for a NUL and for each byte that does not fit. */
 const char *windlass_http_text(windlass_call *call, const windlass_response *response);
-/* The body as well-formed JSON. If it is not, this fails the call and is absent. A NULL response is absent too. */
+/* The body as well-formed JSON. If it is not, this is absent and fails the call, for good if the request has had its
+ * effect. A NULL response is absent too. */
 windlass_text windlass_http_json(windlass_call *call, const windlass_response *response);
 /* Percent-encodes text for use as one segment of a URL's path. It fails the call for NULL, "", "." and "..". */
 const char *windlass_url_escape(windlass_call *call, const char *text);

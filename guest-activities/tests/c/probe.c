@@ -1,5 +1,6 @@
-/* A component that uses the C SDK's SQL and HTTP, for the system tests. */
+/* A component that uses the C SDK, for the system tests. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "windlass.h"
@@ -108,13 +109,79 @@ static void repeat(windlass_call *call) {
     int64_t times = 0, successes = 0;
     windlass_json_int64(windlass_json_field(call->input, "times"), &times);
     while (times--) {
-        successes += windlass_http_send(call, request_of(call)) != NULL;
+        windlass_mark mark = windlass_mark_memory(call);
+        const windlass_response *response = windlass_http_send(call, request_of(call));
+        successes += response && windlass_http_text(call, response);
         windlass_recover(call);
+        windlass_rewind(call, mark);
     }
     windlass_writef(call, "%" PRId64, successes);
+}
+
+static void echo(windlass_call *call) {
+    windlass_write(call, call->input);
+}
+
+static void text(windlass_call *call) {
+    const windlass_response *response = windlass_http_send(call, request_of(call));
+    if (response) windlass_write_string(call, windlass_http_text(call, response));
+}
+
+static void json(windlass_call *call) {
+    windlass_write(call, windlass_http_json(call, windlass_http_send(call, request_of(call))));
+}
+
+static void write_status(windlass_call *call, windlass_request request) {
+    request.url = string_field(call, "url");
+    const windlass_response *response = windlass_http_send(call, request);
+    if (response) windlass_writef(call, "%d", response->status);
+}
+
+static void submit(windlass_call *call) {
+    windlass_text fields = windlass_json_field(call->input, "fields");
+    write_status(call, (windlass_request){.json = windlass_format(call, "%.*s", (int)fields.length, fields.start),
+                                          .headers = WINDLASS_PAIRS({"Content-Type", string_field(call, "type")})});
+}
+
+static void post_form(windlass_call *call) {
+    const windlass_pair *form = WINDLASS_PAIRS({"metadata[order]", "7"}, {"none", NULL}, {"a", "ü&"});
+    write_status(call, (windlass_request){.form = form});
+}
+
+static void upload(windlass_call *call) {
+    const windlass_file *files = WINDLASS_FILES({"scan", "a\"b.bin", "image/png", {"\0\xFF\r\n", 4}});
+    write_status(call, (windlass_request){.form = WINDLASS_PAIRS({"note", "grüß"}), .files = files});
+}
+
+/* What half a surrogate pair is to the other languages. */
+#define NOT_UTF8 "a\xFF" "b"
+
+static void halves(windlass_call *call) {
+    windlass_log(WINDLASS_INFO, NOT_UTF8);
+    windlass_config(call, NOT_UTF8);
+    const windlass_rows *rows =
+        windlass_sql_query(call, "shop", "SELECT $1 -- " NOT_UTF8, WINDLASS_BIND(windlass_sql_text(NOT_UTF8)));
+    if (!rows) return;
+    windlass_writef(call, "{\"" NOT_UTF8 "\": \"a\\ud83db\", \"stored\": \"%s\"}", rows->cells[0][0].text.start);
+}
+
+static void fail_half(windlass_call *call) {
+    windlass_fail(call, (windlass_failure){.type = "urn:" NOT_UTF8, .detail = NOT_UTF8});
+}
+
+static void draw(windlass_call *call) {
+    windlass_writef(call, "{\"fresh\": [%d, %ld, %ld]", rand(), random(), lrand48());
+    srand(7);
+    srandom(7);
+    srand48(7);
+    windlass_writef(call, ", \"seeded\": [%d, %ld, %ld]}", rand(), random(), lrand48());
 }
 
 WINDLASS_EXPORT({.name = "query", .run = query}, {.name = "bind-each-type", .run = bind_each_type},
                 {.name = "restock", .run = restock}, {.name = "add-twice-and-announce", .run = add_twice_and_announce},
                 {.name = "add-within-savepoints", .run = add_within_savepoints}, {.name = "fetch", .run = fetch},
-                {.name = "order", .run = order}, {.name = "repeat", .run = repeat});
+                {.name = "order", .run = order}, {.name = "repeat", .run = repeat},
+                {.name = "echo", .run = echo}, {.name = "text", .run = text}, {.name = "json", .run = json},
+                {.name = "submit", .run = submit}, {.name = "post-form", .run = post_form},
+                {.name = "upload", .run = upload}, {.name = "halves", .run = halves},
+                {.name = "fail-half", .run = fail_half}, {.name = "draw", .run = draw});

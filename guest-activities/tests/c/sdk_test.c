@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "windlass.h"
@@ -37,7 +38,7 @@ static void strings_are_unescaped(void) {
     const char *text = windlass_json_string(&call, json("\"ż\\u00f3\\u65e5\\ud83e\\udd80\\n\\\\\\/\""));
     assert(!strcmp(text, "żó日🦀\n\\/"));
     assert(!windlass_json_string(&call, json("\"a\\u0000b\"")));
-    assert(!windlass_json_string(&call, json("\"\\ud83e\"")));
+    assert(!strcmp(windlass_json_string(&call, json("\"\\ud83e\\u0041\\udd80\\ud83e\"")), "�A��"));
     assert(!windlass_json_string(&call, json("12")));
 }
 
@@ -141,6 +142,43 @@ static void a_path_segment_is_escaped(void) {
     }
 }
 
+static void rewinding_keeps_the_output_the_failure_and_what_is_older(void) {
+    windlass_release(&call);
+    const char *older = windlass_format(&call, "older");
+    windlass_mark mark = windlass_mark_memory(&call);
+    windlass_writef(&call, "%s", windlass_format(&call, "7"));
+    windlass_rewind(&call, mark);
+    assert(call.blocks == mark.newest);
+    windlass_reject(&call, "n", older);
+    windlass_rewind(&call, mark);
+    assert(equals((windlass_text){call.output, call.output_length}, "7"));
+    assert(!strcmp(call.failure.detail, "input field `n`: expected older"));
+}
+
+static void any_body_in_any_charset_is_utf8(void) {
+    const char *types[] = {"", ";charset=", "a; charset=\"utf-16le\"", "a;charset=shift_jis", "a;b;charset=latin1;"};
+    const char *pieces[] = {"\"", "\"", "\\", "\\ud83d", "\\ude00", "\\u", "a",
+                            "\xFF\xFE", "\xEF\xBB\xBF", "\xD8", "\xE6"};
+    srand(1);
+    for (int round = 0; round < 20000; round++) {
+        windlass_release(&call);
+        const char *body = "";
+        for (int count = rand() % 7; count; count--) {
+            body = windlass_format(&call, "%s%s", body, pieces[(size_t)rand() % (sizeof pieces / sizeof *pieces)]);
+        }
+        windlass_response reply = response(200, body);
+        reply.headers = WINDLASS_PAIRS({"content-type", types[(size_t)rand() % (sizeof types / sizeof *types)]});
+        windlass_text document = windlass_http_json(&call, &reply);
+        const char *string = windlass_json_string(&call, document);
+        assert(!document.start == call.failed && !document.start == !string);
+
+        /* What is UTF-8 already comes back as it is. */
+        const char *text = windlass_format(&call, ".%s%s", windlass_http_text(&call, &reply), string ? string : "");
+        windlass_response again = response(200, text);
+        assert(!strcmp(windlass_http_text(&call, &again), text));
+    }
+}
+
 int main(void) {
     fields_are_found_at_the_top_level_only();
     items_come_in_order();
@@ -153,6 +191,8 @@ int main(void) {
     bytes_that_are_not_utf8_are_replaced();
     a_status_says_whether_and_when_to_retry();
     a_path_segment_is_escaped();
+    rewinding_keeps_the_output_the_failure_and_what_is_older();
+    any_body_in_any_charset_is_utf8();
     windlass_release(&call);
     puts("C SDK: ok");
 }
