@@ -9,7 +9,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 SHELL := /usr/bin/env sh
 
 TARGET := wasm32-wasip2
-RUST := rust sql http bench probe typed stranger
+RUST := rust rust-probe sql http bench probe typed stranger
 SHOP := --manifest-path ../examples/order/activities/Cargo.toml
 C_WARNINGS := -Wall -Wextra -Werror
 C_SDK := $(wildcard sdk/c/*.c)
@@ -30,26 +30,33 @@ rust: target
 	cargo build --locked --release --target $(TARGET) --target-dir target $(SHOP)
 	@cmp -s target/$(TARGET)/release/shop.wasm dist/shop.wasm || cp target/$(TARGET)/release/shop.wasm dist/shop.wasm
 	@for name in $(RUST); do \
-	  cmp -s target/$(TARGET)/release/activity_$$name.wasm dist/$$name.wasm || \
-	  cp target/$(TARGET)/release/activity_$$name.wasm dist/$$name.wasm || exit 1; \
+	  built=target/$(TARGET)/release/activity_$$(echo $$name | tr - _).wasm; \
+	  cmp -s $$built dist/$$name.wasm || cp $$built dist/$$name.wasm || exit 1; \
 	done
 
-python typescript c: %: dist/%.wasm
-c: dist/c-probe.wasm
+python typescript c: %: dist/%.wasm dist/%-probe.wasm
 
 available: rust
 	@+$(call with,componentize-py,python)
 	@+$(call with,jco,typescript)
 	@+$(call with,python-zig jco,c)
 
-dist/python.wasm: $(call sources,python sdk/python)
+dist/python.wasm: APP := python
+dist/python.wasm: $(call sources,python)
+dist/python-probe.wasm: APP := tests/python/probe
+dist/python-probe.wasm: $(call sources,tests/python/probe)
+dist/python.wasm dist/python-probe.wasm: $(call sources,sdk/python)
 	@mkdir -p dist
-	componentize-py -d sdk/python/wit componentize -p python -p sdk/python windlass_component -o $@
-	@rm -rf python/__pycache__ sdk/python/__pycache__ sdk/python/*/__pycache__
+	componentize-py -d sdk/python/wit componentize -p $(APP) -p sdk/python windlass_component -o $@
+	@find $(APP) sdk/python -name __pycache__ -prune -exec rm -rf {} +
 
-dist/typescript.wasm: $(call sources,typescript sdk/typescript)
+dist/typescript.wasm: APP := typescript
+dist/typescript.wasm: $(call sources,typescript)
+dist/typescript-probe.wasm: APP := tests/typescript/probe
+dist/typescript-probe.wasm: $(call sources,tests/typescript/probe)
+dist/typescript.wasm dist/typescript-probe.wasm: $(call sources,sdk/typescript)
 	@mkdir -p dist
-	jco componentize typescript/app.ts -w sdk/typescript/wit --disable fetch-event \
+	jco componentize $(APP)/app.ts -w sdk/typescript/wit --disable fetch-event \
 	  --bundle-config sdk/typescript/bundle.config.mjs -o $@
 
 dist/c.wasm: c/app.c
@@ -104,5 +111,5 @@ test-typescript:
 
 test-c:
 	@mkdir -p target/c
-	cc $(C_WARNINGS) -I sdk/c tests/c/sdk_test.c $(C_SDK) -o target/c/sdk_test
+	cc $(C_WARNINGS) -I sdk/c tests/c/sdk_test.c $(C_SDK) $(if $(filter Darwin,$(shell uname)),-liconv) -o target/c/sdk_test
 	target/c/sdk_test

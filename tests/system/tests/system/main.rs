@@ -8,5 +8,6 @@ mod embedding_examples;
 mod holding;
 mod language;
 mod observing;
+mod sdks;
 mod service;
 mod sql;

@@ -1,0 +1,98 @@
+//! What every SDK promises, through the probes in `guest-activities/tests`.
+
+mod forms;
+mod python;
+mod replies;
+mod resources;
+mod typescript;
+mod values;
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use serde_json::{Value, json};
+use windlass_test_support::{Finished, Folder, Mock, Received, Reply, optional_guest};
+
+use crate::observing::Observing;
+
+/// Makes a test of `check(Client)` for each of these clients.
+macro_rules! for_clients {
+    ($check:ident: $($name:ident),+) => {
+        mod $check {
+            $(#[test]
+            fn $name() {
+                super::$check(crate::sdks::Client(stringify!($name)));
+            })+
+        }
+    };
+}
+use for_clients;
+
+/// A language, or `fetch` for the global function of TypeScript.
+#[derive(Clone, Copy, PartialEq)]
+struct Client(&'static str);
+
+/// A project whose component may use the mock and the database `shop`.
+struct Probe {
+    client: Client,
+    folder: Folder,
+    mock: Mock,
+}
+
+impl Probe {
+    fn new(client: Client, handler: impl Fn(&Received) -> Reply + Send + Sync + 'static) -> Option<Self> {
+        let language = if client == Client("fetch") { "typescript" } else { client.0 };
+        let component = optional_guest(&format!("{language}-probe"))?;
+        let folder = Folder::new();
+        let mock = Mock::start(handler);
+        let settings = format!(
+            "[databases]\nshop = 'sqlite:shop.db'\n[activities.probe]\ncomponent = {component:?}\ntimeout = '2m'\n\
+             databases = ['shop']\nallow-http = ['{}']",
+            mock.url
+        );
+        folder.write("windlass.toml", settings);
+        let probe = Self { client, folder, mock };
+
+        // The first test of a language fills the compile cache, which the others would all do at once.
+        static COMPILED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let mut compiled = COMPILED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if compiled.insert(language) {
+            probe.call("echo", json!({})).unwrap();
+        }
+        Some(probe)
+    }
+
+    fn without_server(client: Client) -> Option<Self> {
+        Self::new(client, |_| Reply::text(200, ""))
+    }
+
+    fn run(&self, tasks: &str, input: &str) -> Finished {
+        self.folder.workflow("probe", tasks).run(&["run", "probe.yaml", "--input", input])
+    }
+
+    /// Unless the input has a `url`, it gets the mock's, with its `path`.
+    fn outcome(&self, tasks: &str, mut input: Value) -> Result<Value, Value> {
+        if input["url"].is_null() {
+            input["url"] = format!("{}{}", self.mock.url, input["path"].as_str().unwrap_or_default()).into();
+        }
+        input["fetch"] = (self.client == Client("fetch")).into();
+        let finished = self.run(tasks, &input.to_string());
+        if finished.status == Some(0) { Ok(finished.json(0)) } else { Err(finished.json(1)) }
+    }
+
+    fn call(&self, function: &str, input: Value) -> Result<Value, Value> {
+        self.outcome(&format!("- it: {{call: probe.{function}}}"), input)
+    }
+
+    /// Under a Retry of three attempts.
+    fn call_with_retry(&self, function: &str, input: Value) -> Result<Value, Value> {
+        let retry = "{retry: {delay: {milliseconds: 1}, limit: {attempt: {count: 2}}}}";
+        self.outcome(&format!("- it: {{try: [it: {{call: probe.{function}}}], catch: {retry}}}"), input)
+    }
+}
+
+/// The last word of a problem's type, its status, and whether it is permanent.
+fn kind_of(problem: &Value) -> (&str, u64, bool) {
+    let name = problem["type"].as_str().unwrap().rsplit('/').next().unwrap();
+    (name, problem["status"].as_u64().unwrap(), problem["permanent"] == true)
+}
