@@ -59,6 +59,5 @@ fn a_file_goes_out_intact(client: Client) {
     let scan =
         "--B\r\nContent-Disposition: form-data; name=\"scan\"; filename=\"a%22b.bin\"\r\nContent-Type: image/png";
     assert_eq!(parts(request).trim_end(), format!("{note}{scan}\r\n\r\n\0\u{FFFD}\r\n\r\n--B--"));
-    // The mock shows the byte 0xFF as U+FFFD, which is two bytes longer.
-    assert_eq!(request.header("content-length"), (request.body.len() - 2).to_string());
+    assert!(request.bytes.windows(4).any(|window| window == b"\0\xFF\r\n"));
 }
