@@ -1,48 +1,13 @@
-//! `+`, `-`, `*`, `/` and `%`, and the one form that each number takes.
+//! `+`, `-`, `*`, `/` and `%`.
 
 use std::sync::Arc;
 
+use super::edit::{self, Edited};
 use super::fault::{Fault, Outcome, describe, fault};
 use super::meter::{self, Metered};
-use super::{access, order};
+use super::number::{self, exact, float, integer};
+use super::order;
 use crate::Value;
-use crate::value::Object;
-
-/// The number `x`: an integer, if it stands for exactly one.
-pub fn float(x: f64) -> Value {
-    if x.is_finite() && Value::Float(x).has_irregular_float() { Value::Int(x as i64) } else { Value::Float(x) }
-}
-
-/// The number `n`: a float, if it needs more than 64 bits.
-pub fn integer(n: i128) -> Value {
-    i64::try_from(n).map(Value::Int).or_else(|_| u64::try_from(n).map(Value::Uint)).unwrap_or(Value::Float(n as f64))
-}
-
-/// Reads a decimal number.
-pub fn parse(text: &str) -> Option<Value> {
-    let decimal = text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'e' | b'E'));
-    text.parse().map(integer).or_else(|_| text.parse().map(float)).ok().filter(|_| decimal)
-}
-
-/// The value as jq would print it: NaN is null, infinity is the largest float, and 2.0 is 2.
-pub fn regular(value: &Value) -> Metered<Value> {
-    match value {
-        _ if !value.has_irregular_float() => Ok(value.clone()),
-        Value::Float(x) if x.is_nan() => Ok(Value::Null),
-        Value::Float(x) => Ok(float(x.clamp(f64::MIN, f64::MAX))),
-        Value::Array(items) => meter::array(items.iter().map(regular)),
-        Value::Object(members) => meter::object(members.iter().map(|(key, value)| Ok((key.clone(), regular(value)?)))),
-        _ => Ok(value.clone()),
-    }
-}
-
-fn exact(value: &Value) -> Option<i128> {
-    if let Value::Float(_) = value {
-        value.as_integer().filter(|_| value.has_irregular_float())
-    } else {
-        value.as_integer()
-    }
-}
 
 fn refusal(left: &Value, right: &Value, verb: &str) -> Fault {
     fault(format_args!("{} and {} cannot be {verb}", describe(left), describe(right)))
@@ -64,23 +29,31 @@ fn calculate(
 
 /// Extends an array or object in place if nothing else holds it, which keeps `reduce` linear.
 pub fn add(left: Value, right: Value) -> Outcome {
+    if let Some(sum) = number::small_sum(&left, &right) {
+        meter::spend(1)?;
+        return Ok(sum);
+    }
     match (left, right) {
         (Value::Null, other) | (other, Value::Null) => Ok(meter::spend(1).map(|()| other)?),
         (Value::String(left), Value::String(right)) => {
             meter::check_bytes(left.len() + right.len())?;
             // A string that is freed here costs the time to copy it, but no more memory.
-            let kept = if Arc::strong_count(&left) == 1 { left.len() / 16 } else { left.len() };
-            meter::spend_bytes(32 + kept + right.len())?;
+            if Arc::strong_count(&left) == 1 {
+                meter::spend_bytes(left.len() / 16)?;
+            } else {
+                meter::allocate(left.len())?;
+            }
+            meter::allocate(16 + right.len())?;
             Ok([left, right].concat().into())
         }
         (Value::Array(mut left), Value::Array(right)) => {
-            meter::spend_items(right.len() + if left.is_shared() { left.len() } else { 0 })?;
+            edit::pay_for_items(&left, right.len())?;
             right.iter().for_each(|item| left.push(item.clone()));
             Ok(meter::bounded(left.into())?)
         }
         (Value::Object(mut left), Value::Object(right)) => {
             for (key, value) in right.iter() {
-                access::change_member(&mut left, key, |_| Ok::<_, Fault>(Some(value.clone())))?;
+                edit::insert(&mut left, key, value.clone())?;
             }
             Ok(meter::bounded(left.into())?)
         }
@@ -101,7 +74,10 @@ pub fn subtract(left: Value, right: Value) -> Outcome {
 
 pub fn multiply(left: Value, right: Value) -> Outcome {
     match (left, right) {
-        (Value::Object(left), Value::Object(right)) => Ok(meter::bounded(merge(left, &right)?.into())?),
+        (mut left @ Value::Object(_), right @ Value::Object(_)) => {
+            merge(&mut left, &right)?;
+            Ok(meter::bounded(left)?)
+        }
         (Value::String(text), times) | (times, Value::String(text)) if times.as_f64().is_some() => {
             let Some(times) = times.as_f64().filter(|times| *times >= 0.0) else { return Ok(Value::Null) };
             meter::check_bytes(text.len().saturating_mul(times as usize))?;
@@ -111,14 +87,15 @@ pub fn multiply(left: Value, right: Value) -> Outcome {
     }
 }
 
-fn merge(mut left: Object, right: &Object) -> Metered<Object> {
-    for (key, new) in right.iter() {
-        access::change_member(&mut left, key, |old| match (old, new) {
-            (Value::Object(old), Value::Object(new)) => merge(old, new).map(|merged| Some(merged.into())),
-            _ => Ok(Some(new.clone())),
-        })?;
+fn merge(old: &mut Value, new: &Value) -> Outcome<Edited> {
+    let (Value::Object(_), Value::Object(members)) = (&*old, new) else {
+        *old = new.clone();
+        return Ok(Edited::Yes);
+    };
+    for (key, new) in members.iter() {
+        edit::at_path(old, &[key.clone().into()], &mut |old| merge(old, new))?;
     }
-    Ok(left)
+    Ok(Edited::Yes)
 }
 
 const BY_ZERO: &str = "divided because the divisor is zero";
@@ -140,15 +117,15 @@ pub fn split(text: &str, separator: &str) -> Metered<Value> {
     }
 }
 
-/// Both sides are cut to integers first.
+/// Both sides are cut to integers first. A float beyond 63 bits counts as the nearest that fits.
 pub fn remainder(left: Value, right: Value) -> Outcome {
-    if left.as_f64().is_some() && right.as_f64().is_some_and(|y| y.abs() < 1.0) {
-        return Err(refusal(&left, &right, BY_ZERO));
+    meter::spend(1)?;
+    let (x, y) = left.as_f64().zip(right.as_f64()).ok_or_else(|| refusal(&left, &right, "divided"))?;
+    if x.is_nan() || y.is_nan() {
+        return Ok(f64::NAN.into());
     }
-    calculate((&left, &right), "divided", i128::checked_rem, |x, y| x.trunc() % y.trunc())
-}
-
-pub fn negate(value: &Value) -> Outcome {
-    let negated = exact(value).map(|n| integer(-n)).or_else(|| value.as_f64().map(|x| float(-x)));
-    negated.ok_or_else(|| fault(format_args!("{} cannot be negated", describe(value))))
+    let dividend = exact(&left).unwrap_or((x as i64).into());
+    let divisor = exact(&right).unwrap_or((y as i64).into());
+    let rest = dividend.checked_rem(divisor).ok_or_else(|| refusal(&left, &right, BY_ZERO))?;
+    Ok(if exact(&left).is_some() { integer(rest) } else { float(rest as f64) })
 }

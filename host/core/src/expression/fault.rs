@@ -1,13 +1,22 @@
-//! Errors that `try` can catch, and the checks of type that raise them.
+//! What ends an operation early, and the checks of type that raise errors.
 
 use std::fmt::Display;
 
 use super::meter::{self, Limit};
-use super::operand::Operand;
 use crate::Value;
 use crate::value::Array;
 
-pub type Fault = jaq_core::Error<Operand>;
+pub enum Fault {
+    /// An error that `try` can catch.
+    Raised(Value),
+    /// Nothing catches this.
+    Limit(Limit),
+    /// `first` or `limit` wants no more outputs.
+    Enough,
+    /// A fault of whoever took an output, on its way through the term that gave it. That term must not catch it.
+    Passing(Box<Fault>),
+}
+
 pub type Outcome<T = Value> = Result<T, Fault>;
 
 /// How much of a value a message quotes, in characters.
@@ -15,23 +24,40 @@ pub const QUOTED: usize = 40;
 /// How much of an uncaught error is reported, in characters.
 const REPORTED: usize = 500;
 
-/// The meter remembers the limit, so this fault only has to end the operation under way.
 impl From<Limit> for Fault {
-    fn from(_: Limit) -> Self {
-        Self::new(Operand(Value::Null))
+    fn from(limit: Limit) -> Self {
+        Self::Limit(limit)
     }
 }
 
+impl Fault {
+    pub fn passing(self) -> Self {
+        if let Self::Limit(_) = self { self } else { Self::Passing(Box::new(self)) }
+    }
+
+    /// Undoes [`Self::passing`].
+    pub fn passed(self) -> Self {
+        if let Self::Passing(fault) = self { *fault } else { self }
+    }
+
+    /// The message of a fault that nothing caught.
+    pub fn report(self) -> String {
+        match self {
+            Self::Raised(error) => match error.as_str() {
+                Some(message) => shorten(message, REPORTED),
+                None => preview(&error, REPORTED),
+            },
+            Self::Limit(limit) => limit.to_string(),
+            Self::Enough => "the expression ended early".into(),
+            Self::Passing(fault) => fault.report(),
+        }
+    }
+}
+
+#[cold]
 pub fn fault(message: impl Display) -> Fault {
-    meter::spend(6).map_or_else(Fault::from, |()| Fault::str(message))
-}
-
-/// The message of an error that nothing caught.
-pub fn report(fault: Fault) -> String {
-    match fault.into_val().0 {
-        Value::String(message) => shorten(&message, REPORTED),
-        other => preview(&other, REPORTED),
-    }
+    let message = meter::spend(4).and_then(|()| meter::string(&message.to_string()));
+    message.map_or_else(Fault::Limit, Fault::Raised)
 }
 
 /// The start of a value as JSON.
@@ -80,7 +106,7 @@ fn preview(value: &Value, characters: usize) -> String {
         }
     }
     let json = pruned(value, &mut (characters + 1)).to_json();
-    // A stopped meter ends the evaluation at its next step.
+    // An empty meter ends the evaluation at its next step.
     let _ = meter::spend(8 + 2 * json.len());
     shorten(&json, characters)
 }

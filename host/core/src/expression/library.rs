@@ -1,15 +1,10 @@
-//! The functions that an expression can call. The library is parsed once, and an expression links only what it uses.
+//! The names of the functions that an expression can call.
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
-
-use jaq_core::Bind;
-use jaq_core::load::parse::Def;
-use jaq_core::native::Fun;
+use std::sync::{Arc, LazyLock};
 
 use super::builtins::{self, Builtin};
-use super::program::Jq;
-use super::{CompileError, resolve};
+use super::term::{Generator, Term};
+use super::{CompileError, syntax};
 use crate::diagnostic::nearest;
 
 /// A name, and the number of arguments.
@@ -17,34 +12,13 @@ pub type Signature<'s> = (&'s str, usize);
 
 pub const NO_MACHINE: &str = "an expression sees only its input and its variables";
 
-/// The functions of jaq that behave as jq's do.
-const FROM_JAQ: &[&str] = &[
-    "all",
-    "any",
-    "first",
-    "isempty",
-    "last",
-    "limit",
-    "map",
-    "map_values",
-    "nth",
-    "path",
-    "paths",
-    "path_value",
-    "range",
-    "recurse",
-    "repeat",
-    "select",
-    "skip",
-    "until",
-    "walk",
-    "while",
-];
-
-/// The functions of jq that read, write or end the process.
+/// The functions of jq that read, write, describe or end the process.
 const WITHHELD: &[&str] = &[
+    "builtins",
     "debug",
     "env",
+    "get_jq_origin",
+    "get_prog_origin",
     "get_search_list",
     "halt",
     "halt_error",
@@ -58,48 +32,61 @@ const WITHHELD: &[&str] = &[
     "strflocaltime",
 ];
 
-enum Entry {
-    Defined { definition: Def, calls: Vec<Signature<'static>> },
+const GENERATORS: &[(Signature, Generator)] = &[
+    (("combinations", 0), Generator::Combinations),
+    (("empty", 0), Generator::Empty),
+    (("first", 1), Generator::First),
+    (("getpath", 1), Generator::GetPath),
+    (("last", 1), Generator::Last),
+    (("limit", 2), Generator::Limit),
+    (("path", 1), Generator::Path),
+    (("range", 2), Generator::Range),
+    (("range", 3), Generator::RangeBy),
+    (("recurse", 0), Generator::Descendants),
+    (("recurse", 1), Generator::Recurse),
+    (("repeat", 1), Generator::Repeat),
+    (("skip", 2), Generator::Skip),
+    (("tostream", 0), Generator::ToStream),
+    (("until", 2), Generator::Until),
+    (("walk", 1), Generator::Walk),
+    (("while", 2), Generator::While),
+];
+
+#[derive(Clone)]
+pub enum Function {
     Builtin(&'static Builtin),
-    JaqNative,
+    Generator(Generator),
+    Defined(Arc<Term>),
 }
 
-static LIBRARY: LazyLock<HashMap<Signature<'static>, Entry>> = LazyLock::new(|| {
-    let ours = jaq_core::load::parse(include_str!("library.jq"), |parser| parser.defs()).expect("the library parses");
-    let definitions = jaq_core::defs().filter(|definition| FROM_JAQ.contains(&definition.name)).chain(ours);
-    let definitions = definitions.map(|mut definition| {
-        let calls = resolve::library_calls(&mut definition);
-        ((definition.name, definition.args.len()), Entry::Defined { definition, calls })
-    });
-    let jaq_natives = jaq_core::funs::<Jq>().filter(|(name, ..)| FROM_JAQ.contains(name));
-    jaq_natives
-        .map(|(name, parameters, _)| ((name, parameters.len()), Entry::JaqNative))
-        .chain(definitions)
-        .chain(builtins::all().map(|builtin| ((builtin.name, builtin.parameters.len()), Entry::Builtin(builtin))))
-        .collect()
+pub type Functions<'s> = foldhash::HashMap<Signature<'s>, Function>;
+
+static LIBRARY: LazyLock<Functions> = LazyLock::new(|| {
+    let mut functions = Functions::default();
+    functions.extend(builtins::all().map(|builtin| ((builtin.name, builtin.arity), Function::Builtin(builtin))));
+    functions.extend(GENERATORS.iter().map(|(signature, generator)| (*signature, Function::Generator(*generator))));
+    let defined = syntax::library(include_str!("library.jq"), &functions).expect("the library is valid");
+    functions.extend(defined.into_iter().map(|(signature, body)| (signature, Function::Defined(body))));
+    functions.retain(|(name, _), _| !name.starts_with('_'));
+    functions
 });
 
-fn entry<'s>(signature: Signature<'s>) -> Option<&'s Entry> {
-    let library: &HashMap<Signature<'s>, Entry> = &LIBRARY;
-    library.get(&signature)
-}
-
-fn is_public(name: &str) -> bool {
-    !name.starts_with('_') && name != "path_value"
-}
-
-pub fn offers(signature: Signature) -> bool {
-    is_public(signature.0) && entry(signature).is_some()
+pub fn functions() -> &'static Functions<'static> {
+    &LIBRARY
 }
 
 pub fn signatures() -> impl Iterator<Item = Signature<'static>> {
-    LIBRARY.keys().copied().filter(|(name, _)| is_public(name))
+    LIBRARY.keys().copied()
 }
 
 /// The error for a call of something that is neither here nor among the `local` functions.
 pub fn unknown<'s>((name, arity): Signature, local: impl Iterator<Item = Signature<'s>>, at: usize) -> CompileError {
     if WITHHELD.contains(&name) {
         return CompileError::new(at, format!("`{name}` is not available")).help(NO_MACHINE);
+    }
+    if name == "have_decnum" {
+        let help = "integers are exact to 64 bits, and a number does not keep its spelling";
+        return CompileError::new(at, "`have_decnum` is not available, since neither answer would hold").help(help);
     }
     let mut known: Vec<Signature> = local.collect();
     known.extend(signatures().map(|(name, arity)| (name as &str, arity)));
@@ -119,34 +106,4 @@ pub fn unknown<'s>((name, arity): Signature, local: impl Iterator<Item = Signatu
         None => None,
     };
     CompileError { message: format!("there is no function `{name}`"), offset: at, help }
-}
-
-/// All that is needed to call `wanted`, with each definition after those that it calls.
-pub fn select<'s>(wanted: &[Signature<'s>]) -> (Vec<Def<&'s str>>, Vec<Fun<Jq>>) {
-    fn visit<'s>(signature: Signature<'s>, needed: &mut Vec<Signature<'s>>) {
-        if !needed.contains(&signature) {
-            if let Some(Entry::Defined { calls, .. }) = entry(signature) {
-                calls.iter().for_each(|call| visit(*call, needed));
-            }
-            needed.push(signature);
-        }
-    }
-    let mut needed = Vec::new();
-    wanted.iter().for_each(|signature| visit(*signature, &mut needed));
-
-    let (mut definitions, mut natives) = (Vec::new(), Vec::new());
-    for signature in needed {
-        match entry(signature) {
-            Some(Entry::Defined { definition, .. }) => definitions.push(definition.clone()),
-            Some(Entry::Builtin(builtin)) => {
-                let parameters: Box<[Bind]> = builtin.parameters.into();
-                natives.push((builtin.name, parameters, (builtin.native)()));
-            }
-            Some(Entry::JaqNative) => {
-                natives.extend(jaq_core::funs().find(|(name, parameters, _)| (*name, parameters.len()) == signature));
-            }
-            None => {}
-        }
-    }
-    (definitions, natives)
 }

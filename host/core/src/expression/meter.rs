@@ -1,25 +1,32 @@
 //! The budget of one evaluation.
 //!
 //! Time and memory are paid from the same fuel: one unit buys a few tens of nanoseconds, or [`BYTES_PER_UNIT`] of
-//! memory. The meter belongs to the thread, because jaq passes no context to the operations on values.
+//! memory. All memory is paid through [`allocate`], which keeps the total. The meter belongs to the thread, so that
+//! the operations on values need no context.
 
 use std::cell::Cell;
 use std::fmt;
 
+use crate::value::Object;
 use crate::{Value, limits};
 
 const FUEL: usize = 48_000_000;
 const BYTES_PER_UNIT: usize = 16;
+/// What one evaluation may allocate in all. Nothing is given back when it is freed.
+const ALLOCATED_BYTES: usize = FUEL * BYTES_PER_UNIT;
+/// The place of a member in an object.
+const MEMBER_BYTES: usize = 64;
 /// A value on the way to the result may be larger and deeper than the result.
 pub const WORKING_BYTES: usize = 4 * limits::VALUE_BYTES;
 const WORKING_DEPTH: usize = 2 * limits::VALUE_DEPTH;
-/// Outputs that are still to come, as the second of each `., .` in a loop. One takes a few hundred bytes.
+/// Outputs that are still to come, as the second of each `., .` in a loop.
 pub const PENDING_BRANCHES: usize = 1_000_000;
 
 /// The limit that stopped an evaluation.
 #[derive(Clone, Copy, Debug)]
 pub enum Limit {
     Fuel,
+    Memory,
     Bytes,
     Depth,
     Branches,
@@ -32,6 +39,7 @@ impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fuel => write!(f, "the expression does too much work; the limit is {FUEL} steps"),
+            Self::Memory => write!(f, "the expression allocates too much; the limit is {ALLOCATED_BYTES} bytes"),
             Self::Bytes => write!(f, "the expression builds too large a value; the limit is {WORKING_BYTES} bytes"),
             Self::Depth => write!(f, "the expression nests a value too deeply; the limit is {WORKING_DEPTH} levels"),
             Self::Branches => {
@@ -42,91 +50,138 @@ impl fmt::Display for Limit {
     }
 }
 
+/// An amount of both things that the meter counts.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    units: usize,
+    bytes: usize,
+}
+
 thread_local! {
-    static LEFT: Cell<Metered<usize>> = const { Cell::new(Ok(0)) };
+    static FUEL_LEFT: Cell<usize> = const { Cell::new(0) };
+    static ALLOCATED: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Fills the tank for a new evaluation.
 pub fn start() {
-    LEFT.set(Ok(FUEL));
+    FUEL_LEFT.set(FUEL);
+    ALLOCATED.set(0);
     #[cfg(test)]
-    LEFT.set(Ok(FUEL / super::tests::FUEL_DIVISOR.get()));
+    FUEL_LEFT.set(FUEL / super::tests::FUEL_DIVISOR.get());
 }
 
-/// Stops the evaluation: every later call fails too, with the first limit that was met.
-pub fn stop(limit: Limit) -> Limit {
-    let first = LEFT.get().err().unwrap_or(limit);
-    LEFT.set(Err(first));
-    first
+/// The bytes that the evaluation has allocated so far.
+pub fn allocated() -> usize {
+    ALLOCATED.get()
 }
 
-pub fn check() -> Metered {
-    LEFT.get().map(drop)
-}
-
+#[inline]
 pub fn spend(units: usize) -> Metered {
-    let left = LEFT.get().and_then(|left| left.checked_sub(units).ok_or(Limit::Fuel));
-    LEFT.set(left);
-    left.map(drop)
+    let left = FUEL_LEFT.get().checked_sub(units);
+    FUEL_LEFT.set(left.unwrap_or(0));
+    left.map(drop).ok_or(Limit::Fuel)
 }
 
-/// Pays for reading or writing text.
+/// Pays for one pass over text.
+#[inline]
 pub fn spend_bytes(bytes: usize) -> Metered {
     spend(1 + bytes / BYTES_PER_UNIT)
 }
 
+/// Pays for new memory, and for filling it.
+#[inline]
+pub fn allocate(bytes: usize) -> Metered {
+    pay(Cost { units: 1 + bytes / BYTES_PER_UNIT, bytes })
+}
+
+#[inline]
+pub fn pay(cost: Cost) -> Metered {
+    spend(cost.units)?;
+    ALLOCATED.set(allocated().saturating_add(cost.bytes));
+    if allocated() > ALLOCATED_BYTES { Err(Limit::Memory) } else { Ok(()) }
+}
+
+/// Tells what `work` cost, so that an evaluation that reuses its result can [`pay`] the same.
+pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Cost) {
+    let fuel_before = FUEL_LEFT.get();
+    let bytes_before = allocated();
+    let result = work();
+    (result, Cost { units: fuel_before - FUEL_LEFT.get(), bytes: allocated() - bytes_before })
+}
+
 /// Pays for the places of `count` items in an array.
-pub fn spend_items(count: usize) -> Metered {
-    spend_bytes(count.saturating_mul(size_of::<Value>()))
+pub fn allocate_items(count: usize) -> Metered {
+    allocate(count.saturating_mul(size_of::<Value>()))
 }
 
 /// Pays for the places of `count` members in an object.
-pub fn spend_members(count: usize) -> Metered {
-    spend(count.saturating_mul(4))
+pub fn allocate_members(count: usize) -> Metered {
+    pay(Cost { units: count * (MEMBER_BYTES / BYTES_PER_UNIT), bytes: count * MEMBER_BYTES })
 }
 
 pub fn check_bytes(bytes: usize) -> Metered {
-    if bytes > WORKING_BYTES { Err(stop(Limit::Bytes)) } else { Ok(()) }
+    if bytes > WORKING_BYTES { Err(Limit::Bytes) } else { Ok(()) }
 }
 
 pub fn check_depth(depth: usize) -> Metered {
-    if depth > WORKING_DEPTH { Err(stop(Limit::Depth)) } else { Ok(()) }
+    if depth > WORKING_DEPTH { Err(Limit::Depth) } else { Ok(()) }
 }
 
 /// Every value that may have grown passes here, so code that recurses over a value has a bounded depth.
-pub fn bounded(value: Value) -> Metered<Value> {
+pub fn check_size(value: &Value) -> Metered {
     check_bytes(value.bytes())?;
-    check_depth(value.depth())?;
+    check_depth(value.depth())
+}
+
+pub fn bounded(value: Value) -> Metered<Value> {
+    check_size(&value)?;
     Ok(value)
 }
 
 /// A new string, paid for.
 pub fn string(text: &str) -> Metered<Value> {
     check_bytes(text.len())?;
-    spend_bytes(BYTES_PER_UNIT + text.len())?;
+    allocate(BYTES_PER_UNIT + text.len())?;
     Ok(text.into())
 }
 
 /// Adds to a string that is being built.
 pub fn append(text: &mut String, more: &str) -> Metered {
     check_bytes(text.len() + more.len())?;
-    spend_bytes(more.len())?;
+    allocate(more.len())?;
     text.push_str(more);
     Ok(())
 }
 
-/// A new array, paid for item by item, so that an endless source is cut off.
-pub fn array<E: From<Limit>>(items: impl IntoIterator<Item = Result<Value, E>>) -> Result<Value, E> {
-    spend(6)?;
-    let (mut collected, mut bytes) = (Vec::new(), 0);
-    for item in items {
-        let item = item?;
-        bytes += item.bytes();
-        check_bytes(bytes)?;
-        spend_items(1)?;
-        collected.push(item);
+/// An array that is being built, and paid for item by item, so that an endless source is cut off.
+#[derive(Default)]
+pub struct Items {
+    items: Vec<Value>,
+    bytes: usize,
+}
+
+impl Items {
+    pub fn push(&mut self, item: Value) -> Metered {
+        self.bytes += item.bytes();
+        check_bytes(self.bytes)?;
+        allocate_items(1)?;
+        self.items.push(item);
+        Ok(())
     }
-    Ok(bounded(collected.into())?)
+
+    pub fn finish(self) -> Metered<Value> {
+        allocate(80)?;
+        bounded(self.items.into())
+    }
+}
+
+/// A new array.
+pub fn array<E: From<Limit>>(items: impl IntoIterator<Item = Result<Value, E>>) -> Result<Value, E> {
+    let mut collected = Items::default();
+    for item in items {
+        collected.push(item?)?;
+    }
+    Ok(collected.finish()?)
 }
 
 /// A new array of values that exist already.
@@ -134,16 +189,21 @@ pub fn array_of(items: impl IntoIterator<Item = Value>) -> Metered<Value> {
     array(items.into_iter().map(Ok))
 }
 
+pub fn empty_object() -> Metered<Object> {
+    allocate(176)?;
+    Ok(Object::default())
+}
+
 /// A new object, paid for member by member.
 pub fn object<K: Into<std::sync::Arc<str>>, E: From<Limit>>(
     members: impl IntoIterator<Item = Result<(K, Value), E>>,
 ) -> Result<Value, E> {
-    spend(12)?;
+    allocate(176)?;
     let mut collected = crate::value::Members::default();
     for member in members {
         let (key, value) = member?;
         let key = key.into();
-        spend_members(1)?;
+        allocate_members(1)?;
         spend_bytes(key.len())?;
         collected.insert(key, value);
     }

@@ -1,27 +1,30 @@
-//! jq expressions that cannot abort or hang the host.
+//! jq expressions that give jq 1.8's values, and cannot abort or hang the host.
 //!
-//! `jaq-core` parses and runs them, directly on [`Value`]. Around it, `syntax` and `resolve` refuse what would
-//! overflow the stack, `meter` and `program` stop what runs too long, and `library` holds jq's functions.
+//! `syntax` turns text into a `term`, and `run` evaluates that directly on [`Value`]. `library` names the functions,
+//! which are in `builtins` and `library.jq`. All work is paid for at the `meter`.
 
 mod access;
 mod arithmetic;
 mod builtins;
+mod calendar;
+mod edit;
 mod fault;
+mod json;
 mod library;
 mod meter;
-mod operand;
+mod number;
 mod order;
-mod program;
-mod reshape;
-mod resolve;
+mod regex;
+mod run;
 mod syntax;
+mod term;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 use std::sync::Arc;
 
-use self::program::Program;
+use self::syntax::Program;
 use crate::{Time, Value};
 
 /// What an expression can see besides its input.
@@ -64,7 +67,6 @@ pub struct Expression(Arc<Compiled>);
 
 struct Compiled {
     source: Box<str>,
-    variables: Vec<Arc<str>>,
     program: Program,
 }
 
@@ -74,11 +76,8 @@ impl Expression {
     /// # Errors
     /// If it is not jq, names something unknown, defines a recursive function, or is too long or too deep.
     pub fn compile(source: &str, variables: &[&str]) -> Result<Self, CompileError> {
-        let mut term = syntax::parse(source)?;
-        let uses = resolve::expression(&mut term, source, variables)?;
-        let program = Program::compile(term, &uses)?;
-        let variables = uses.variables.iter().map(|name| name[1..].into()).collect();
-        Ok(Self(Arc::new(Compiled { source: source.into(), variables, program })))
+        let program = syntax::program(source, variables)?;
+        Ok(Self(Arc::new(Compiled { source: source.into(), program })))
     }
 
     /// The text that was compiled.
@@ -88,7 +87,7 @@ impl Expression {
 
     /// The variables in scope that it uses.
     pub fn variables(&self) -> &[Arc<str>] {
-        &self.0.variables
+        &self.0.program.variables
     }
 
     /// Runs it. No result is `null`.
@@ -96,7 +95,7 @@ impl Expression {
     /// # Errors
     /// If it raises an error, has several results, or goes over a limit.
     pub fn evaluate(&self, input: &Value, scope: &dyn Scope) -> Result<Value, EvaluationError> {
-        self.0.program.run(input, self.variables(), scope).map_err(EvaluationError)
+        run::evaluate(&self.0.program, input, scope).map_err(EvaluationError)
     }
 }
 

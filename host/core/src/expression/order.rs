@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::meter::{self, Metered};
+use super::number;
 use crate::Value;
 use crate::value::Object;
 
@@ -10,8 +11,21 @@ pub fn truthy(value: &Value) -> bool {
     !matches!(value, Value::Null | Value::Bool(false))
 }
 
+/// Whether these are one value, and not merely equal. Numbers never are.
+pub fn identical(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Null, Value::Null) => true,
+        (Value::Bool(left), Value::Bool(right)) => left == right,
+        (Value::String(left), Value::String(right)) => std::ptr::eq(&**left, &**right),
+        (Value::Array(left), Value::Array(right)) => std::ptr::eq(&**left, &**right),
+        (Value::Object(left), Value::Object(right)) => std::ptr::eq(&**left, &**right),
+        _ => false,
+    }
+}
+
 pub fn equal(left: &Value, right: &Value) -> Metered<bool> {
     match (left, right) {
+        (Value::Array(_) | Value::Object(_), _) if identical(left, right) => Ok(true),
         (Value::Array(left), Value::Array(right)) if left.len() == right.len() => {
             all(left.iter().zip(right.iter()), |(left, right)| equal(left, right))
         }
@@ -20,7 +34,6 @@ pub fn equal(left: &Value, right: &Value) -> Metered<bool> {
             right.get(key).map_or(Ok(false), |right| equal(left, right))
         }),
         (Value::Array(_) | Value::Object(_), _) => Ok(false),
-        (Value::Float(x), _) if x.is_nan() => Ok(false),
         _ => Ok(compare(left, right)?.is_eq()),
     }
 }
@@ -49,30 +62,18 @@ pub fn compare(left: &Value, right: &Value) -> Metered<Ordering> {
                 unequal => Ok(unequal),
             }
         }
-        _ => Ok(match (left.as_f64(), right.as_f64()) {
-            (Some(x), Some(y)) => match x.partial_cmp(&y) {
-                // Integers that differ can round to the same float.
-                Some(Ordering::Equal) => exact(left, x).cmp(&exact(right, y)),
-                Some(unequal) => unequal,
-                None => y.is_nan().cmp(&x.is_nan()),
-            },
-            _ => rank(left).cmp(&rank(right)),
-        }),
+        _ => Ok(number::compare(left, right).unwrap_or_else(|| rank(left).cmp(&rank(right)))),
     }
-}
-
-fn exact(number: &Value, rounded: f64) -> i128 {
-    number.as_integer().unwrap_or(rounded as i128)
 }
 
 fn rank(value: &Value) -> u8 {
     match value {
         Value::Null => 0,
         Value::Bool(flag) => 1 + u8::from(*flag),
-        Value::Int(_) | Value::Uint(_) | Value::Float(_) => 3,
         Value::String(_) => 4,
         Value::Array(_) => 5,
         Value::Object(_) => 6,
+        _number => 3,
     }
 }
 
@@ -101,13 +102,20 @@ pub fn sorted_members(object: &Object) -> Metered<Vec<(&str, &Value)>> {
 
 /// The positions of `keys` in stable ascending order. The standard sort cannot be stopped half way.
 pub fn sorted_positions(keys: &[Value]) -> Metered<Vec<usize>> {
-    meter::spend_items(keys.len())?;
+    meter::allocate_items(keys.len())?;
     let mut sorted: Vec<usize> = (0..keys.len()).collect();
     let mut merged = Vec::with_capacity(keys.len());
     let mut width = 1;
     while width < keys.len() {
         for pair in sorted.chunks(2 * width) {
             let (mut left, mut right) = pair.split_at(width.min(pair.len()));
+            // Paths and much other data come in order.
+            if let (Some(&end), Some(&start), 4..) = (left.last(), right.first(), width)
+                && compare(&keys[end], &keys[start])?.is_le()
+            {
+                merged.extend(pair);
+                continue;
+            }
             while let (Some(&first), Some(&second)) = (left.first(), right.first()) {
                 let side = if compare(&keys[first], &keys[second])?.is_le() { &mut left } else { &mut right };
                 merged.extend(side.split_off_first());
@@ -126,10 +134,10 @@ pub fn search<'a>(length: usize, at: impl Fn(usize) -> &'a Value, wanted: &Value
     let (mut low, mut high) = (0, length);
     while low < high {
         let middle = low.midpoint(high);
-        match compare(at(middle), wanted)? {
-            Ordering::Less => low = middle + 1,
+        match compare(wanted, at(middle))? {
+            Ordering::Greater => low = middle + 1,
             Ordering::Equal => return Ok(Ok(middle)),
-            Ordering::Greater => high = middle,
+            Ordering::Less => high = middle,
         }
     }
     Ok(Err(low))

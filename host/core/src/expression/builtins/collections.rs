@@ -1,81 +1,90 @@
 //! Functions on arrays and objects, and on any value.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
-use super::{Builtin, formats, numbers, strings};
+use super::{Builtin, strings};
 use crate::Value;
-use crate::expression::fault::{Fault, Outcome, describe, expected, fault, items, number, text};
-use crate::expression::meter::{self, Metered};
-use crate::expression::{access, arithmetic, order};
+use crate::expression::edit::{self, Edited};
+use crate::expression::fault::{Fault, Outcome, describe, expected, fault, items, text};
+use crate::expression::meter::{self, Items, Metered};
+use crate::expression::{access, arithmetic, number, order};
 
 pub const FUNCTIONS: &[Builtin] = functions! {
-    "null"(_) => Ok(Value::Null),
-    "true"(_) => Ok(true.into()),
-    "false"(_) => Ok(false.into()),
+    "error"(input) => Err(Fault::Raised(input)),
     "not"(input) => Ok((!order::truthy(&input)).into()),
     "type"(input) => Ok(meter::string(input.type_name())?),
+    "_is"(input, type_name) => Ok((type_name.as_str() == Some(input.type_name())).into()),
     "_is_container"(input) => Ok(access::count(&input).is_some().into()),
     "length"(input) => length(&input),
-    "keys"(input) => sort(&meter::array_of(access::keys(input)?)?),
-    "keys_unsorted"(input) => Ok(meter::array_of(access::keys(input)?)?),
-    "has"(input, key) => has(&input, &key),
+    "keys"(input) => sort(&meter::array_of(access::keys(&input)?)?),
+    "keys_unsorted"(input) => Ok(meter::array_of(access::keys(&input)?)?),
+    "has"(input, key) => has(&input, key),
     "contains"(input, part) => {
-        if input.type_name() != part.type_name() {
-            let (whole, part) = (describe(&input), describe(&part));
-            return Err(fault(format_args!("{whole} and {part} cannot have their containment checked")));
+        if input.type_name() != part.type_name() || input.as_bool() != part.as_bool() {
+            return Err(fault(format_args!("{} and {} cannot have their containment checked", describe(&input), describe(part))));
         }
-        Ok(contains(&input, &part)?.into())
+        Ok(contains(&input, part)?.into())
     },
-    "indices"(input, part) => match (&input, &part) {
+    "indices"(input, part) => match (&input, part) {
         (Value::String(whole), Value::String(part)) => Ok(strings::occurrences(whole, part)?),
         (Value::Array(whole), Value::Array(part)) => Ok(access::occurrences(whole, part)?),
-        (Value::Null, _) => Ok(Value::Null),
-        _ => Ok(access::occurrences(items(&input)?, &[part])?),
+        (Value::Array(whole), _) => Ok(access::occurrences(whole, std::slice::from_ref(part))?),
+        _ => access::index(&input, part),
     },
     "bsearch"(input, wanted) => {
         let items = items(&input)?;
-        let found = order::search(items.len(), |at| &items[at], &wanted)?;
-        Ok(found.map_or_else(|at| Value::Int(-1 - at as i64), Value::from))
+        let found = order::search(items.len(), |at| &items[at], wanted)?;
+        Ok(found.map_or_else(|at| Value::from(-1 - at as i64), Value::from))
     },
-    "add"(input) => sum(input),
+    "add"(input) => sum(&input),
     "reverse"(input) => match &input {
-        Value::Null => Ok(meter::array_of([])?),
+        _ if length(&input)? == 0.into() => Ok(meter::array_of([])?),
         Value::String(_) => Ok(meter::string(&text(&input)?.chars().rev().collect::<String>())?),
         _ => Ok(meter::array_of(items(&input)?.iter().rev().cloned())?),
     },
     "flatten"(input, levels) => {
-        let (mut flat, levels) = (Vec::new(), number(&levels)?);
-        if levels < 0.0 {
+        if order::compare(levels, &0.into())?.is_lt() {
             return Err(fault("flatten depth must not be negative"));
         }
-        flatten(input, levels, &mut flat)?;
-        Ok(meter::bounded(flat.into())?)
+        let mut flat = Items::default();
+        flatten(&input, levels, &mut flat)?;
+        Ok(flat.finish()?)
     },
     "sort"(input) => sort(&input),
-    "_sort_by"(input, keys) => sort_by(items(&input)?, items(&keys)?),
-    "_group_by"(input, keys) => group_by(items(&input)?, items(&keys)?),
-    "_min_by"(input, keys) => extreme(items(&input)?, items(&keys)?, Ordering::is_lt),
-    "_max_by"(input, keys) => extreme(items(&input)?, items(&keys)?, Ordering::is_ge),
+    "_sort_by"(input, keys) => sort_by(items(&input)?, items(keys)?),
+    "_group_by"(input, keys) => group_by(items(&input)?, items(keys)?),
+    "_min_by"(input, keys) => extreme(items(&input)?, items(keys)?, Ordering::is_lt),
+    "_max_by"(input, keys) => extreme(items(&input)?, items(keys)?, Ordering::is_ge),
     "to_entries"(input) => {
-        let entries = access::keys(input.clone())?.zip(access::children(input)?);
-        meter::array(entries.map(|(key, value)| meter::object([Ok(("key", key)), Ok(("value", value))])))
+        let names: [Arc<str>; 2] = ["key".into(), "value".into()];
+        let entry = |(key, value): (Value, &Value)| meter::object(names.clone().into_iter().zip([key, value.clone()]).map(Ok));
+        meter::array(access::keys(&input)?.zip(access::children(&input)?).map(entry))
     },
-    "from_entries"(input) => meter::object(access::children(input)?.map(|entry| member(&entry))),
+    "from_entries"(input) => meter::object(access::children(&input)?.map(member)),
+    "setpath"(mut input, path, new) => {
+        edit::at_path(&mut input, items(path)?, &mut |slot| {
+            *slot = new.clone();
+            Ok(Edited::Yes)
+        })?;
+        Ok(meter::bounded(input)?)
+    },
+    "delpaths"(mut input, paths) => edit::delete(&mut input, items(paths)?).map(|()| input),
 };
 
-fn length(value: &Value) -> Outcome {
-    match value {
-        Value::Null => Ok(0.into()),
-        Value::Bool(_) => Err(fault(format_args!("{} has no length", describe(value)))),
-        Value::String(_) => Ok(text(value)?.chars().count().into()),
-        _ => access::count(value).map_or_else(|| numbers::absolute(value), |count| Ok(count.into())),
-    }
+pub fn length(value: &Value) -> Outcome {
+    let length = match value {
+        Value::Null => Some(0.into()),
+        Value::String(_) => Some(text(value)?.chars().count().into()),
+        _ => access::count(value).map(Value::from).or_else(|| number::absolute(value)),
+    };
+    length.ok_or_else(|| fault(format_args!("{} has no length", describe(value))))
 }
 
 fn has(container: &Value, key: &Value) -> Outcome {
     match (container, key, key.as_f64()) {
         (Value::Object(members), Value::String(_), _) => Ok(members.contains_key(text(key)?).into()),
-        (Value::Array(items), _, Some(index)) => Ok((0.0..items.len() as f64).contains(&index).into()),
+        (Value::Array(items), _, Some(index)) => Ok((0.0..items.len() as f64).contains(&index.trunc()).into()),
         (Value::Null, ..) => Ok(false.into()),
         _ => Err(fault(format_args!("Cannot check whether {} has a {} key", container.type_name(), key.type_name()))),
     }
@@ -99,29 +108,31 @@ fn contains(whole: &Value, part: &Value) -> Metered<bool> {
 }
 
 /// Strings gather in one buffer, since adding them one by one would take quadratic time.
-fn sum(container: Value) -> Outcome {
+fn sum(container: &Value) -> Outcome {
     let mut parts = access::children(container)?.filter(|part| !part.is_null());
-    match parts.next().unwrap_or_default() {
-        Value::String(start) => {
-            let mut joined = String::new();
-            meter::append(&mut joined, &start)?;
-            for part in parts {
-                match &part {
-                    Value::String(more) => meter::append(&mut joined, more)?,
-                    _ => return arithmetic::add(joined.into(), part),
-                }
-            }
-            Ok(meter::string(&joined)?)
+    let Some(first) = parts.next() else { return Ok(Value::Null) };
+    let Some(start) = first.as_str() else { return parts.cloned().try_fold(first.clone(), arithmetic::add) };
+    let mut joined = String::new();
+    meter::append(&mut joined, start)?;
+    for part in parts {
+        match part.as_str() {
+            Some(more) => meter::append(&mut joined, more)?,
+            None => return arithmetic::add(joined.into(), part.clone()),
         }
-        start => parts.try_fold(start, arithmetic::add),
     }
+    Ok(meter::string(&joined)?)
 }
 
-fn flatten(container: Value, levels: f64, flat: &mut Vec<Value>) -> Outcome<()> {
-    access::children(container)?.try_for_each(|child| match child {
-        Value::Array(_) if levels >= 1.0 => flatten(child, levels - 1.0, flat),
-        _ => Ok(meter::spend_items(1).map(|()| flat.push(child))?),
-    })
+/// `levels` counts down to exactly zero, so one with a fraction flattens all.
+fn flatten(container: &Value, levels: &Value, flat: &mut Items) -> Outcome<()> {
+    for child in access::children(container)? {
+        if child.as_array().is_some() && levels.as_f64() != Some(0.0) {
+            flatten(child, &arithmetic::subtract(levels.clone(), 1.into())?, flat)?;
+        } else {
+            flat.push(child.clone())?;
+        }
+    }
+    Ok(())
 }
 
 fn sort(array: &Value) -> Outcome {
@@ -129,14 +140,24 @@ fn sort(array: &Value) -> Outcome {
 }
 
 fn sort_by(items: &[Value], keys: &[Value]) -> Outcome {
-    let sorted = order::sorted_positions(keys)?;
-    Ok(meter::array_of(sorted.iter().filter_map(|at| items.get(*at).cloned()))?)
+    Ok(pick(items, &order::sorted_positions(keys)?)?)
+}
+
+fn pick(items: &[Value], positions: &[usize]) -> Metered<Value> {
+    meter::array_of(positions.iter().filter_map(|at| items.get(*at).cloned()))
 }
 
 fn group_by(items: &[Value], keys: &[Value]) -> Outcome {
     let sorted = order::sorted_positions(keys)?;
-    let groups = sorted.chunk_by(|left, right| order::equal(&keys[*left], &keys[*right]).unwrap_or(false));
-    Ok(meter::array(groups.map(|group| meter::array_of(group.iter().filter_map(|at| items.get(*at).cloned()))))?)
+    let mut groups = Items::default();
+    let mut start = 0;
+    for end in 1..=sorted.len() {
+        if end == sorted.len() || !order::equal(&keys[sorted[start]], &keys[sorted[end]])? {
+            groups.push(pick(items, &sorted[start..end])?)?;
+            start = end;
+        }
+    }
+    Ok(groups.finish()?)
 }
 
 fn extreme(items: &[Value], keys: &[Value], beats: fn(Ordering) -> bool) -> Outcome {
@@ -149,10 +170,9 @@ fn extreme(items: &[Value], keys: &[Value], beats: fn(Ordering) -> bool) -> Outc
     Ok(items.get(best).cloned().into())
 }
 
-fn member(entry: &Value) -> Result<(std::sync::Arc<str>, Value), Fault> {
-    let named =
-        |names: &[&str]| names.iter().find_map(|name| entry.get(name).filter(|found| !found.is_null())).cloned();
-    let key = named(&["key", "k", "name", "Name", "Key", "K"]).map(formats::to_text).transpose()?;
-    let Some(Value::String(key)) = key else { return Err(expected("an object with `key` and `value`", entry)) };
-    Ok((key, named(&["value", "v", "Value", "V"]).into()))
+fn member(entry: &Value) -> Outcome<(Arc<str>, Value)> {
+    let key = ["key", "Key", "name", "Name"].iter().filter_map(|name| entry.get(name)).find(|key| order::truthy(key));
+    let Some(Value::String(key)) = key else { return Err(expected("an object with a string as its `key`", entry)) };
+    let value = entry.get("value").or_else(|| entry.get("Value"));
+    Ok((key.clone(), value.cloned().into()))
 }

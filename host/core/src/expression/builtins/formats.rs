@@ -1,42 +1,60 @@
 //! Conversions to and from text, and the `@` formats.
 
-use std::io;
-
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::Builtin;
-use super::strings::join;
 use crate::Value;
-use crate::expression::arithmetic;
 use crate::expression::fault::{Fault, Outcome, describe, expected, fault, items, text};
-use crate::expression::meter::{self, Limit, Metered};
+use crate::expression::json::{self, to_text};
+use crate::expression::meter::{self, Metered};
+use crate::expression::number;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
 );
 const URI_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-const HTML: Escapes = &[('<', "&lt;"), ('>', "&gt;"), ('&', "&amp;"), ('\'', "&#39;"), ('"', "&quot;")];
-const TSV: Escapes = &[('\t', "\\t"), ('\n', "\\n"), ('\r', "\\r"), ('\\', "\\\\")];
 
-type Escapes = &'static [(char, &'static str)];
+/// How a format writes a string.
+struct Quoting {
+    quote: &'static str,
+    escapes: &'static [(char, &'static str)],
+}
+
+const HTML: Quoting = Quoting {
+    quote: "",
+    escapes: &[('<', "&lt;"), ('>', "&gt;"), ('&', "&amp;"), ('\'', "&apos;"), ('"', "&quot;"), ('\0', "\\0")],
+};
+const CSV: Quoting = Quoting { quote: "\"", escapes: &[('"', "\"\""), ('\0', "\\0")] };
+const TSV: Quoting =
+    Quoting { quote: "", escapes: &[('\t', "\\t"), ('\n', "\\n"), ('\r', "\\r"), ('\\', "\\\\"), ('\0', "\\0")] };
+const SHELL: Quoting = Quoting { quote: "'", escapes: &[('\'', "'\\''"), ('\0', "\\0")] };
 
 pub const FUNCTIONS: &[Builtin] = functions! {
     "tostring"(input) => Ok(to_text(input)?),
-    "tojson"(input) => Ok(to_json(&input)?),
-    "fromjson"(input) => from_json(&input),
-    "tonumber"(input) => match input {
-        Value::Int(_) | Value::Uint(_) | Value::Float(_) => Ok(input),
-        Value::String(_) => arithmetic::parse(text(&input)?.trim()).ok_or_else(|| unparsable(&input, "a number")),
+    "tojson"(input) => Ok(meter::string(&json::write(&input)?)?),
+    "fromjson"(input) => json::read(&input, text(&input)?),
+    "tonumber"(input) => match &input {
+        Value::String(_) => number::parse(text(&input)?).ok_or_else(|| unparsable(&input, "a number")),
+        _ if input.as_f64().is_some() => Ok(input),
         _ => Err(unparsable(&input, "a number")),
     },
     "toboolean"(input) => {
         let flag = input.as_bool().or_else(|| input.as_str()?.parse().ok());
         flag.map(Value::Bool).ok_or_else(|| unparsable(&input, "a boolean"))
     },
-    "@html"(input) => escape(&to_text(input)?, "", HTML),
+    "format"(input, name) in surroundings => (format_named(name)?.apply)(input, &[], surroundings),
+    "@text"(input) => Ok(to_text(input)?),
+    "@json"(input) => Ok(meter::string(&json::write(&input)?)?),
+    "@html"(input) => {
+        let mut escaped = String::new();
+        HTML.append(&mut escaped, text(&to_text(input)?)?)?;
+        Ok(meter::string(&escaped)?)
+    },
     "@uri"(input) => {
         let mut encoded = String::new();
         for piece in utf8_percent_encode(text(&to_text(input)?)?, URI_RESERVED) {
@@ -44,84 +62,97 @@ pub const FUNCTIONS: &[Builtin] = functions! {
         }
         Ok(meter::string(&encoded)?)
     },
-    "@urid"(input) => Ok(meter::string(&percent_decode_str(text(&to_text(input)?)?).decode_utf8_lossy())?),
+    "@urid"(input) => decode_uri(&to_text(input)?),
     "@base64"(input) => Ok(meter::string(&BASE64.encode(text(&to_text(input)?)?))?),
-    "@base64d"(input) => {
-        let input = to_text(input)?;
-        let bytes = BASE64.decode(text(&input)?.trim_end()).map_err(|_| unparsable(&input, "base64"))?;
-        Ok(meter::string(&String::from_utf8_lossy(&bytes))?)
-    },
-    "@csv"(input) => row(items(&input)?, ",", "", |cell| escape(cell, "\"", &[('"', "\"\"")])),
-    "@tsv"(input) => row(items(&input)?, "\t", "", |cell| escape(cell, "", TSV)),
-    "@sh"(input) => {
-        let words = input.as_array().map_or(std::slice::from_ref(&input), |words| words);
-        row(words, " ", "null", |word| escape(word, "'", &[('\'', "'\\''")]))
-    },
+    "@base64d"(input) => decode_base64(&to_text(input)?),
+    "@csv"(input) => row(items(&input)?, ",", "", &CSV),
+    "@tsv"(input) => row(items(&input)?, "\t", "", &TSV),
+    "@sh"(input) => row(input.as_array().map_or(std::slice::from_ref(&input), |words| words), " ", "null", &SHELL),
 };
+
+fn format_named(name: &Value) -> Outcome<&'static Builtin> {
+    let wanted = Some(text(name)?);
+    let format = FUNCTIONS.iter().find(|function| function.name.strip_prefix('@') == wanted);
+    format.ok_or_else(|| expected("the name of a format", name))
+}
 
 fn unparsable(value: &Value, what: &str) -> Fault {
     fault(format_args!("{} cannot be parsed as {what}", describe(value)))
 }
 
-/// A string as it is, and anything else as JSON.
-pub fn to_text(value: Value) -> Metered<Value> {
-    if let Value::String(_) = value { Ok(value) } else { to_json(&value) }
-}
-
-/// Pays as it is written to, since escapes can make JSON six times longer than `Value::bytes` says.
-struct MeteredBuffer(Vec<u8>);
-
-impl io::Write for MeteredBuffer {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let paid = meter::check_bytes(self.0.len() + bytes.len()).and_then(|()| meter::spend_bytes(bytes.len()));
-        paid.map_err(|_| io::ErrorKind::QuotaExceeded)?;
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+impl Quoting {
+    fn append(&self, written: &mut String, text: &str) -> Metered {
+        let escape_of = |character| self.escapes.iter().find(|(special, _)| *special == character);
+        meter::append(written, self.quote)?;
+        let mut plain_from = 0;
+        for (at, character) in text.char_indices() {
+            if let Some((_, escape)) = escape_of(character) {
+                meter::append(written, &text[plain_from..at])?;
+                meter::append(written, escape)?;
+                plain_from = at + character.len_utf8();
+            }
+        }
+        meter::append(written, &text[plain_from..])?;
+        meter::append(written, self.quote)
     }
 }
 
-fn to_json(value: &Value) -> Metered<Value> {
-    let mut buffer = MeteredBuffer(Vec::new());
-    serde_json::to_writer(&mut buffer, &arithmetic::regular(value)?).map_err(|_| meter::stop(Limit::Bytes))?;
-    meter::string(&String::from_utf8_lossy(&buffer.0))
+fn row(cells: &[Value], separator: &str, null: &str, quoting: &Quoting) -> Outcome {
+    let mut row = String::new();
+    for (at, cell) in cells.iter().enumerate() {
+        meter::append(&mut row, if at == 0 { "" } else { separator })?;
+        match cell {
+            Value::String(_) => quoting.append(&mut row, text(cell)?)?,
+            Value::Array(_) | Value::Object(_) => {
+                return Err(expected("a string, number, boolean or null in a row", cell));
+            }
+            _ if cell.is_null() || cell.as_f64().is_some_and(f64::is_nan) => meter::append(&mut row, null)?,
+            _ => json::append_text(&mut row, cell)?,
+        }
+    }
+    Ok(meter::string(&row)?)
 }
 
-fn from_json(input: &Value) -> Outcome {
-    let json = text(input)?;
-    // Each of these marks may stand for an allocation.
-    let cost = |byte| match byte {
-        b'{' => 16,
-        b'[' => 8,
-        b',' | b':' => 3,
-        b'"' => 1,
-        _ => 0,
+fn decode_uri(input: &Value) -> Outcome {
+    let encoded = text(input)?;
+    meter::spend_bytes(encoded.len())?;
+    let has_digits =
+        |escape: &str| escape.get(..2).is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+    let is_well_formed = encoded.split('%').skip(1).all(has_digits);
+    match percent_decode_str(encoded).decode_utf8() {
+        Ok(decoded) if is_well_formed => Ok(meter::string(&decoded)?),
+        _ => Err(unparsable(input, "percent-encoded text")),
+    }
+}
+
+/// Whatever follows the first `=` is ignored.
+fn decode_base64(input: &Value) -> Outcome {
+    let digits = text(input)?.split('=').next().unwrap_or_default();
+    meter::allocate(digits.len())?;
+    let bytes = BASE64.decode(digits).map_err(|_| unparsable(input, "base64"))?;
+    let mut decoded = String::new();
+    let mut rest = bytes.as_slice();
+    while let Some(chunk) = rest.utf8_chunks().next() {
+        meter::append(&mut decoded, chunk.valid())?;
+        rest = &rest[chunk.valid().len()..];
+        if !rest.is_empty() {
+            meter::append(&mut decoded, "\u{fffd}")?;
+            rest = &rest[broken_character_bytes(rest)..];
+        }
+    }
+    Ok(meter::string(&decoded)?)
+}
+
+/// How much of the start of `bytes`, which is not UTF-8, jq replaces by one character.
+fn broken_character_bytes(bytes: &[u8]) -> usize {
+    let announced = match bytes[0] {
+        0xC2..=0xDF => 2,
+        0xE0..=0xEF => 3,
+        0xF0..=0xF4 => 4,
+        _ => 1,
     };
-    meter::spend(json.len() / 8 + json.bytes().map(cost).sum::<usize>())?;
-    let value = Value::from_json(json).map_err(|error| unparsable(input, &format!("JSON: {error}")))?;
-    Ok(meter::bounded(value)?)
-}
-
-fn escape(input: &Value, quote: &str, escapes: Escapes) -> Outcome {
-    let escape_of = |character| escapes.iter().find(|(special, _)| *special == character).map(|(_, escape)| *escape);
-    let mut escaped = quote.to_owned();
-    for piece in text(input)?.split_inclusive(|character| escape_of(character).is_some()) {
-        let mut characters = piece.chars();
-        let (plain, escape) =
-            characters.next_back().and_then(escape_of).map_or((piece, ""), |escape| (characters.as_str(), escape));
-        meter::append(&mut escaped, plain)?;
-        meter::append(&mut escaped, escape)?;
+    match bytes.get(1..announced) {
+        Some(tail) => 1 + tail.iter().take_while(|byte| matches!(byte, 0x80..=0xBF)).count(),
+        None => bytes.len(),
     }
-    Ok(meter::string(&(escaped + quote))?)
-}
-
-fn row(cells: &[Value], separator: &str, null: &str, render: fn(&Value) -> Outcome) -> Outcome {
-    join(cells.iter().cloned(), separator, |cell| match cell {
-        Value::Null => Ok(null.into()),
-        Value::String(_) => render(&cell),
-        Value::Array(_) | Value::Object(_) => Err(expected("a string, number, boolean or null in a row", &cell)),
-        _ => Ok(to_json(&cell)?),
-    })
 }

@@ -1,65 +1,67 @@
-//! The functions that are written in Rust. Each pays the meter for its work before or while it does it.
+//! The functions in Rust that have one output. Each pays the meter for its work before or while it does it.
 
-use jaq_core::native::bome;
-use jaq_core::{Bind, Cv, Native, ValXs};
+use super::fault::{Outcome, describe, fault};
+use super::number;
+use super::regex::Patterns;
+use crate::{Time, Value};
 
-use super::fault::Outcome;
-use super::operand::Operand;
-use super::program::Jq;
-use crate::Value;
-
-/// A table of functions with one output each: `"name"(input, argument, ...) => outcome`.
+/// A table of functions: `"name"(input, argument, ...) => outcome`. `in name` before the arrow binds the surroundings.
 macro_rules! functions {
-    ($($name:literal($input:pat $(, $argument:ident)*) => $outcome:expr,)*) => {
+    ($($name:literal($input:pat $(, $argument:ident)*) $(in $surroundings:ident)? => $outcome:expr,)*) => {
         &[$(super::Builtin {
             name: $name,
-            parameters: &[$(functions!(@parameter $argument)),*],
-            native: || jaq_core::Native::new(|call| super::apply(call, |$input, [$($argument),*]| $outcome)),
+            arity: <[&str]>::len(&[$(stringify!($argument)),*]),
+            apply: |$input, arguments, _surroundings| {
+                let [$($argument),*] = arguments else { unreachable!("the parser has counted the arguments") };
+                $(let $surroundings = _surroundings;)?
+                $outcome
+            },
         }),*]
-    };
-    (@parameter $argument:ident) => {
-        jaq_core::Bind::Var(())
     };
 }
 
 mod collections;
-pub mod formats;
-pub mod inserted;
-mod matcher;
+mod formats;
 mod numbers;
-mod paths;
-pub mod regex;
+mod regex;
 mod strings;
 mod time;
 
+pub use collections::length;
+
 pub struct Builtin {
     pub name: &'static str,
-    pub parameters: &'static [Bind],
-    pub native: fn() -> Native<Jq>,
+    pub arity: usize,
+    pub apply: fn(Value, &[Value], &Surroundings) -> Outcome,
+}
+
+/// What the functions of one evaluation share.
+pub struct Surroundings {
+    now: Time,
+    patterns: Patterns,
+}
+
+impl Surroundings {
+    pub fn new(now: Time) -> Self {
+        Self { now, patterns: Patterns::default() }
+    }
+}
+
+pub static NEGATE: Builtin = Builtin { name: "-", arity: 0, apply: |input, _, _| negate(&input) };
+
+fn negate(value: &Value) -> Outcome {
+    number::negate(value).ok_or_else(|| fault(format_args!("{} cannot be negated", describe(value))))
 }
 
 pub fn all() -> impl Iterator<Item = &'static Builtin> {
     [
         collections::FUNCTIONS,
         formats::FUNCTIONS,
-        inserted::FUNCTIONS,
         numbers::FUNCTIONS,
-        paths::FUNCTIONS,
-        paths::TARGETS,
         regex::FUNCTIONS,
         strings::FUNCTIONS,
         time::FUNCTIONS,
-        time::CLOCK,
     ]
     .into_iter()
     .flatten()
-}
-
-fn apply<'a, const N: usize>(
-    (mut context, input): Cv<'a, Jq>,
-    function: impl FnOnce(Value, [Value; N]) -> Outcome,
-) -> ValXs<'a, Operand> {
-    let mut arguments = std::array::from_fn(|_| context.pop_var().0);
-    arguments.reverse();
-    bome(function(input.0, arguments).map(Operand))
 }

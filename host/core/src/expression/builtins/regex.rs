@@ -1,182 +1,140 @@
-//! Functions on regular expressions.
+//! Functions on regular expressions. `library.jq` makes jq's of them.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::error::Error;
 use std::ops::Range;
 
-use jaq_core::{Bind, Cv, Native, ValXs};
-use regex_automata::PatternID;
-use regex_automata::nfa::thompson::{BuildError, NFA};
-use regex_automata::util::syntax;
-
-use super::matcher::{Match, Matcher};
-use super::{Builtin, apply};
+use super::Builtin;
 use crate::Value;
-use crate::expression::fault::{Outcome, expected, fault, quote, text};
-use crate::expression::meter::{self, Metered};
-use crate::expression::operand::Operand;
-use crate::expression::program::Jq;
+use crate::expression::fault::{Outcome, expected, items, text};
+use crate::expression::meter::{self, Items, Metered};
+use crate::expression::regex::{Match, Search};
 
-const AUTOMATON_BYTES: usize = 4 << 20;
-const RECENT_PATTERNS: usize = 64;
-const RECENT_PATTERN_BYTES: usize = 128 << 10;
-const GROUP_DEPTH: u32 = 32;
-const PATTERN_AND_FLAGS: &[Bind] = &[Bind::Var(()), Bind::Var(())];
+pub const FUNCTIONS: &[Builtin] = functions! {
+    "_pattern"(input) => pattern_and_flags(&input).map(|(pattern, _)| pattern.clone()),
+    "_flags"(input) => pattern_and_flags(&input).map(|(_, flags)| flags.cloned().into()),
+    "test"(input, pattern, flags) in shared => Ok(shared.patterns.search(&input, pattern, flags)?.next()?.is_some().into()),
+    "_matches"(input, pattern, flags) in shared => matches(shared.patterns.search(&input, pattern, flags)?),
+    "_captures"(input, pattern, flags) in shared => for_each(shared.patterns.search(&input, pattern, flags)?, named_groups),
+    "_scan"(input, pattern, flags) in shared => for_each(shared.patterns.search(&input, pattern, flags)?, scanned),
+    "_split"(input, pattern, flags) in shared => between(shared.patterns.search(&input, pattern, flags)?, None),
+    "_pieces"(input, pattern, flags) in shared => between(shared.patterns.search(&input, pattern, flags)?, Some(named_groups)),
+    "_splice"(pieces, original) => splice(items(&pieces)?, original),
+};
 
-pub const FUNCTIONS: &[Builtin] = &[
-    Builtin { name: "test", parameters: PATTERN_AND_FLAGS, native: || Native::new(|call| search(call, test)) },
-    Builtin { name: "split", parameters: PATTERN_AND_FLAGS, native: || Native::new(|call| search(call, split)) },
-    Builtin { name: "_matches", parameters: PATTERN_AND_FLAGS, native: || Native::new(|call| search(call, matches)) },
-    Builtin { name: "_pieces", parameters: PATTERN_AND_FLAGS, native: || Native::new(|call| search(call, pieces)) },
-];
+type Describe = fn(&Search, &Match) -> Metered<Value>;
 
-/// The patterns that one evaluation has compiled, by text and flags.
+/// The only argument of `test`, `match` and `capture` may be `[pattern, flags]`.
+fn pattern_and_flags(argument: &Value) -> Outcome<(&Value, Option<&Value>)> {
+    match argument {
+        Value::String(_) => Ok((argument, None)),
+        Value::Array(both) if !both.is_empty() => Ok((&both[0], both.get(1))),
+        _ => Err(expected("a pattern, or an array of a pattern and flags", argument)),
+    }
+}
+
+fn part(search: &Search, span: Option<Range<usize>>) -> Metered<Value> {
+    span.map_or(Ok(Value::Null), |span| meter::string(search.text.get(span).unwrap_or_default()))
+}
+
+fn for_each(mut search: Search, mut describe: impl FnMut(&Search, &Match) -> Metered<Value>) -> Outcome {
+    let mut all = Items::default();
+    while let Some(found) = search.next()? {
+        all.push(describe(&search, &found)?)?;
+    }
+    Ok(all.finish()?)
+}
+
+fn named_groups(search: &Search, found: &Match) -> Metered<Value> {
+    let named = search.names().iter().zip(&found.groups).filter_map(|(name, span)| Some((name.as_deref()?, span)));
+    meter::object(named.map(|(name, span)| Ok((name, part(search, span.clone())?))))
+}
+
+fn scanned(search: &Search, found: &Match) -> Metered<Value> {
+    if found.groups.is_empty() {
+        return part(search, Some(found.span.clone()));
+    }
+    meter::array(found.groups.iter().map(|span| part(search, span.clone())))
+}
+
+/// Counts the characters before a byte, from the byte that was asked for last.
 #[derive(Default)]
-pub struct Patterns(RefCell<HashMap<(String, String), Matcher>>);
-
-/// The matches in one text, from left to right.
-struct Search<'a> {
-    matcher: &'a mut Matcher,
-    text: &'a str,
-    from: usize,
-    global: bool,
-    skip_empty: bool,
+struct Offsets {
+    byte: usize,
+    character: usize,
 }
 
-impl Search<'_> {
-    fn next(&mut self) -> Metered<Option<Match>> {
-        while let Some(found) = self.matcher.find(self.text, self.from)? {
-            self.from = found.span.end + usize::from(found.span.is_empty());
-            if !(self.skip_empty && found.span.is_empty()) {
-                self.from = if self.global { self.from } else { usize::MAX };
-                return Ok(Some(found));
+impl Offsets {
+    fn of(&mut self, text: &str, byte: usize) -> Metered<usize> {
+        let between = &text[self.byte.min(byte)..self.byte.max(byte)];
+        meter::spend_bytes(between.len())?;
+        let characters = between.chars().count();
+        self.character = if byte < self.byte { self.character - characters } else { self.character + characters };
+        self.byte = byte;
+        Ok(self.character)
+    }
+}
+
+/// jq's objects for the matches.
+fn matches(search: Search) -> Outcome {
+    let mut offsets = Offsets::default();
+    for_each(search, |search, found| {
+        let mut place = |span: Option<Range<usize>>| -> Metered<[(&str, Value); 3]> {
+            let (offset, length) = match &span {
+                Some(span) => (offsets.of(search.text, span.start)?.into(), search.text[span.clone()].chars().count()),
+                None => (Value::from(-1), 0),
+            };
+            Ok([("offset", offset), ("length", length.into()), ("string", part(search, span)?)])
+        };
+        let whole = place(Some(found.span.clone()))?;
+        let captures = meter::array(search.names().iter().zip(&found.groups).map(|(name, span)| {
+            let mut members = place(span.clone())?;
+            // For a group without text, jq has the members in another order.
+            if span.as_ref().is_none_or(Range::is_empty) {
+                members.swap(1, 2);
             }
+            let name = name.as_deref().map(meter::string).transpose()?;
+            meter::object(members.into_iter().chain([("name", name.into())]).map(Ok))
+        }))?;
+        meter::object(whole.into_iter().chain([("captures", captures)]).map(Ok))
+    })
+}
+
+/// The text between the matches, and in place of each what `stand_in` makes of it.
+fn between(mut search: Search, stand_in: Option<Describe>) -> Outcome {
+    let mut pieces = Items::default();
+    let mut end = 0;
+    while let Some(found) = search.next()? {
+        pieces.push(part(&search, Some(end..found.span.start))?)?;
+        if let Some(describe) = stand_in {
+            pieces.push(describe(&search, &found)?)?;
         }
-        Ok(None)
-    }
-
-    /// The name and the span of each group.
-    fn groups(&self, found: &Match) -> impl Iterator<Item = (Option<&str>, Option<Range<usize>>)> {
-        let names = self.matcher.automaton.group_info().pattern_names(PatternID::ZERO);
-        names.enumerate().skip(1).map(|(number, name)| (name, found.group(number)))
-    }
-
-    fn part(&self, span: Option<Range<usize>>) -> Metered<Value> {
-        span.and_then(|span| self.text.get(span)).map_or(Ok(Value::Null), meter::string)
-    }
-}
-
-fn search<'a>(call: Cv<'a, Jq>, function: fn(Search) -> Metered<Value>) -> ValXs<'a, Operand> {
-    let machine = call.0.data().clone();
-    apply(call, |input, [pattern, flags]| {
-        let flags = if flags.is_null() { "" } else { text(&flags)? };
-        let mut patterns = machine.patterns.0.borrow_mut();
-        meter::spend(4)?;
-        let matcher = match patterns.entry((text(&pattern)?.into(), flags.into())) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Matcher::new(compile(&pattern, flags)?)),
-        };
-        let (global, skip_empty) = (flags.contains('g'), flags.contains('n'));
-        Ok(function(Search { matcher, text: text(&input)?, from: 0, global, skip_empty })?)
-    })
-}
-
-fn compile(source: &Value, flags: &str) -> Outcome<NFA> {
-    if !flags.chars().all(|flag| "gixnsp".contains(flag)) {
-        return Err(expected("flags among `g`, `i`, `x`, `n`, `s` and `p`", &flags.into()));
-    }
-    let pattern = text(source)?;
-    // A Unicode class is large, and to ignore case in one means a pass over all of its characters.
-    let mut inline_flags =
-        pattern.split("(?").skip(1).flat_map(|rest| rest.chars().take_while(char::is_ascii_alphabetic));
-    let folds = flags.contains('i') || inline_flags.any(|flag| flag == 'i');
-    let classes = pattern.matches('[').count() + pattern.matches("\\p").count() + pattern.matches("\\P").count();
-    let class_cost = if folds { 200_000 } else { 1_000 };
-    meter::spend(1_000 + 50 * pattern.len() + 1_000 * pattern.matches('\\').count() + class_cost * classes)?;
-
-    let built = build(pattern, flags);
-    meter::spend(built.as_ref().map_or_else(|error| error.size_limit().unwrap_or(0), NFA::memory_usage))?;
-    built.map_err(|error| {
-        // The cause is the last line, below a copy of the whole pattern.
-        let cause = error.source().unwrap_or(&error).to_string();
-        let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        fault(format_args!("{} is not a valid regular expression: {cause}", quote(source)))
-    })
-}
-
-/// Saves time across evaluations. Each still pays in full, so that its fate does not depend on those before it.
-fn build(pattern: &str, flags: &str) -> Result<NFA, Box<BuildError>> {
-    thread_local! {
-        static RECENT: RefCell<HashMap<(String, String), NFA>> = RefCell::default();
-    }
-    let key = (pattern.to_owned(), flags.to_owned());
-    if let Some(automaton) = RECENT.with_borrow(|recent| recent.get(&key).cloned()) {
-        return Ok(automaton);
-    }
-    let syntax = syntax::Config::new()
-        .case_insensitive(flags.contains('i'))
-        .ignore_whitespace(flags.contains('x'))
-        .dot_matches_new_line(flags.contains('p'))
-        .nest_limit(GROUP_DEPTH);
-    let limit = NFA::config().nfa_size_limit(Some(AUTOMATON_BYTES));
-    let automaton = NFA::compiler().syntax(syntax).configure(limit).build(pattern)?;
-    if automaton.memory_usage() + pattern.len() + flags.len() <= RECENT_PATTERN_BYTES {
-        RECENT.with_borrow_mut(|recent| {
-            if recent.len() == RECENT_PATTERNS {
-                recent.clear();
-            }
-            recent.insert(key, automaton.clone());
-        });
-    }
-    Ok(automaton)
-}
-
-fn test(mut search: Search) -> Metered<Value> {
-    Ok(search.next()?.is_some().into())
-}
-
-/// jq's objects for the matches, whose offsets count characters.
-fn matches(mut search: Search) -> Metered<Value> {
-    let (mut all, mut byte, mut character) = (Vec::new(), 0, 0);
-    while let Some(found) = search.next()? {
-        let count = |span: Range<usize>| search.text.get(span).map_or(0, |part| part.chars().count());
-        (byte, character) = (found.span.start, character + count(byte..found.span.start));
-        let record = |span: Option<Range<usize>>, last: (&str, Value)| {
-            meter::spend_bytes(found.span.len())?;
-            let offset = span.as_ref().map_or(Value::Int(-1), |span| (character + count(byte..span.start)).into());
-            let length = span.clone().map_or(0, count).into();
-            meter::object([("offset", offset), ("length", length), ("string", search.part(span)?), last].map(Ok))
-        };
-        let captures = search
-            .groups(&found)
-            .map(|(name, span)| record(span, ("name", name.map(meter::string).transpose()?.into())));
-        all.push(record(Some(found.span.clone()), ("captures", meter::array(captures)?))?);
-    }
-    meter::array_of(all)
-}
-
-fn split(search: Search) -> Metered<Value> {
-    between(Search { global: true, ..search }, |_, _| Ok(None))
-}
-
-/// The text between the matches, and in place of each an object of its named groups.
-fn pieces(search: Search) -> Metered<Value> {
-    between(search, |search, found| {
-        let named = search.groups(found).filter_map(|(name, span)| Some((name?, span)));
-        meter::object(named.map(|(name, span)| Ok((name, search.part(span)?)))).map(Some)
-    })
-}
-
-fn between(mut search: Search, stand_in: fn(&Search, &Match) -> Metered<Option<Value>>) -> Metered<Value> {
-    let (mut pieces, mut end) = (Vec::new(), 0);
-    while let Some(found) = search.next()? {
-        meter::spend_items(2)?;
-        pieces.push(search.part(Some(end..found.span.start))?);
-        pieces.extend(stand_in(&search, &found)?);
         end = found.span.end;
     }
-    pieces.push(search.part(Some(end..search.text.len()))?);
-    meter::bounded(pieces.into())
+    pieces.push(part(&search, Some(end..search.text.len()))?)?;
+    Ok(pieces.finish()?)
+}
+
+/// `pieces` has the text between the matches, and in place of each a list of replacements. The n-th result takes the
+/// n-th replacement of each match that has one, with the text before that match.
+fn splice(pieces: &[Value], original: &Value) -> Outcome {
+    let (pairs, tail) = pieces.as_chunks();
+    let mut results: Vec<String> = Vec::new();
+    for [gap, replacements] in pairs {
+        for (at, replacement) in items(replacements)?.iter().enumerate() {
+            if at == results.len() {
+                results.push(String::new());
+            }
+            meter::append(&mut results[at], text(gap)?)?;
+            if !replacement.is_null() {
+                meter::append(&mut results[at], text(replacement)?)?;
+            }
+        }
+    }
+    if results.is_empty() {
+        return Ok(meter::array_of([original.clone()])?);
+    }
+    let tail = tail.first().and_then(Value::as_str).unwrap_or_default();
+    meter::array(results.into_iter().map(|mut result| {
+        meter::append(&mut result, tail)?;
+        Ok(meter::string(&result)?)
+    }))
 }

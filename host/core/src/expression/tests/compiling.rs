@@ -1,9 +1,6 @@
 //! What compiles, and what is said when it does not.
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
-
-use super::{FUEL_DIVISOR, Variables, json};
+use super::{Variables, json};
 use crate::expression::{Expression, library};
 
 fn refusal(source: &str) -> String {
@@ -21,7 +18,9 @@ fn errors_name_the_place_the_cause_and_the_way_out() {
         (".a == 'b'", "6: unexpected `'` / strings stand in straight double quotes"),
         (".a && .b", "3: unexpected `&` / jq has `and`, `or` and `not`"),
         (".a || .b", "3: expected an operator, but found `||` / jq has `and`, `or` and `not`"),
-        (". * .5", "5: expected an operator, but found `5` / write `0.5` for a fraction, and `.[0]` for an item"),
+        (".a.5", "2: expected an operator, but found `.5` / write `.[0]` for an item"),
+        ("1 < 2 < 3", "6: expected `and` or `or` between two comparisons, but found `<`"),
+        ("\"\\ud83d\"", "2: `\\u` needs the four hexadecimal digits of a character, or of each half of a pair"),
         ("if . then 1", "11: expected `elif`, `else` or `end`, but found the end of the expression"),
         ("test(\"\\d\")", "7: unknown escape in a string / write `\\\\` for a backslash"),
         ("1 + $contxt", "4: there is no variable `$contxt` here / did you mean `$context`?"),
@@ -84,6 +83,29 @@ fn nothing_reads_the_machine() {
     }
 }
 
+/// jq refuses these, but workflows that the first release stored may hold them.
+#[test]
+fn what_once_compiled_still_does() {
+    for (source, expected) in [
+        (".a?//1", "1"),
+        (".a = .b = 1", r#"{"a": {"b": 1}}"#),
+        ("1 + def two: 2; two", "3"),
+        ("1 + label $out | 2", "3"),
+        ("{a: 1 as $x | $x, b: 2}", r#"{"a": 1, "b": 2}"#),
+        ("{a: 1} as {$a,} | $a", "1"),
+        ("def end: 1; def f(then): then; f(end)", "1"),
+        ("def @twice: . + .; @twice \"\\(\"a\")b\"", r#""aab""#),
+        ("1 as $__loc__ | $__loc__", "1"),
+        ("try {(1): 2} catch 3", "3"),
+        ("1\u{a0}+\u{2003}1", "2"),
+        (&".a??".repeat(700), "null"),
+        (&format!("{}1", ". | ".repeat(99)), "1"),
+        (&format!("{}f", "def f: 1; ".repeat(128)), "1"),
+    ] {
+        assert_eq!(super::evaluate(source, &json("null")), Ok(json(expected)), "{source}");
+    }
+}
+
 #[test]
 fn comments_and_strings_may_hold_anything() {
     let source = "# it's ( \"\r\n[\"')]#\\\"\", # more \\\r\n ) still comment \\\\\n 1]";
@@ -105,73 +127,4 @@ fn every_function_is_documented() {
     let manual = include_str!("../../../../../docs/expressions.md");
     let missing: Vec<_> = library::signatures().filter(|(name, _)| !manual.contains(&format!("`{name}`"))).collect();
     assert!(missing.is_empty(), "{missing:?}");
-}
-
-const ODD_VALUES: &[&str] = &[
-    "null",
-    "true",
-    "0",
-    "-1",
-    "1.5",
-    "nan",
-    "infinite",
-    "-1e300",
-    "18446744073709551615",
-    "-9223372036854775808",
-    "\"\"",
-    "\"é%\"",
-    "\"g\"",
-    "[]",
-    "[[], \"a\", -1]",
-    "[1e9, 1e9, 1e9, 0, 0, 0]",
-    "{}",
-    "{start: -1, end: nan}",
-    ".[]",
-    "empty",
-];
-
-/// Calls of every function and operator on odd values, nested.
-fn programs() -> impl Strategy<Value = String> {
-    let mut functions: Vec<_> = library::signatures().collect();
-    functions.sort_unstable();
-    let operators = ["+", "-", "*", "/", "%", "<", "==", ",", "|", "//", "=", "|=", "+="];
-    prop::sample::select(ODD_VALUES).prop_map(String::from).prop_recursive(3, 24, 4, move |inner| {
-        let call = (prop::sample::select(functions.clone()), prop::collection::vec(inner.clone(), 5));
-        let operation = (inner.clone(), prop::sample::select(operators.to_vec()), inner.clone());
-        prop_oneof![
-            3 => call.prop_map(|((name, arity), terms)| match arity {
-                0 => format!("({} | {name})?", terms[4]),
-                _ => format!("({} | {name}({}))?", terms[4], terms[..arity].join("; ")),
-            }),
-            1 => operation.prop_map(|(left, operator, right)| format!("({left} {operator} {right})")),
-            1 => (inner.clone(), inner.clone()).prop_map(|(key, new)| format!("(.[{key}] = {new})")),
-            1 => (inner.clone(), inner).prop_map(|(value, key)| format!("({value})[{key}:]")),
-        ]
-    })
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 3000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn any_program_ends_with_an_error_or_well_formed_json(source in programs()) {
-        FUEL_DIVISOR.set(2000);
-        if let Ok(result) = super::evaluate(&format!("[{source}]"), &json("[[1, 2], {\"a\": 2.0}]")) {
-            let reread = json(&result.to_json());
-            prop_assert_eq!((&reread, reread.bytes(), reread.depth()), (&result, result.bytes(), result.depth()));
-            prop_assert!(!reread.has_irregular_float());
-        }
-    }
-
-    #[test]
-    fn any_text_compiles_or_is_refused_at_a_place(source in r#"([\[\](){}"\\#|,.:;$@?é\n1a -]|def |as |if |\\u|\\\(){0,16}"#) {
-        if let Err(error) = Expression::compile(&source, &[]) {
-            prop_assert!(source.is_char_boundary(error.offset));
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! Nothing runs away, and real work fits.
 
 use super::{FUEL_DIVISOR, evaluate, json, on_small_stack};
-use crate::expression::Expression;
+use crate::expression::{Expression, meter};
 use crate::{Value, limits};
 
 fn assert_stopped(source: &str) {
@@ -10,7 +10,7 @@ fn assert_stopped(source: &str) {
 }
 
 fn runaways() -> impl Iterator<Item = &'static str> {
-    include_str!("runaways.txt").lines().filter(|line| !line.starts_with('#'))
+    include_str!("tables/runaways.txt").lines().filter(|line| !line.starts_with('#'))
 }
 
 #[test]
@@ -72,10 +72,32 @@ fn real_work_on_a_hundred_thousand_items_fits() {
         ("reduce .[] as $x ({}; . + {($x.id): $x}) | length", 100_000),
         ("reduce .[] as $x ({}; .all[$x.id] = (try ($x.id | tonumber) catch 0)) | .all | length", 100_000),
         ("reduce .[] as $x ({}; .list += [$x.n]) | .list | length", 100_000),
+        ("reduce .[] as $x ({}; if .list then .list += [1] else .list = [1] end) | .list | length", 100_000),
+        ("reduce .[] as $x ({}; reduce range(2) as $n (.; .[$x.id] += $n)) | length", 100_000),
+        ("reduce .[] as $x ({}; (.a, .b) |= . + [1]) | .a | length", 100_000),
+        ("map(.n) | fromstream(tostream) | length", 100_000),
         ("reduce .[] as $x ({}; setpath([$x.id]; getpath([$x.id]) + 1)) | length", 100_000),
     ] {
         assert_eq!(evaluate(source, &items), Ok(expected.into()), "{source}");
     }
+}
+
+#[test]
+fn plain_patterns_take_time_in_proportion_to_the_text() {
+    FUEL_DIVISOR.set(50);
+    let text = Value::from("a".repeat(20_000));
+    for pattern in ["(a*)*b", "(a|aa)+b", ".*b", "\\\\w+@", "(?:a?){9}b"] {
+        assert_eq!(evaluate(&format!("test(\"{pattern}\")"), &text), Ok(false.into()), "{pattern}");
+    }
+}
+
+#[test]
+fn the_meter_knows_what_was_allocated() {
+    let allocated = |source| evaluate(source, &Value::from("x".repeat(1_000_000))).map(|_| meter::allocated()).unwrap();
+    assert!(allocated("length, empty") < 1_000);
+    assert!((3_000_000..3_001_000).contains(&allocated(". * 3 | length")));
+    assert!(allocated("explode | length") >= 1_000_000 * size_of::<Value>());
+    assert!(allocated("test(\"^x*$\")") >= 1_000_000);
 }
 
 #[test]
@@ -150,6 +172,20 @@ fn the_deepest_source_that_compiles_runs_on_a_small_stack() {
                 assert!(error.message.contains("too deeply"), "{before}{core}{after}: {error:?}");
             }
         }
+    });
+}
+
+#[test]
+fn open_branches_cannot_overflow_the_stack() {
+    on_small_stack(|| {
+        let deep_work = "reduce range(198) as $x (0; {a: .}) | [range(198) | \"a\"] as $path \
+            | [delpaths([$path]), setpath($path; 1), . * ., walk(.), (tojson | fromjson), last(tostream)] | length";
+        let with_branches = |count: usize| format!("{{{} b: ({deep_work})}}.b", "a: (1, empty),".repeat(count));
+        let fits = |count: &usize| match evaluate(&with_branches(*count), &Value::Null) {
+            Ok(length) => length == 6.into(),
+            Err(error) => !error.0.contains("too deeply"),
+        };
+        assert!(Vec::from_iter(0..4000).partition_point(fits) > 50);
     });
 }
 

@@ -1,4 +1,5 @@
 mod compiling;
+mod generated;
 mod idioms;
 mod limits;
 mod values;
