@@ -82,11 +82,19 @@ fn at_child(container: &mut Value, at: usize, edit: impl FnOnce(&mut Value) -> O
 
 /// Pays for `new` items, and for the copy that changing a shared array takes.
 pub fn pay_for_items(items: &Array, new: usize) -> Metered {
-    meter::allocate_items(new + if items.is_shared() { items.len() } else { 0 })
+    if items.is_shared() {
+        meter::allocate(meter::ARRAY_BYTES)?;
+        meter::allocate_items(items.len())?;
+    }
+    meter::allocate_items(new)
 }
 
 fn pay_for_members(members: &Object, new: usize) -> Metered {
-    meter::allocate_members(new + if members.is_shared() { members.len() } else { 0 })
+    if members.is_shared() {
+        meter::allocate(meter::OBJECT_BYTES)?;
+        meter::allocate_members(members.len())?;
+    }
+    meter::allocate_members(new)
 }
 
 /// Sets a member. One that exists keeps its place.
@@ -197,6 +205,11 @@ fn delete_below(value: &mut Value, mut paths: &[&[Value]], depth: usize) -> Outc
     if keys.is_empty() || value.is_null() { Ok(()) } else { delete_keys(value, &keys) }
 }
 
+/// Such an index reads the first item. To delete it, jq drops the fraction and still counts from the end.
+pub fn escapes_deletion(key: &Value) -> bool {
+    key.as_f64().is_some_and(|index| -1.0 < index && index < 0.0)
+}
+
 fn delete_keys(container: &mut Value, keys: &[&Value]) -> Outcome<()> {
     let count = access::count(container).ok_or_else(|| expected("an array or object to delete from", container))?;
     meter::allocate(count)?;
@@ -204,8 +217,7 @@ fn delete_keys(container: &mut Value, keys: &[&Value]) -> Outcome<()> {
     for key in keys {
         let single = |at: Option<usize>| at.map_or(0..0, |at| at..at + 1);
         let targets = match (&*container, key, key.as_f64()) {
-            // jq counts such an index from the end, and only then drops its fraction.
-            (Value::Array(_), _, Some(index)) if -1.0 < index && index < 0.0 => 0..0,
+            (Value::Array(_), ..) if escapes_deletion(key) => 0..0,
             (Value::Array(_), _, Some(_)) | (Value::Object(_), Value::String(_), _) => {
                 single(existing(container, key)?)
             }

@@ -14,6 +14,9 @@ const FUEL: usize = 48_000_000;
 const BYTES_PER_UNIT: usize = 16;
 /// What one evaluation may allocate in all. Nothing is given back when it is freed.
 const ALLOCATED_BYTES: usize = FUEL * BYTES_PER_UNIT;
+/// What an array and an object take besides their parts.
+pub const ARRAY_BYTES: usize = 80;
+pub const OBJECT_BYTES: usize = 176;
 /// The place of a member in an object.
 const MEMBER_BYTES: usize = 64;
 /// A value on the way to the result may be larger and deeper than the result.
@@ -170,7 +173,7 @@ impl Items {
     }
 
     pub fn finish(self) -> Metered<Value> {
-        allocate(80)?;
+        allocate(ARRAY_BYTES)?;
         bounded(self.items.into())
     }
 }
@@ -190,7 +193,7 @@ pub fn array_of(items: impl IntoIterator<Item = Value>) -> Metered<Value> {
 }
 
 pub fn empty_object() -> Metered<Object> {
-    allocate(176)?;
+    allocate(OBJECT_BYTES)?;
     Ok(Object::default())
 }
 
@@ -198,7 +201,7 @@ pub fn empty_object() -> Metered<Object> {
 pub fn object<K: Into<std::sync::Arc<str>>, E: From<Limit>>(
     members: impl IntoIterator<Item = Result<(K, Value), E>>,
 ) -> Result<Value, E> {
-    allocate(176)?;
+    allocate(OBJECT_BYTES)?;
     let mut collected = crate::value::Members::default();
     for member in members {
         let (key, value) = member?;

@@ -21,9 +21,7 @@ pub const FUNCTIONS: &[Builtin] = functions! {
     "keys_unsorted"(input) => Ok(meter::array_of(access::keys(&input)?)?),
     "has"(input, key) => has(&input, key),
     "contains"(input, part) => {
-        if input.type_name() != part.type_name() || input.as_bool() != part.as_bool() {
-            return Err(fault(format_args!("{} and {} cannot have their containment checked", describe(&input), describe(part))));
-        }
+        check_same_kind(&input, part)?;
         Ok(contains(&input, part)?.into())
     },
     "indices"(input, part) => match (&input, part) {
@@ -56,11 +54,7 @@ pub const FUNCTIONS: &[Builtin] = functions! {
     "_group_by"(input, keys) => group_by(items(&input)?, items(keys)?),
     "_min_by"(input, keys) => extreme(items(&input)?, items(keys)?, Ordering::is_lt),
     "_max_by"(input, keys) => extreme(items(&input)?, items(keys)?, Ordering::is_ge),
-    "to_entries"(input) => {
-        let names: [Arc<str>; 2] = ["key".into(), "value".into()];
-        let entry = |(key, value): (Value, &Value)| meter::object(names.clone().into_iter().zip([key, value.clone()]).map(Ok));
-        meter::array(access::keys(&input)?.zip(access::children(&input)?).map(entry))
-    },
+    "to_entries"(input) => entries(&input),
     "from_entries"(input) => meter::object(access::children(&input)?.map(member)),
     "setpath"(mut input, path, new) => {
         edit::at_path(&mut input, items(path)?, &mut |slot| {
@@ -88,6 +82,14 @@ fn has(container: &Value, key: &Value) -> Outcome {
         (Value::Null, ..) => Ok(false.into()),
         _ => Err(fault(format_args!("Cannot check whether {} has a {} key", container.type_name(), key.type_name()))),
     }
+}
+
+/// To jq, `true` and `false` are two kinds.
+fn check_same_kind(whole: &Value, part: &Value) -> Outcome<()> {
+    if whole.type_name() == part.type_name() && whole.as_bool() == part.as_bool() {
+        return Ok(());
+    }
+    Err(fault(format_args!("{} and {} cannot have their containment checked", describe(whole), describe(part))))
 }
 
 fn contains(whole: &Value, part: &Value) -> Metered<bool> {
@@ -168,6 +170,15 @@ fn extreme(items: &[Value], keys: &[Value], beats: fn(Ordering) -> bool) -> Outc
         }
     }
     Ok(items.get(best).cloned().into())
+}
+
+fn entries(container: &Value) -> Outcome {
+    let key_name: Arc<str> = "key".into();
+    let value_name: Arc<str> = "value".into();
+    let pairs = access::keys(container)?.zip(access::children(container)?);
+    meter::array(
+        pairs.map(|(key, value)| meter::object([(key_name.clone(), key), (value_name.clone(), value.clone())].map(Ok))),
+    )
 }
 
 fn member(entry: &Value) -> Outcome<(Arc<str>, Value)> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Builtin;
+use super::{Builtin, Surroundings};
 use crate::Value;
 use crate::expression::fault::{Outcome, expected, items, text};
 use crate::expression::meter::{self, Items, Metered};
@@ -11,16 +11,20 @@ use crate::expression::regex::{Match, Search};
 pub const FUNCTIONS: &[Builtin] = functions! {
     "_pattern"(input) => pattern_and_flags(&input).map(|(pattern, _)| pattern.clone()),
     "_flags"(input) => pattern_and_flags(&input).map(|(_, flags)| flags.cloned().into()),
-    "test"(input, pattern, flags) in shared => Ok(shared.patterns.search(&input, pattern, flags)?.next()?.is_some().into()),
-    "_matches"(input, pattern, flags) in shared => matches(shared.patterns.search(&input, pattern, flags)?),
-    "_captures"(input, pattern, flags) in shared => for_each(shared.patterns.search(&input, pattern, flags)?, named_groups),
-    "_scan"(input, pattern, flags) in shared => for_each(shared.patterns.search(&input, pattern, flags)?, scanned),
-    "_split"(input, pattern, flags) in shared => between(shared.patterns.search(&input, pattern, flags)?, None),
-    "_pieces"(input, pattern, flags) in shared => between(shared.patterns.search(&input, pattern, flags)?, Some(named_groups)),
+    "test"(input, pattern, flags) in shared => Ok(search(shared, &input, pattern, flags)?.next()?.is_some().into()),
+    "_matches"(input, pattern, flags) in shared => matches(search(shared, &input, pattern, flags)?),
+    "_captures"(input, pattern, flags) in shared => for_each(search(shared, &input, pattern, flags)?, named_groups),
+    "_scan"(input, pattern, flags) in shared => for_each(search(shared, &input, pattern, flags)?, scanned),
+    "_split"(input, pattern, flags) in shared => between(search(shared, &input, pattern, flags)?, None),
+    "_pieces"(input, pattern, flags) in shared => between(search(shared, &input, pattern, flags)?, Some(named_groups)),
     "_splice"(pieces, original) => splice(items(&pieces)?, original),
 };
 
 type Describe = fn(&Search, &Match) -> Metered<Value>;
+
+fn search<'t>(shared: &Surroundings, input: &'t Value, pattern: &Value, flags: &Value) -> Outcome<Search<'t>> {
+    shared.patterns.search(input, pattern, flags)
+}
 
 /// The only argument of `test`, `match` and `capture` may be `[pattern, flags]`.
 fn pattern_and_flags(argument: &Value) -> Outcome<(&Value, Option<&Value>)> {

@@ -83,7 +83,8 @@ impl Context<'_> {
         }
         let mut emptied = Vec::new();
         for (at, path) in paths.iter().enumerate() {
-            let must_keep_old = matches!(change, Change::Update(_)) && may_meet(path, &paths[at + 1..]);
+            let may_be_seen = || path.last().is_some_and(edit::escapes_deletion) || may_meet(path, &paths[at + 1..]);
+            let must_keep_old = matches!(change, Change::Update(_)) && may_be_seen();
             let edited = edit::at_path(value, path, &mut |slot| {
                 let old = must_keep_old.then(|| slot.clone());
                 let edited = self.change(slot, change)?;

@@ -168,7 +168,9 @@ fn route(target: &Term) -> Option<Vec<Vec<Value>>> {
         match &step.access {
             _ if step.is_optional => return None,
             Access::Each => runs.push(Vec::new()),
-            Access::Key(key) if key.depth() == 0 => runs.last_mut()?.push(key.clone()),
+            Access::Key(key) if key.as_str().is_some() || key.as_integer().is_some() => {
+                runs.last_mut()?.push(key.clone())
+            }
             Access::Key(_) | Access::ComputedKey(_) => return None,
         }
     }

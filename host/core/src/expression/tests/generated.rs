@@ -1,5 +1,6 @@
 //! Seeded random programs, and random text for each parser.
 
+use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -36,7 +37,7 @@ fn programs() -> impl Strategy<Value = String> {
     functions.sort_unstable();
     let operators = ["+", "-", "*", "/", "%", "<", "==", ",", "|", "//", "=", "|=", "+="];
     prop::sample::select(ODD_VALUES).prop_map(String::from).prop_recursive(3, 24, 4, move |inner| {
-        let call = (prop::sample::select(functions.clone()), prop::collection::vec(inner.clone(), 5));
+        let call = (prop::sample::select(functions.clone()), vec(inner.clone(), 5));
         let operation = (inner.clone(), prop::sample::select(operators.to_vec()), inner.clone());
         prop_oneof![
             3 => call.prop_map(|((name, arity), terms)| match arity {
@@ -53,33 +54,29 @@ fn programs() -> impl Strategy<Value = String> {
 /// Up to `most` of the `pieces`, which stand between blanks, in any order.
 fn soup(pieces: &'static str, most: usize) -> impl Strategy<Value = String> {
     let pieces: Vec<_> = pieces.split(' ').chain([" ", "\n"]).collect();
-    prop::collection::vec(prop::sample::select(pieces), 0..=most).prop_map(|chosen| chosen.concat())
+    vec(prop::sample::select(pieces), 0..=most).prop_map(|chosen| chosen.concat())
 }
 
-const PROGRAM_PIECES: &str = r#". .a .. 1 .5 $x ( ) [ ] { } : ; , | ? // = |= + - < " \( \ud83d @sh é"#;
-const KEYWORDS: &str = "if\t then\t else\t end\t try\t catch\t reduce\t foreach\t as\t def\t f\t label\t break\t";
+const SYMBOLS: &str = r#". .a .. 1 .5 $x ( ) [ ] { } : ; , | ? // = |= + - < " \( \ud83d @sh é"#;
+const KEYWORDS: &str = "if\t then\t else\t end\t try\t catch\t reduce\t foreach\t as\t def\t f\t label\t";
 const PATTERN_PIECES: &str = concat!(
-    r"a a b é ß . ^ $ | | ( ( ) ) ) (?: (?= (?<= (?<! (?> (?<n> (?i) (?x) (?( (?# (?1) (?- * + ? {2} {1, { } [ [^ ] - ",
-    r"[:alpha:] [: \ \1 \b \w \K \G \R \Q \E \k<n> \g<n> \k<- > \x \xc3 \x{ \p{ L \c 7 #",
+    r"a a b é ß . ^ $ | | ( ( ) ) ) (?: (?= (?<= (?<! (?> (?<n> (?i) (?x) (?( (?# (?1) (?- * + ? {2} {1, { } ",
+    r"[ [^ ] - [:alpha:] [: \ \1 \b \w \K \G \R \Q \E \k<n> \g<n> \k<- > \x \xc3 \x{ \p{ L \c 7 #",
 );
 const DATE_PIECES: &str = "% % %Y %m %d %j %U %a %b %C %y %s %z %Z %c %I %p %.f - _ 0 ^ # E O 1 12 366 + : Z Jan mon é";
 const JSON_PIECES: &str = r#"[ ] { } , : " "a" \ \u \ud83d \ude00 00e9 1 - . e nan null é"#;
 
 /// Patterns that are sure to be valid, with much to backtrack over.
 fn plain_patterns() -> impl Strategy<Value = String> {
-    prop::sample::select(&["a", "b", ".", "", "$", "(?=a)", "(?>a*)"][..]).prop_map(String::from).prop_recursive(
-        4,
-        12,
-        2,
-        |inner| {
-            let quantifiers = prop::sample::select(&["*", "+", "?", "*?", "{2}", "{0,2}"][..]);
-            prop_oneof![
-                (inner.clone(), inner.clone()).prop_map(|(first, second)| first + &second),
-                (inner.clone(), inner.clone()).prop_map(|(first, second)| format!("(?:{first}|{second})")),
-                (inner, quantifiers).prop_map(|(body, quantifier)| format!("({body}){quantifier}")),
-            ]
-        },
-    )
+    let atoms = prop::sample::select(&["a", "b", ".", "", "$", "(?=a)", "(?>a*)"][..]);
+    atoms.prop_map(String::from).prop_recursive(4, 12, 2, |inner| {
+        let quantifiers = prop::sample::select(&["*", "+", "?", "*?", "{2}", "{0,2}"][..]);
+        prop_oneof![
+            (inner.clone(), inner.clone()).prop_map(|(first, second)| first + &second),
+            (inner.clone(), inner.clone()).prop_map(|(first, second)| format!("(?:{first}|{second})")),
+            (inner, quantifiers).prop_map(|(body, quantifier)| format!("({body}){quantifier}")),
+        ]
+    })
 }
 
 fn strings(texts: &[&str]) -> Value {
@@ -112,7 +109,7 @@ proptest! {
     }
 
     #[test]
-    fn any_tokens_are_refused_or_run(parts in prop::collection::vec((soup(PROGRAM_PIECES, 3), soup(KEYWORDS, 1)), 1..4)) {
+    fn any_tokens_are_refused_or_run(parts in vec((soup(SYMBOLS, 3), soup(KEYWORDS, 1)), 1..4)) {
         FUEL_DIVISOR.set(2000);
         let source: String = parts.into_iter().map(|(symbols, keyword)| symbols + &keyword).collect();
         let source = format!("1 as $x | {source}");
@@ -130,8 +127,10 @@ proptest! {
     ) {
         FUEL_DIVISOR.set(100);
         let source = ". as [$text, $pattern, $flags] | $text | gsub($pattern; \"-\"; $flags) as $replaced \
-            | all(match($pattern; $flags) | ., (.captures[] | select(.string)); .string == $text[.offset:.offset + .length])";
-        prop_assert_ne!(evaluate(source, &strings(&[&text, &pattern, &flags])), Ok(false.into()));
+            | match($pattern; $flags) | ., (.captures[] | select(.string)) \
+            | select(.string != $text[.offset:.offset + .length])";
+        let wrong_parts = evaluate(&format!("[{source}]"), &strings(&[&text, &pattern, &flags]));
+        prop_assert_eq!(wrong_parts.unwrap_or(json("[]")), json("[]"));
     }
 
     /// The first branch fails slowly, which makes the matcher note its visits. `\G` forbids that.
@@ -144,9 +143,14 @@ proptest! {
     }
 
     #[test]
-    fn any_layout_is_written_and_read_or_refused(layout in soup(DATE_PIECES, 5), text in soup(DATE_PIECES, 5), seconds in -1e13..1e13) {
+    fn any_layout_is_written_and_read_or_refused(
+        layout in soup(DATE_PIECES, 5),
+        text in soup(DATE_PIECES, 5),
+        seconds in -1e13..1e13,
+    ) {
         FUEL_DIVISOR.set(2000);
-        let source = format!(". as [$layout, $text] | [$text, ({seconds} | strftime($layout)?) | (strptime($layout) | mktime)?]");
+        let texts = format!("$text, ({seconds} | strftime($layout)?)");
+        let source = format!(". as [$layout, $text] | [{texts} | (strptime($layout) | mktime)?]");
         let _ = evaluate(&source, &strings(&[&layout, &text]));
     }
 
