@@ -11,17 +11,14 @@ pub mod expression;
 pub mod graph;
 pub mod history;
 pub mod instance;
-mod invalid;
 pub mod limits;
 pub mod load;
 pub mod problem;
 pub mod saved;
-pub mod value;
 
 pub use diagnostic::Diagnostic;
-pub use invalid::Invalid;
 pub use problem::{ErrorKind, Problem};
-pub use value::Value;
+pub use windlass_value::{self as value, Invalid, Text, Value};
 
 /// A moment on the store's clock.
 pub type Time = chrono::DateTime<chrono::Utc>;

@@ -7,9 +7,9 @@ pub const TASKS: usize = 20_000;
 /// Tasks within tasks.
 pub const TASK_DEPTH: usize = 32;
 /// An input, output, context or event, as JSON.
-pub const VALUE_BYTES: usize = 16 << 20;
+pub const VALUE_BYTES: usize = crate::value::MOST_BYTES;
 /// Arrays and objects within each other, in an input, output, context or event.
-pub const VALUE_DEPTH: usize = 100;
+pub const VALUE_DEPTH: usize = crate::value::MOST_DEPTH;
 /// An attribute of an event, other than its data.
 pub const ATTRIBUTE_BYTES: usize = 16 << 10;
 /// The branches of one `fork`, and the `concurrency` of one `for`.

@@ -166,7 +166,11 @@ pub fn digest(value: &Value) -> Uuid {
             }
             _ => {
                 let exact = |n: i128| i64::try_from(n).map(Value::from).or(u64::try_from(n).map(Value::from)).ok();
-                value.as_integer().and_then(exact).unwrap_or_else(|| value.clone())
+                let spelled = || match value {
+                    Value::Decimal(number) => Value::from_json(number.canonical()).unwrap_or_default(),
+                    _ => value.clone(),
+                };
+                value.as_integer().and_then(exact).unwrap_or_else(spelled)
             }
         }
     }

@@ -1,12 +1,15 @@
 //! JSON as YAML events. The YAML parser refuses some valid JSON, such as surrogate-pair escapes.
 
 use saphyr_parser::{Event, Marker, ScalarStyle, ScanError, Span};
+use serde::de::IgnoredAny;
+
+use crate::Value;
 
 type Step<'a> = Result<(Event<'a>, Span), ScanError>;
 
 /// The events of `source`, if it is JSON.
 pub(super) fn events(source: &str) -> Option<impl Iterator<Item = Step<'_>>> {
-    serde_json::from_str::<serde::de::IgnoredAny>(source).ok()?;
+    serde_json::from_str::<IgnoredAny>(source).ok()?;
     Some(Tokens { rest: source, line: 1, column: 0 })
 }
 
@@ -46,10 +49,10 @@ impl<'a> Iterator for Tokens<'a> {
             '[' => (Event::SequenceStart(0, None), 1),
             ']' => (Event::SequenceEnd, 1),
             '"' => {
-                let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
-                let Ok(text) = strings.next()? else {
-                    return Some(Err(ScanError::new_str(start, "a `\\u` escape is half of a surrogate pair")));
-                };
+                let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<IgnoredAny>();
+                strings.next()?.ok()?;
+                let string = Value::from_json(&self.rest[..strings.byte_offset()]).ok()?;
+                let text = string.as_str()?.to_owned();
                 (Event::Scalar(text.into(), ScalarStyle::DoubleQuoted, 0, None), strings.byte_offset())
             }
             _ => {

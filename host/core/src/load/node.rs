@@ -78,7 +78,7 @@ impl Node {
         match self.value {
             Value::Null => "empty",
             Value::Bool(_) => "a boolean",
-            Value::Int(_) | Value::Uint(_) | Value::Float(_) => "a number",
+            Value::Int(_) | Value::Uint(_) | Value::Float(_) | Value::Decimal(_) => "a number",
             Value::String(_) => "a string",
             Value::Array(_) => "a list",
             Value::Object(_) => "an object",

@@ -166,7 +166,7 @@ impl Tree<'_> {
                 parent.children.push((node, key.merges));
             }
             (true, None, Value::String(text)) => {
-                parent.key = Some(Key { text: text.clone(), position: node.position, merges: false });
+                parent.key = Some(Key { text: text.clone().into(), position: node.position, merges: false });
             }
             (true, None, _) => {
                 let help = "quote text that starts with `{` or `[`; an expression is written `'${ .name }'`";
@@ -274,6 +274,7 @@ fn resolve(text: &str) -> Value {
         _ if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') => text.into(),
         _ => (text.parse().ok().map(Value::Int))
             .or_else(|| text.parse().ok().or(in_radix("0x", 16)).or(in_radix("0o", 8)).map(Value::from))
+            .or_else(|| Value::from_json(text.strip_prefix('+').unwrap_or(text)).ok())
             .or_else(|| text.parse().ok().map(Value::Float))
             .unwrap_or_else(|| text.into()),
     }

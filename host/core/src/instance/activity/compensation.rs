@@ -91,7 +91,7 @@ impl Turn<'_> {
         let (slot, handler) = (*remaining as u32, armed.as_array()?.get(*remaining)?.clone());
         let armed = Armed(&handler);
         let task = armed.task(self.definition)?;
-        let variables = armed.field(3)?.as_object()?.iter().map(|(name, value)| (name.clone(), value.clone()));
+        let variables = armed.field(3)?.as_object()?.iter().map(|(name, value)| (name.clone().into(), value.clone()));
         let frame = self.open(task.compensation.as_ref()?.handler, Some(id), slot, armed.field(2)?.clone());
         self.frame_mut(frame).bindings = variables.collect();
         let undoes = Value::object([("undoes", armed.field(4).cloned().into())]);

@@ -3,8 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Object, Value};
-use crate::Invalid;
+use crate::{Invalid, Object, Value};
 
 const FORM: &str = "application/x-www-form-urlencoded";
 
@@ -123,7 +122,7 @@ fn multipart(members: &Object) -> Result<Body, Invalid> {
     }
     let parts = parts.into_iter().collect::<Result<Vec<_>, _>>()?;
     // No content can hold its own digest, and a repeat of the request has the same bytes.
-    let boundary = uuid::Uuid::new_v5(&uuid::Uuid::nil(), &parts.concat()).simple();
+    let boundary = sha1_smol::Sha1::from(parts.concat()).digest();
     let mut bytes = Vec::new();
     for part in parts {
         bytes.extend(format!("--{boundary}\r\n").bytes().chain(part).chain(*b"\r\n"));
