@@ -19,7 +19,7 @@ use super::guest::{Guest, HANDLES};
 use super::interface::Export;
 use super::limiter::{HostIsFull, Limiter, RESTING};
 use super::reflect::Signature;
-use super::{Capacity, Compiled, lane};
+use super::{Capacity, Compiled, exit, lane};
 use crate::activity::{Activity, Context, Reservation, Throttle, TimeLimit};
 use crate::capability::dirs::Dir;
 use crate::capability::egress::Egress;
@@ -166,6 +166,7 @@ impl Live {
                     instance.get_func(&mut *store, index).ok_or_else(|| defect("the export is no function"))?;
                 let mut results = signature.empty_results();
                 export.call_async(store, &signature.arguments(input)?, &mut results).await?;
+                exit::check_command(function, &results)?;
                 Signature::output(results.pop()).map(Returned::Typed)
             }
             (Entry::Instance(_), _) => Err(defect("the component has no such function")),
@@ -308,6 +309,11 @@ impl ComponentActivity {
         let has_reached_outside =
             self.grants.can_change_a_folder() || http.as_ref().is_some_and(|http| http.has_sent.load(Relaxed));
         let at_most_once = |run: Run| if has_reached_outside { run.never_again() } else { run };
+        // Only now, since a sandbox that has exited cannot be reused.
+        let returned = returned.or_else(|error| {
+            let outcome = self.export().and_then(|export| exit::outcome(&error, export, context)).ok_or(error);
+            outcome.map(|outcome| outcome.map_or_else(Returned::Failed, Returned::Typed))
+        });
         let result = match returned {
             Ok(returned) => self.accept(returned).map_err(|problem| match &http {
                 Some(http) => http.record.lock().complete(problem),

@@ -4,6 +4,7 @@ pub(crate) mod bindings;
 mod call;
 mod compile;
 mod engine;
+mod exit;
 mod guest;
 mod interface;
 mod lane;

@@ -102,6 +102,14 @@ impl Signature {
         Ok(fields.into_iter().map(|(_, value)| value).collect())
     }
 
+    /// Whether it returns a value when it succeeds.
+    pub fn has_output(&self) -> bool {
+        match &self.result {
+            Some(Type::Result(result)) => result.ok().is_some(),
+            result => result.is_some(),
+        }
+    }
+
     pub fn empty_results(&self) -> Vec<Val> {
         self.result.iter().map(|_| Val::Bool(false)).collect()
     }
