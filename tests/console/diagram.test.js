@@ -5,7 +5,7 @@ const steps = Array.from({ length: 1000 }, (_, index) => ({
   [`step${index}`]: index === 900 ? { call: "suspend" } : { set: {} },
 }));
 const wide = { document: { dsl: "1.0.3", namespace: "test", name: "wide", version: "1.0.0" }, do: steps };
-const test = consoleSuite(["shapes", "long", wide]);
+const test = consoleSuite(["shapes", "long", "skips", wide]);
 
 async function isInView(page, label) {
   const [box, view] = await Promise.all([task(page, label).boundingBox(), page.locator(".viewport").boundingBox()]);
@@ -35,6 +35,36 @@ test("every kind of task is drawn, and marked from history", async ({ page, serv
   }
   // `again` goes back and `enough` leaps ahead; `never` leads to the next task anyway.
   assert.equal(await page.locator(".edge.jump").count(), 2);
+});
+
+test("a task that can be skipped leads on to the next, whatever its `then` says", async ({ page, server, open }) => {
+  await server.start("skips", "skips", "waiting");
+  await open("instances/skips");
+  await task(page, "hold, waiting").waitFor();
+  const diagram = region(page, "Diagram");
+  assert.equal(await diagram.getByText("if skipped").count(), 4);
+  // From the start through six tasks to the end.
+  assert.equal(await diagram.locator(".edge.arrow:not(.jump, .dashed)").count(), 7);
+  // `leap` has a jump. `refuse` raises or is skipped, so its `then` is never followed.
+  assert.equal(await diagram.locator(".edge.jump").count(), 1);
+  assert.equal(await diagram.getByText("then end").count(), 1);
+});
+
+test("unread events, and compensation that ran or did not, are in the timeline", async ({ page, server, open }) => {
+  for (const action of ["cancel", "terminate"]) {
+    await server.start("skips", action, "waiting");
+    await server.call("POST", `instances/${action}/events`, { id: "1", source: "/test", type: "stray", data: "lost" });
+    await server.call("POST", `instances/${action}/${action}`);
+    await server.reaches(action, "cancelled");
+  }
+  await open("instances/cancel");
+  await task(page, "book, undone").waitFor();
+  await button(page, "Undone book").waitFor();
+  await button(page, "Unread event stray").click();
+  await sees(page, /lost/);
+  await open("instances/terminate");
+  await button(page, "Not undone 1 handler").waitFor();
+  await sees(await openTab(page, "History"), "compensationSkipped");
 });
 
 test("a diagram of 1,000 tasks opens at the live position, and can be searched", async ({ page, server, open }) => {

@@ -10,8 +10,8 @@ async function signIn(page, token) {
   await button(page, "Sign in").click();
 }
 
-test("the link signs in, and its token leaves the address", async ({ page, server }) => {
-  await page.goto(server.link);
+test("the link signs in, and its code leaves the address", async ({ page, server }) => {
+  await page.goto(await server.link());
   await region(page, "Hosts").waitFor();
   assert.equal(page.url(), `${server.origin}/console/#/`);
   await page.reload();
@@ -19,6 +19,27 @@ test("the link signs in, and its token leaves the address", async ({ page, serve
   await page.getByLabel("Sign out").click();
   await page.getByLabel("Token").waitFor();
   assert.equal(await page.evaluate(() => sessionStorage.length + localStorage.length), 0);
+});
+
+test("a link signs in only once, and signing out ends its session on the server", async ({ page, server }) => {
+  const link = await server.link();
+  await page.goto(link);
+  await region(page, "Hosts").waitFor();
+  const other = await page.context().newPage();
+  await other.goto(link);
+  await sees(other.getByRole("alert"), "has been used");
+  await signIn(other, await server.link());
+  await region(other, "Hosts").waitFor();
+
+  await page.goto("about:blank");
+  await page.goto(link);
+  await region(page, "Hosts").waitFor();
+  const [token] = await page.evaluate(() => Object.values(sessionStorage));
+  const ask = () => fetch(`${server.origin}/v1/access`, { headers: { authorization: `Bearer ${token}` } });
+  assert.equal((await ask()).status, 200);
+  await page.getByLabel("Sign out").click();
+  await page.getByLabel("Token").waitFor();
+  assert.equal((await ask()).status, 401);
 });
 
 test("the form refuses a wrong token, and then leads to the page that was asked for", async ({ page, server }) => {

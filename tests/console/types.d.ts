@@ -85,6 +85,10 @@ declare namespace Api {
     task: string | null;
     activity: string | null;
     data: any;
+    activation: number | null;
+    parent: number | null;
+    index: number | null;
+    attempt: number | null;
   }
 
   interface Count {

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use windlass::{Span, Status};
 
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:7878";
+
 /// A durable workflow runtime with sandboxed WebAssembly activities.
 #[derive(Parser)]
 #[command(name = "windlass", version)]
@@ -57,7 +59,7 @@ pub enum Command {
         #[arg(long, short)]
         quiet: bool,
     },
-    /// Report everything that `run` would refuse
+    /// Report everything that `run` would refuse, and the next times of cron schedules
     Check {
         /// Workflows [default: the project's]
         files: Vec<PathBuf>,
@@ -65,7 +67,7 @@ pub enum Command {
     /// Host the project's workflows as services, with a console
     Serve {
         /// An address and port, or just a port on loopback
-        #[arg(long, env = "WINDLASS_LISTEN", default_value = "127.0.0.1:7878", value_name = "ADDR")]
+        #[arg(long, env = "WINDLASS_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDR")]
         listen: String,
         /// Deploy again whenever a workflow or component changes
         #[arg(long)]
@@ -161,6 +163,12 @@ pub enum Operation {
     },
     /// Delete instances that have ended
     Purge(Targets),
+    /// Print a link that signs in to the console once, within 15 minutes
+    Console {
+        /// Where a browser reaches the service [default: --server, or where `windlass serve` listens]
+        #[arg(long)]
+        url: Option<String>,
+    },
     /// Show the hosts, their leases and their load
     Hosts,
     /// Write a consistent copy of the whole store to a file

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tower::ServiceExt;
 use windlass::project::StoreLocation;
@@ -19,6 +19,9 @@ use crate::place::Place;
 
 /// How long to wait for a process that holds a folder and has no socket.
 const HOLDER_WAIT: Duration = Duration::from_secs(5);
+
+/// What is encoded in a path. The router matches a route's fixed words as they are sent, and some have hyphens.
+const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 pub struct Client {
     transport: Transport,
@@ -42,7 +45,7 @@ pub struct Route(String);
 
 impl Route {
     pub fn new(segments: &[&str]) -> Self {
-        let encoded = segments.iter().map(|segment| utf8_percent_encode(segment, NON_ALPHANUMERIC));
+        let encoded = segments.iter().map(|segment| utf8_percent_encode(segment, IN_SEGMENT));
         Self(format!("/v1/{}", itertools::join(encoded, "/")))
     }
 
@@ -61,6 +64,19 @@ impl Route {
 
 fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     itertools::join(std::iter::successors(Some(error), |error| error.source()), ": ")
+}
+
+/// The address of a service. It gets printed, so one with room for a password or token is refused, and not quoted.
+pub fn service_url(option: &str, text: &str) -> Outcome<url::Url> {
+    let is_plain = |url: &url::Url| {
+        let has_user = !url.username().is_empty() || url.password().is_some();
+        ["http", "https"].contains(&url.scheme()) && !has_user && url.query().is_none() && url.fragment().is_none()
+    };
+    let help = "write it like http://127.0.0.1:7878, with no user, query or fragment; a token goes in WINDLASS_TOKEN";
+    url::Url::parse(text)
+        .ok()
+        .filter(is_plain)
+        .ok_or_else(|| Failure::refused(format!("{option} is no HTTP URL"), help))
 }
 
 impl Client {
@@ -165,11 +181,7 @@ impl Transport {
     }
 
     fn server(place: &Place, server: &str) -> Outcome<Self> {
-        let url = url::Url::parse(server)
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none());
-        let url =
-            url.ok_or_else(|| Failure::refused("--server is no HTTP URL", "write it like http://127.0.0.1:7878"))?;
+        let url = service_url("--server", server)?;
         // The project's own token goes only to this machine.
         let is_local = url.host_str().is_some_and(|host| ["localhost", "127.0.0.1", "[::1]"].contains(&host));
         let kept = || std::fs::read_to_string(place.token_file().ok().filter(|_| is_local)?).ok();

@@ -4,6 +4,7 @@ mod args;
 mod client;
 mod commands;
 mod failure;
+mod files;
 mod place;
 mod render;
 mod signals;

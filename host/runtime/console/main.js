@@ -2,7 +2,8 @@
 
 import { Refusal, get } from "./api/client.js";
 import { keepsEveryDigit } from "./api/json.js";
-import { session, takeTokenFromAddress } from "./api/session.js";
+import { session } from "./api/session.js";
+import { signInWithCode, takeCodeFromAddress } from "./api/sign-in.js";
 import { instancePage } from "./instance/page.js";
 import { componentsPage } from "./pages/components.js";
 import { instancesPage } from "./pages/instances.js";
@@ -49,11 +50,15 @@ function showPage() {
   scrollTo(0, 0);
 }
 
-/** With no token it still asks, since an application that embeds windlass may vouch for the request. */
-async function reconnect() {
+/**
+ * With no token it still asks, since an application that embeds windlass may vouch for the request.
+ * @param {string} [code] From a link, to sign in with first.
+ */
+async function reconnect(code) {
   const signal = leavePage();
   access = undefined;
   try {
+    if (code) await signInWithCode(code);
     const granted = await get("access", {}, signal);
     setServerTime(granted.now);
     access = granted;
@@ -62,7 +67,10 @@ async function reconnect() {
     if (signal.aborted) return;
     let reason = /** @type {Error} */ (error).message;
     if (error instanceof Refusal && error.status === 401) {
+      // Whoever opens a link twice in one tab is still signed in.
+      if (code && session.token) return reconnect();
       reason = session.token ? "That token is wrong or has expired." : "";
+      if (code) reason = "That link has been used or has expired.";
       session.signOut();
     }
     document.title = "sign in · windlass";
@@ -70,12 +78,17 @@ async function reconnect() {
   }
 }
 
+function followAddress() {
+  const code = takeCodeFromAddress();
+  if (code) reconnect(code);
+  else showPage();
+}
+
 applyTheme();
-takeTokenFromAddress();
 if (keepsEveryDigit) {
-  addEventListener("hashchange", () => (takeTokenFromAddress() ? reconnect() : showPage()));
+  addEventListener("hashchange", followAddress);
   addEventListener("unauthenticated", () => access && reconnect());
-  reconnect();
+  reconnect(takeCodeFromAddress());
 } else {
   app.append(empty("This browser is too old", "It lacks JSON.rawJSON, and so would round large integers."));
 }

@@ -18,6 +18,8 @@ use crate::{Error, Result};
 const HEADING: &[u8] = b"windlass export\n";
 /// Holds the checksum of the file being imported, until all of it is in.
 const UNFINISHED: &str = "import";
+/// The service's stored tokens and its hosts' addresses. A copy of a store must not let the same people in.
+const ACCESS_PREFIX: &str = "access/";
 const BATCH_RECORDS: usize = 500;
 const BATCH_BYTES: usize = 4 << 20;
 
@@ -62,6 +64,7 @@ pub async fn export(store: &dyn Store, file: &Path, progress: impl Fn(u64) + Sen
         while let Some(record) = records.blocking_recv() {
             match &record {
                 Record::Register(name, _) if name.starts_with(GATE_PREFIX) || name == UNFINISHED => continue,
+                Record::Register(name, _) if name.starts_with(ACCESS_PREFIX) => continue,
                 Record::Instance(_) => instances += 1,
                 _ => {}
             }

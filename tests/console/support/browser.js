@@ -56,10 +56,10 @@ export function consoleSuite(workflows) {
           faults.push(request.url());
         }
       });
-      /** Goes to a page of the console, signing in first by the link that `serve` printed. */
+      /** Goes to a page of the console, signing in first by a link from `windlass console`. */
       async function open(route) {
         if (page.url() === "about:blank") {
-          await page.goto(server.link);
+          await page.goto(await server.link());
           await page.getByRole("heading", { name: "Overview" }).waitFor();
         }
         await page.goto(`${server.origin}/console/#/${route}`);

@@ -1,12 +1,13 @@
 // The real binary, serving a scratch project.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { copyFile, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 
 const ROOT = resolve(import.meta.dirname, "../../..");
 const BINARY = resolve(ROOT, process.env.WINDLASS_BIN ?? "target/debug/windlass");
@@ -47,18 +48,18 @@ export async function eventually(what, find) {
   assert.fail(`it never happened that ${what}`);
 }
 
-/** Runs `windlass serve` in a folder, until it has printed its link to the console. */
+/** Runs `windlass serve` in a folder, until it listens. */
 async function launch(cwd) {
   const env = { PATH: process.env.PATH, WINDLASS_CACHE: CACHE, WINDLASS_TOKEN: OPERATOR_TOKEN };
   const child = spawn(BINARY, ["serve", "--listen", "127.0.0.1:0"], { cwd, env, stdio: ["ignore", "ignore", "pipe"] });
   await once(child, "spawn");
   const closed = once(child, "close");
   process.once("exit", () => child.kill("SIGKILL"));
-  const link = await new Promise((found, failed) => {
+  const origin = await new Promise((found, failed) => {
     let printed = "";
     child.stderr.on("data", (text) => {
       printed += text;
-      const match = /(http\S+#token=\w+)\s/.exec(printed);
+      const match = /listening on (\S+)\s/.exec(printed);
       if (match) found(match[1]);
     });
     closed.then(() => failed(new Error(`windlass ended:\n${printed}`)));
@@ -67,7 +68,7 @@ async function launch(cwd) {
     child.kill("SIGKILL");
     return closed;
   };
-  return { link, origin: new URL(link).origin, kill };
+  return { origin, kill };
 }
 
 /** Serves workflows: names of files in ../workflows, or documents. */
@@ -91,8 +92,10 @@ export async function serve(workflows) {
   const show = (id) => call("GET", `instances/${encodeURIComponent(id)}`);
   const reaches = (id, status) => eventually(`${id} is ${status}`, async () => (await show(id)).status === status);
   return {
-    get link() {
-      return host.link;
+    /** A new link that signs in. */
+    async link() {
+      const { stdout } = await promisify(execFile)(BINARY, ["console"], { cwd, env: {} });
+      return stdout.trim();
     },
     get origin() {
       return host.origin;

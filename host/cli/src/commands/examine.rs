@@ -1,35 +1,15 @@
-//! `check`, `inspect` and `graph`: commands that only read files.
+//! `inspect` and `graph`: commands that only read files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use windlass::project::read_text;
 use windlass::{Component, Function, Runtime};
 
 use crate::args::Global;
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::place::Place;
-use crate::render::{count, note, patiently, safe, say, say_json, table};
-
-pub async fn check(place: Place, files: &[PathBuf]) -> Outcome {
-    place.store()?;
-    let gathered = place.project.gather(files)?;
-    let mut builder = if files.is_empty() { place.project.add_tenants(place.builder())? } else { place.builder() };
-    patiently("checking and compiling", gathered.check(&mut builder)).await?;
-    let (workflows, components) = gathered.bundle.size();
-    if workflows == 0 {
-        return Err(Failure::refused(
-            "there are no workflows here",
-            "name a file, or create a project with `windlass new NAME`",
-        ));
-    }
-    if place.global.json {
-        say_json(&serde_json::json!({"errors": [], "workflows": workflows, "components": components}))?;
-    } else {
-        note(format!("ok: {} and {}", count(workflows, "workflow"), count(components, "component")));
-    }
-    Ok(ExitCode::SUCCESS)
-}
+use crate::render::{patiently, safe, say, say_json, table};
 
 pub async fn inspect(global: Global, component: &Path) -> Outcome {
     let as_json = global.json;

@@ -2,6 +2,8 @@
 
 mod act;
 mod build;
+mod check;
+mod console;
 mod examine;
 mod hosting;
 mod new;
@@ -22,12 +24,12 @@ use crate::place::Place;
 pub async fn run(Cli { command, global }: Cli) -> Outcome {
     match command {
         Command::Run { file, start, quiet } => run::run(Place::find(global, Some(&file))?, file, start, quiet).await,
-        Command::Check { files } => examine::check(Place::find(global, files.first())?, &files).await,
+        Command::Check { files } => check::check(Place::find(global, files.first())?, &files).await,
         Command::Serve { listen, watch } => serve::serve(Place::find(global, None)?, &listen, watch).await,
         Command::New { name, language } => new::new(&Place::find(global, None)?, &name, language),
         Command::Build { names } => build::build(&Place::find(global, None)?, &names),
         Command::Inspect { component } => examine::inspect(global, &component).await,
-        Command::Test { files } => test::test(global, files),
+        Command::Test { files } => test::test(global, &files),
         Command::Graph { file } => examine::graph(&file),
         Command::Completions { shell } => {
             let mut script = Vec::new();

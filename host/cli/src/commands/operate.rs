@@ -10,10 +10,11 @@ use windlass::{
 };
 
 use super::hosting::{come_to_rest, conclude, exit_status, open_to_other_commands, shut_down};
-use super::{act, transfer};
+use super::{act, console, transfer};
 use crate::args::{Event, Operation, Selection, Start};
 use crate::client::{Client, Route};
 use crate::failure::Outcome;
+use crate::files::named_workflows;
 use crate::place::{Place, json_argument};
 use crate::render::{self, count, note, patiently, safe, say, say_json, table, time};
 
@@ -38,6 +39,7 @@ pub async fn operate(place: &Place, operation: Operation) -> Outcome {
         Operation::Suspend(targets) => act::act(place, &client, "suspend", &targets, false).await,
         Operation::Resume { targets, latest } => act::act(place, &client, "resume", &targets, latest).await,
         Operation::Purge(targets) => act::act(place, &client, "purge", &targets, false).await,
+        Operation::Console { url } => done(console::console(place, &client, url.as_deref()).await),
         Operation::Hosts => done(hosts(&client, as_json).await),
         Operation::Export { file } => done(transfer::export(&client, &file, as_json).await),
     };
@@ -77,7 +79,7 @@ pub async fn carry_out(place: &Place, client: &Client) -> Outcome<()> {
 }
 
 async fn deploy(place: &Place, files: &[PathBuf], dry_run: bool) -> Outcome {
-    let gathered = place.project.gather(files)?;
+    let gathered = place.project.gather(&named_workflows(files)?)?;
     if gathered.files.iter().all(|file| Some(&**file) == place.project.config_file()) {
         return Err(Diagnostic::new("there are no workflows here")
             .help("name a file, or run this in a project")

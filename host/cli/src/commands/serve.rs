@@ -1,11 +1,13 @@
 //! `serve`: host a project's workflows as services.
 
+use std::io::IsTerminal;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
 use tokio::net::TcpListener;
+use windlass::service::Access;
 use windlass::store::StoreError;
 use windlass::{Error, Runtime, ServiceHost};
 
@@ -50,13 +52,16 @@ pub async fn serve(place: Place, listen: &str, watch: bool) -> Outcome {
     }
     let host = ServiceHost::with_token(runtime.clone(), &token);
     let url = url_of(listener.local_addr()?);
-    let link = format!("{url}/console/#token={}", host.console_token());
+    if let Err(error) = host.announce(&url).await {
+        note(format!("warning: `windlass console` will need --url: {error}"));
+    }
+    let console = way_to_console(&host, &url).await;
     let local = open_to_other_commands(&runtime);
     let public = tokio::spawn(async move { host.serve(listener).await });
     note(format!("windlass is listening on {url}"));
     note(format!("  host     {}, on {}", runtime.host_id(), runtime.store().describe()));
     note(format!(
-        "  serving  {}\n  token    {token_place}\n  console  {link}",
+        "  serving  {}\n  token    {token_place}\n  console  {console}",
         count(gathered.bundle.size().0, "workflow")
     ));
 
@@ -68,6 +73,16 @@ pub async fn serve(place: Place, listen: &str, watch: bool) -> Outcome {
     note("shutting down");
     shut_down(runtime, local.into_iter().chain([public])).await;
     result
+}
+
+/// Only a terminal gets a link that signs in. Other output is kept, and more people read it.
+async fn way_to_console(host: &ServiceHost, url: &str) -> String {
+    if std::io::stderr().is_terminal()
+        && let Ok(link) = host.sign_in_link(url, &Access::Operator).await
+    {
+        return format!("{link}\n           it signs in once; `windlass console` prints another");
+    }
+    format!("{url}/console/ (`windlass console` prints a link that signs in)")
 }
 
 fn url_of(mut address: SocketAddr) -> String {

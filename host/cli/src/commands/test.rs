@@ -13,6 +13,7 @@ use windlass_core::problem::short_type;
 
 use crate::args::Global;
 use crate::failure::{Failure, Outcome};
+use crate::files::{HOW_TESTS_ARE_NAMED, named_tests, tests_of};
 use crate::place::Place;
 use crate::render::{safe, say, say_json};
 
@@ -212,14 +213,9 @@ fn load(global: &Global, file: &Path) -> Outcome<(Suite, Gathered)> {
     Ok((suite, gathered))
 }
 
-pub fn test(global: Global, mut files: Vec<PathBuf>) -> Outcome {
-    if files.is_empty() {
-        let folder = glob::Pattern::escape(&Place::find(global.clone(), None)?.project.folder().to_string_lossy());
-        let found = ["*.test.y*ml", "*/*.test.y*ml"]
-            .into_iter()
-            .filter_map(|pattern| glob::glob(&Path::new(&folder).join(pattern).to_string_lossy()).ok());
-        files.extend(found.flatten().flatten());
-    }
+pub fn test(global: Global, named: &[PathBuf]) -> Outcome {
+    let files =
+        if named.is_empty() { tests_of(&Place::find(global.clone(), None)?.project)? } else { named_tests(named)? };
     let (mut results, mut failed) = (Vec::new(), 0);
     for file in &files {
         let (suite, gathered) = load(&global, file)?;
@@ -239,7 +235,7 @@ pub fn test(global: Global, mut files: Vec<PathBuf>) -> Outcome {
         }
     }
     if results.is_empty() {
-        return Err(Failure::refused("there are no tests", "a test file is named like `order.test.yaml`"));
+        return Err(Failure::refused("there are no tests", HOW_TESTS_ARE_NAMED));
     }
     if global.json {
         say_json(&results)?

@@ -16,10 +16,10 @@ export class Refusal extends Error {
 /** `fetch` takes each character of a header for one byte. @param {string} text */
 const headerBytes = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 
-/** @param {string} path @param {Query} query @param {RequestInit} options */
-async function request(path, query, options) {
+/** @param {string} path @param {Query} query @param {RequestInit} options @param {string | null} [token] */
+async function request(path, query, options, token = session.token) {
   const headers = new Headers(options.headers);
-  if (session.token) headers.set("authorization", headerBytes(`Bearer ${session.token}`));
+  if (token) headers.set("authorization", headerBytes(`Bearer ${token}`));
   if (session.tenant) headers.set("windlass-tenant", headerBytes(session.tenant));
   const response = await fetch(`../v1/${path}${queryString(query)}`, { ...options, headers }).catch((cause) => {
     throw new Error("The server cannot be reached.", { cause });
@@ -37,6 +37,9 @@ export const get = (path, query = {}, signal) => request(path, query, { signal }
 /** @param {string} path @param {Query} [query] @param {string} [body] JSON */
 export const post = (path, query = {}, body) =>
   request(path, query, { method: "POST", body, headers: { "content-type": "application/json" } });
+
+/** With another token than the tab's. @param {string} token @param {string} path */
+export const postWith = (token, path) => request(path, {}, { method: "POST" }, token);
 
 /** @param {string} id */
 export const instancePath = (id) => `instances/${encodeURIComponent(id)}`;

@@ -24,15 +24,3 @@ export const session = {
     sessionStorage.removeItem(TENANT);
   },
 };
-
-/** The token in a sign-in link. @param {string} link */
-export const tokenInLink = (link) => /#token=([^\s&]+)/.exec(link)?.[1];
-
-/** Signs in with the token in the address, if there is one, and takes it out of the address. */
-export function takeTokenFromAddress() {
-  const token = tokenInLink(location.hash);
-  if (!token) return false;
-  history.replaceState(null, "", "#/");
-  session.signIn(token);
-  return true;
-}

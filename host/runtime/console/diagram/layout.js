@@ -57,6 +57,8 @@ function list(steps) {
     const isNext = (target) =>
       target === "continue" || (!DIRECTIVES.includes(target) && target === steps[index + 1]?.name);
     continues = [...step.cases, ...step.exits].some(({ target }) => isNext(target));
+    // A task that its `if` skips goes on with the next, whatever its `then` says.
+    const continuesOnlyIfSkipped = !continues && step.definition.if !== undefined;
     const ends = step.exits.filter(({ target }) => target === "end" || target === "exit");
     if (ends.length) {
       const text = ends.map((exit) => `${exit.label ?? "then"} ${exit.target}`).join(", ");
@@ -66,6 +68,11 @@ function list(steps) {
         label(10, bottom + 16, text),
       );
       bottom += 12;
+    }
+    if (continuesOnlyIfSkipped) {
+      element.append(down(bottom, bottom + 14), label(10, bottom + 18, "if skipped"));
+      bottom += 14;
+      continues = true;
     }
     return { step, block, top, isNext };
   });
@@ -192,7 +199,8 @@ function stepBlock(step) {
   if (step.handler) block = aside(block, step.handler, "on error");
   if (step.undo) block = aside(block, step.undo, "undo");
   // What stands beside it may reach further down.
-  if (block.height > own && step.exits.length) block.element.append(down(own, block.height));
+  const leavesBelow = step.exits.length > 0 || step.definition.if !== undefined;
+  if (block.height > own && leavesBelow) block.element.append(down(own, block.height));
   return block;
 }
 

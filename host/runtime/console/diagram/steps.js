@@ -62,7 +62,7 @@ function readSwitch(task) {
   const cases = task.switch.flatMap(Object.entries);
   return {
     cases: cases.map(([label, { then }]) => ({ label, target: then ?? "continue" })),
-    ...(cases.some(([, { when }]) => when === undefined) && task.if === undefined && { exits: [] }),
+    ...(cases.some(([, { when }]) => when === undefined) && { exits: [] }),
   };
 }
 
@@ -97,7 +97,7 @@ const KINDS = {
   emit: ({ emit }) => ({ caption: `emit ${asText(emit.event.with?.type)}` }),
   raise: (task) => ({
     caption: `raise ${asText(task.raise.error.title ?? task.raise.error.type ?? task.raise.error)}`,
-    ...(task.if === undefined && { exits: [] }),
+    exits: [],
   }),
   wait: ({ wait }) => ({ caption: `wait ${lengthText(wait)}` }),
   set: () => ({}),

@@ -24,6 +24,9 @@ const NOTES = {
   resumed: "running",
   cancelRequested: "cancelled",
   compensating: "undone",
+  compensated: "undone",
+  compensationSkipped: "skipped",
+  eventUnread: "skipped",
 };
 
 /** The paths of the tasks and lists around a task, innermost first. @param {string} path */

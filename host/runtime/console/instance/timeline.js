@@ -31,6 +31,9 @@ function titleOf({ kind, path, attempt, entries }) {
   if (kind === "backoff") return ["Backoff", `before attempt ${attempt}`];
   if (event === "claimed") return [data.afterCrash ? "Taken over" : "Claimed", `by ${data.ownerId}`];
   if (event === "compensating") return ["Undoing", taskName(path)];
+  if (event === "compensated") return ["Undone", taskName(path)];
+  if (event === "compensationSkipped") return ["Not undone", plural(data.count, "handler")];
+  if (event === "eventUnread") return ["Unread event", asText(data.type)];
   if (kind === "note")
     return [
       { suspended: "Suspended", resumed: "Resumed" }[event] ?? "Cancel requested",
@@ -57,6 +60,7 @@ function entryView({ event, data, activity }) {
         html.a({ class: "id", href: links.instance(data.id) }, data.id),
       );
     case "eventConsumed":
+    case "eventUnread":
       return recordedView("Event", data);
     case "retrying":
       return html.p({}, `Attempt ${data.attempt} is due at `, clock(data.dueAt), ".");

@@ -1,6 +1,8 @@
 // The bar above every page.
 
 import { session } from "../api/session.js";
+import { signOut } from "../api/sign-in.js";
+import { reportFailure } from "./dialog.js";
 import { html } from "./dom.js";
 import { icon } from "./icons.js";
 import { toggleTheme } from "./theme.js";
@@ -34,8 +36,8 @@ export function shell({ access, section, root, reconnect }) {
       capitalized(name || "overview"),
     ),
   );
-  function signOut() {
-    session.signOut();
+  async function leave() {
+    await signOut();
     reconnect();
   }
   const bar = html.header(
@@ -47,7 +49,7 @@ export function shell({ access, section, root, reconnect }) {
       { class: "actions" },
       tenantChoice(access, reconnect),
       iconButton("theme", "Switch between light and dark", toggleTheme),
-      session.token && iconButton("leave", "Sign out", signOut),
+      session.token && iconButton("leave", "Sign out", () => reportFailure(leave())),
     ),
   );
   return [bar, root];

@@ -2,11 +2,13 @@
 
 use axum::extract::{FromRequestParts, Request};
 use axum::middleware::Next;
-use http::HeaderValue;
+use axum::response::Response;
 use http::header::{AUTHORIZATION, CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
+use http::{HeaderMap, HeaderValue};
 
 use super::problem::{ApiError, ApiResult};
+use super::tokens::{Hash, Kind};
 use super::{Service, State};
 use crate::Tenant;
 use crate::runtime::DEFAULT_TENANT;
@@ -29,6 +31,8 @@ pub enum Access {
 pub(super) struct Caller {
     pub tenant: Tenant,
     pub is_operator: bool,
+    /// The console session that it came with, if it did.
+    pub session: Option<Hash>,
 }
 
 impl Caller {
@@ -49,40 +53,56 @@ fn unauthenticated() -> ApiError {
     ApiError::new(401, "send the service's token as `Authorization: Bearer TOKEN`")
 }
 
+pub(super) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+}
+
 impl Service {
-    fn access_by_token(&self, request: &Request) -> Option<Access> {
-        let (scheme, token) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-        let token = scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())?;
+    /// What the request may do, and its session if that is why.
+    async fn authenticate(&self, request: &Parts) -> ApiResult<(Access, Option<Hash>)> {
+        if let Some(vouched) = request.extensions.get::<Access>() {
+            return Ok((vouched.clone(), None));
+        }
+        let token = bearer_token(&request.headers).ok_or_else(unauthenticated)?;
         // A tenant that was given the operator's token by mistake stays a tenant.
-        let tenant = self.runtime.tenant_with_token(token).map(|tenant| Access::Tenant(tenant.name().into()));
-        tenant.or_else(|| (self.token.is(token) || self.console_tokens.accepts(token)).then_some(Access::Operator))
+        if let Some(tenant) = self.runtime.tenant_with_token(token) {
+            return Ok((Access::Tenant(tenant.name().into()), None));
+        }
+        if self.token.is(token) {
+            return Ok((Access::Operator, None));
+        }
+        let hash = Hash::of(token).ok_or_else(unauthenticated)?;
+        let session = self.tokens.find(&hash, Kind::Session).await?.ok_or_else(unauthenticated)?;
+        Ok((session.access(), Some(hash)))
     }
 
-    fn caller(&self, request: &Request) -> ApiResult<Caller> {
-        let access = request
-            .extensions()
-            .get()
-            .cloned()
-            .or_else(|| self.access_by_token(request))
-            .ok_or_else(unauthenticated)?;
-        let chosen = request.headers().get(TENANT_HEADER).map(|name| String::from_utf8_lossy(name.as_bytes()));
+    async fn caller(&self, request: &Parts) -> ApiResult<Caller> {
+        let (access, session) = self.authenticate(request).await?;
+        let chosen = request.headers.get(TENANT_HEADER).map(|name| String::from_utf8_lossy(name.as_bytes()));
         let name = match (&access, chosen.as_deref()) {
             (Access::Operator, chosen) => chosen.unwrap_or(DEFAULT_TENANT),
             (Access::Tenant(own), chosen) if chosen.is_none_or(|chosen| chosen == own) => own,
             (Access::Tenant(_), _) => return Err(ApiError::new(403, "this token is another tenant's")),
         };
-        Ok(Caller { tenant: self.runtime.tenant(name), is_operator: access == Access::Operator })
+        Ok(Caller { tenant: self.runtime.tenant(name), is_operator: access == Access::Operator, session })
     }
 }
 
-pub(super) async fn guard(service: State, mut request: Request, next: Next) -> ApiResult {
-    let caller = service.caller(&request)?;
-    let place = service.admission.enter(&caller)?;
-    request.extensions_mut().insert(caller);
-    request.extensions_mut().insert(place.clone());
-    let mut response = next.run(request).await;
+/// Keeps an answer out of caches, and from being taken for a page.
+pub(super) fn mark_as_private(mut response: Response) -> Response {
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+pub(super) async fn guard(service: State, request: Request, next: Next) -> ApiResult {
+    let (mut head, body) = request.into_parts();
+    let caller = service.caller(&head).await?;
+    let place = service.admission.enter(&caller)?;
+    head.extensions.insert(caller);
+    head.extensions.insert(place.clone());
+    let response = next.run(Request::from_parts(head, body)).await;
     drop(place);
-    Ok(response)
+    Ok(mark_as_private(response))
 }

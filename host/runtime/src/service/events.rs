@@ -85,14 +85,21 @@ pub(super) async fn lifecycle(
     Extension(place): Extension<Place>,
     Query(filter): Query<Filter>,
 ) -> impl IntoResponse {
-    let runtime = service.runtime.clone();
+    let entries = service.runtime.subscribe();
+    let session = caller.session.clone();
+    let end = async move {
+        tokio::select! {
+            () = service.runtime.shutting_down() => {}
+            () = service.end_of(session) => {}
+        }
+    };
     let next = |(mut entries, place): (tokio::sync::broadcast::Receiver<_>, Place)| async {
         match entries.recv().await {
             Err(RecvError::Closed) => None,
             received => Some((received, (entries, place))),
         }
     };
-    let events = futures_util::stream::unfold((runtime.subscribe(), place), next).filter_map(move |received| {
+    let events = futures_util::stream::unfold((entries, place), next).filter_map(move |received| {
         let event = received.map_or_else(
             |_| Some(Event::default().event("missed").data("this stream fell behind, and some events are left out")),
             |tracked: std::sync::Arc<crate::Tracked>| {
@@ -106,5 +113,5 @@ pub(super) async fn lifecycle(
         );
         std::future::ready(event.map(Ok::<_, Infallible>))
     });
-    Sse::new(events.take_until(async move { runtime.shutting_down().await })).keep_alive(KeepAlive::default())
+    Sse::new(events.take_until(end)).keep_alive(KeepAlive::default())
 }

@@ -1,10 +1,10 @@
 //! Workflows as HTTP services: a thin layer over the public [`Runtime`].
 
 mod access;
+mod addresses;
 mod admission;
 mod catalog;
 mod console;
-mod console_tokens;
 mod events;
 mod extract;
 mod instances;
@@ -12,7 +12,11 @@ mod listen;
 mod metrics;
 mod openapi;
 mod operations;
+mod paced;
 mod problem;
+mod records;
+mod sign_in;
+mod tokens;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -22,9 +26,11 @@ pub use access::{Access, TENANT_HEADER};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 pub use listen::local_socket;
+pub use sign_in::link_to_console;
 
 use self::admission::Admission;
 use self::problem::ApiError;
+use self::tokens::Tokens;
 use crate::{Runtime, Secret};
 
 /// The name of the token's file in a sled folder.
@@ -37,7 +43,6 @@ pub const TOKEN_FILE: &str = "token";
 pub struct ServiceHost {
     runtime: Runtime,
     token: Arc<str>,
-    console_tokens: Arc<console_tokens::ConsoleTokens>,
     most_requests: usize,
     most_pending: u64,
 }
@@ -46,7 +51,7 @@ pub struct ServiceHost {
 struct Service {
     runtime: Runtime,
     token: Secret,
-    console_tokens: Arc<console_tokens::ConsoleTokens>,
+    tokens: Tokens,
     admission: Admission,
 }
 
@@ -88,7 +93,7 @@ impl ServiceHost {
     /// A service with this token for the operator. If it is empty, no token is the operator's.
     pub fn with_token(runtime: Runtime, token: &str) -> Self {
         let token = if token.is_empty() { fresh_token().into() } else { token.into() };
-        Self { runtime, token, console_tokens: Arc::default(), most_requests: 4096, most_pending: 100_000 }
+        Self { runtime, token, most_requests: 4096, most_pending: 100_000 }
     }
 
     /// How many requests it serves at once, waiting ones included; 4,096 by default, and an eighth of that for each
@@ -114,21 +119,16 @@ impl ServiceHost {
         &self.token
     }
 
-    /// A token for the operator that holds for a day, or until this process ends. It is for a link to the console, as
-    /// in `/console/#token=…`, which is printed where the lasting token should not be.
-    pub fn console_token(&self) -> String {
-        self.console_tokens.issue()
-    }
-
     /// The API and the console, to serve or to nest in another axum app.
     pub fn router(&self) -> Router {
         let admission = Admission::new(self.most_requests, self.most_pending);
         let service = Arc::new(Service {
             runtime: self.runtime.clone(),
             token: Secret::new(&self.token),
-            console_tokens: self.console_tokens.clone(),
+            tokens: Tokens::new(self.runtime.clone()),
             admission,
         });
+        let wrong_method = || async { ApiError::new(405, "this route does not take that method") };
         Router::new()
             .route("/v1/workflows", get(catalog::workflows))
             .route("/v1/workflows/{name}", get(catalog::workflow))
@@ -146,14 +146,17 @@ impl ServiceHost {
             .route("/v1/events", post(events::broadcast))
             .route("/v1/lifecycle", get(events::lifecycle))
             .route("/v1/access", get(operations::access))
+            .route("/v1/sign-in-links", post(sign_in::create_link))
+            .route("/v1/sign-out", post(sign_in::sign_out))
             .route("/v1/hosts", get(operations::hosts))
             .route("/v1/load", get(operations::load))
             .route("/v1/export", get(operations::export))
             .route("/v1/openapi.json", get(openapi::document))
             .route("/metrics", get(metrics::scrape))
-            .method_not_allowed_fallback(|| async { ApiError::new(405, "this route does not take that method") })
+            .method_not_allowed_fallback(wrong_method)
             .fallback(|| async { ApiError::new(404, "there is no such route; /v1/openapi.json lists them") })
             .layer(middleware::from_fn_with_state(service.clone(), access::guard))
+            .route("/v1/sign-in", post(sign_in::sign_in).fallback(wrong_method))
             .route("/healthz", get(operations::health))
             .merge(console::routes())
             .with_state(service)

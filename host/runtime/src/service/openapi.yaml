@@ -12,6 +12,7 @@ tags:
   - {name: workflows, description: What is deployed}
   - {name: instances, description: 'Starting, reading and operating instances'}
   - {name: events, description: CloudEvents in and out}
+  - {name: console, description: Signing in to the console}
   - {name: host, description: The host and its store}
 
 paths:
@@ -333,7 +334,7 @@ paths:
         - *tenant
       responses:
         '200':
-          description: A stream that lasts until the host shuts down.
+          description: A stream that lasts until the host shuts down, or the caller's session ends.
           content: {text/event-stream: {schema: *text}}
         <<: *refusals
 
@@ -357,6 +358,62 @@ paths:
                   tenants: {type: array, items: *text, description: The tenants that the token opens.}
                   version: *text
                   now: &time {type: string, format: date-time}
+        <<: *refusals
+
+  /v1/sign-in-links:
+    post:
+      operationId: createSignInLink
+      tags: [console]
+      summary: Get the code for a link to the console
+      description: >-
+        The link is `URL/console/#code=CODE`. It signs in once, within 15 minutes, on any host of the store. It opens
+        the caller's tenant, or for the operator everything unless `windlass-tenant` names one. A session gets 403.
+      parameters: [*tenant]
+      responses:
+        '201':
+          description: The code. The store keeps only its hash.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [code, tenant, expiresAt, url]
+                properties:
+                  code: *text
+                  tenant: {type: [string, 'null'], description: The only tenant that it opens; null for the operator.}
+                  expiresAt: *time
+                  url: {type: [string, 'null'], description: 'For the operator, where a running host serves.'}
+        <<: *refusals
+
+  /v1/sign-in:
+    post:
+      operationId: signIn
+      tags: [console]
+      summary: Exchange a link's code for a session
+      security: [{code: []}]
+      responses:
+        '201':
+          description: The code is used up. The session's token holds on every host, for 12 hours or until it signs out.
+          content:
+            application/json:
+              schema: {type: object, required: [token, expiresAt], properties: {token: *text, expiresAt: *time}}
+        '400': {$ref: '#/components/responses/Invalid'}
+        '401': {$ref: '#/components/responses/Unauthenticated'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/sign-out:
+    post:
+      operationId: signOut
+      tags: [console]
+      summary: End the caller's session, on every host
+      responses:
+        '200':
+          description: The caller has no session now.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ended]
+                properties: {ended: {type: boolean, description: "False if the token is no session's, and so stays."}}
         <<: *refusals
 
   /v1/hosts:
@@ -435,7 +492,8 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: "The operator's token, or a tenant's."}
+    token: {type: http, scheme: bearer, description: "The operator's token, a tenant's, or a console session's."}
+    code: {type: http, scheme: bearer, description: The code in a link to the console.}
 
   parameters:
     tenant:
@@ -498,7 +556,7 @@ components:
       description: The token is missing or wrong.
       headers: {WWW-Authenticate: {schema: *text}}
       content: *problem
-    Forbidden: {description: "The token is a tenant's, and does not open this.", content: *problem}
+    Forbidden: {description: "The token is a tenant's or a session's, and does not open this.", content: *problem}
     NotFound: {description: 'There is no such workflow, instance or action.', content: *problem}
     BodyMissing: {description: The body stopped arriving., content: *problem}
     Conflict:
@@ -597,16 +655,24 @@ components:
 
     HistoryEntry:
       type: object
-      required: [at, event, task, activity, data]
+      required: [at, event, task, activity, data, activation, parent, index, attempt]
       properties:
         at: *time
         event:
           type: string
           enum: [started, completed, faulted, cancelled, skipped, retrying, repeated, outcomeUnknown, childStarted,
-                 eventConsumed, compensating, logged, saved, claimed, suspended, resumed, cancelRequested]
+                 eventConsumed, compensating, logged, saved, claimed, suspended, resumed, cancelRequested,
+                 eventUnread, compensated, compensationSkipped, unknown]
+          description: '`unknown` is what only a later release knows.'
         task: {<<: *optionalText, description: "The task's path, or null for the instance as a whole."}
         activity: *optionalText
         data: {description: 'Large data is cut to `{"truncated": BYTES, "start": TEXT}`.'}
+        activation:
+          <<: &optionalCount {type: [integer, 'null'], minimum: 0}
+          description: The run of the task that this is about; 0 is the instance itself. Null in stored format 1.
+        parent: {<<: *optionalCount, description: The activation of the task around it.}
+        index: {<<: *optionalCount, description: "Which item of the parent's `for`, or event of its `foreach`, it runs for."}
+        attempt: {<<: *optionalCount, description: Which attempt of the parent's Retry it runs in.}
 
     Affected:
       type: object

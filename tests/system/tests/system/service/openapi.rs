@@ -63,6 +63,8 @@ fn every_route_but_healthz_refuses_a_missing_wrong_or_other_tenants_token() {
     for (method, path) in operations.iter().filter(|(_, path)| path != "/healthz") {
         let route = path.replace("{name}", "w").replace("{id}", "a").replace("{action}", "terminate");
         for (caller, status) in &callers {
+            // It takes only a link's code, so no token gets as far as the question of its tenant.
+            let status = if path == "/v1/sign-in" { &401 } else { status };
             let answer = caller.with("windlass-tenant", "acme").try_send(method, &route, "").unwrap();
             assert_eq!(answer.status, *status, "{method} {route}");
             assert_eq!(answer.headers.contains_key("www-authenticate"), *status == 401);

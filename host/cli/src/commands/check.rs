@@ -1,0 +1,68 @@
+//! `check`: all that would refuse the workflows, and when their schedules start them.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use chrono::{DateTime, FixedOffset, Utc};
+use serde::Serialize;
+use windlass::project::read_text;
+
+use crate::failure::{Failure, Outcome};
+use crate::files::named_workflows;
+use crate::place::Place;
+use crate::render::{count, note, patiently, safe, say, say_json};
+
+const TIMES_SHOWN: usize = 3;
+
+#[derive(Serialize)]
+struct NextTimes {
+    workflow: String,
+    timezone: String,
+    next: Vec<DateTime<FixedOffset>>,
+}
+
+impl NextTimes {
+    /// Nothing unless the file's workflow has a `cron` schedule.
+    fn of(file: &Path) -> Option<Self> {
+        let definition = windlass_core::load::load("", &read_text(file).ok()?).definition?;
+        let slots: Vec<_> = definition.schedule.as_ref()?.cron_slots(Utc::now()).take(TIMES_SHOWN).collect();
+        Some(Self {
+            workflow: definition.name.to_string(),
+            timezone: slots.first()?.timezone().to_string(),
+            next: slots.iter().map(DateTime::fixed_offset).collect(),
+        })
+    }
+
+    fn show(&self) -> std::io::Result<()> {
+        say(format!("{} starts next, in {}:", safe(&self.workflow), self.timezone))?;
+        self.next.iter().try_for_each(|slot| say(slot.format("  %a %Y-%m-%dT%H:%M:%S%:z")))
+    }
+}
+
+pub async fn check(place: Place, files: &[PathBuf]) -> Outcome {
+    place.store()?;
+    let gathered = place.project.gather(&named_workflows(files)?)?;
+    let mut builder = if files.is_empty() { place.project.add_tenants(place.builder())? } else { place.builder() };
+    patiently("checking and compiling", gathered.check(&mut builder)).await?;
+    let (workflows, components) = gathered.bundle.size();
+    if workflows == 0 {
+        return Err(Failure::refused(
+            "there are no workflows here",
+            "name a file, or create a project with `windlass new NAME`",
+        ));
+    }
+    // The workflows come first among the files.
+    let schedules: Vec<_> = gathered.files.iter().take(workflows).filter_map(|file| NextTimes::of(file)).collect();
+    if place.global.json {
+        say_json(&serde_json::json!({
+            "errors": [],
+            "workflows": workflows,
+            "components": components,
+            "schedules": schedules,
+        }))?;
+    } else {
+        schedules.iter().try_for_each(NextTimes::show)?;
+        note(format!("ok: {} and {}", count(workflows, "workflow"), count(components, "component")));
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,95 @@
+//! Signing in to the console: a link holds a code, which the page exchanges once for a session.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::response::IntoResponse;
+use http::{HeaderMap, StatusCode};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::access::{Caller, bearer_token, mark_as_private};
+use super::extract::Query;
+use super::problem::{ApiError, ApiResult};
+use super::tokens::{Hash, Kind, Tokens};
+use super::{Access, Service, ServiceHost, State, TENANT_HEADER, addresses};
+use crate::Result;
+
+const LINK_LIFETIME: Duration = Duration::from_secs(15 * 60);
+const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 3600);
+/// How soon a stream notices that its session has ended.
+const SESSION_CHECKED_EVERY: Duration = Duration::from_secs(1);
+
+/// The link for a code from `POST /v1/sign-in-links`, to the service at `url`.
+pub fn link_to_console(url: &str, code: &str) -> String {
+    // A browser sends no fragment, so the code is in no proxy's log.
+    format!("{}/console/#code={code}", url.trim_end_matches('/'))
+}
+
+impl ServiceHost {
+    /// A link to the console of the service at `url`. It signs in once, within 15 minutes, on any host of the store.
+    /// Show it to a person, and keep it out of logs.
+    ///
+    /// # Errors
+    /// If the tenant's name is not valid, or the store fails.
+    pub async fn sign_in_link(&self, url: &str, access: &Access) -> Result<String> {
+        let issued = Tokens::new(self.runtime.clone()).issue(Kind::Link, access, LINK_LIFETIME).await?;
+        Ok(link_to_console(url, &issued.text))
+    }
+
+    /// Tells the store at which URL browsers reach this host's service, so that `windlass console` links to it.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub async fn announce(&self, url: &str) -> Result<()> {
+        addresses::announce(&self.runtime, url).await
+    }
+}
+
+impl Service {
+    /// Resolves once the session has expired or signed out; never, for a caller that has none.
+    pub(super) async fn end_of(&self, session: Option<Hash>) {
+        let Some(session) = session else { return std::future::pending().await };
+        while let Ok(Some(_)) = self.tokens.find(&session, Kind::Session).await {
+            tokio::time::sleep(SESSION_CHECKED_EVERY).await;
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NoOptions {}
+
+pub(super) async fn create_link(service: State, caller: Caller, _: Query<NoOptions>, headers: HeaderMap) -> ApiResult {
+    if caller.session.is_some() {
+        return Err(ApiError::new(403, "a console session cannot make links, or it would never expire"));
+    }
+    let is_for_operator = caller.is_operator && !headers.contains_key(TENANT_HEADER);
+    let access = if is_for_operator { Access::Operator } else { Access::Tenant(caller.tenant.name().into()) };
+    let url = if caller.is_operator { addresses::find(&service.runtime).await? } else { None };
+    let issued = service.tokens.issue(Kind::Link, &access, LINK_LIFETIME).await?;
+    let link = json!({
+        "code": issued.text,
+        "tenant": issued.stored.tenant,
+        "expiresAt": issued.stored.expires_at,
+        "url": url,
+    });
+    Ok((StatusCode::CREATED, Json(link)).into_response())
+}
+
+/// The code comes as the bearer token, so no body is read for a stranger.
+pub(super) async fn sign_in(service: State, _: Query<NoOptions>, headers: HeaderMap) -> ApiResult {
+    let refusal =
+        || ApiError::new(401, "this link is wrong, has expired or has been used; `windlass console` prints a new one");
+    let code = bearer_token(&headers).and_then(Hash::of).ok_or_else(refusal)?;
+    let issued = service.tokens.exchange(&code, SESSION_LIFETIME).await?.ok_or_else(refusal)?;
+    let session = json!({"token": issued.text, "expiresAt": issued.stored.expires_at});
+    Ok(mark_as_private((StatusCode::CREATED, Json(session)).into_response()))
+}
+
+pub(super) async fn sign_out(service: State, caller: Caller, _: Query<NoOptions>) -> ApiResult {
+    if let Some(session) = &caller.session {
+        service.tokens.revoke(session).await?;
+    }
+    Ok(Json(json!({"ended": caller.session.is_some()})).into_response())
+}
