@@ -1,7 +1,9 @@
 //! Tests of the embedding API.
 
+mod compile_cache;
 mod deployments;
 mod embedding;
+mod exits;
 mod fuzz;
 mod grants;
 mod languages;
@@ -10,6 +12,7 @@ mod reflection;
 mod sandbox;
 mod service;
 mod setup;
+mod sign_in;
 mod simulation;
 mod stores;
 mod tenants;

@@ -1,5 +1,6 @@
 //! Tests of the real binary, as users run it.
 
+mod both_stores;
 mod c_sdk;
 mod cli;
 mod cluster;

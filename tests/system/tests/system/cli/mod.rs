@@ -3,7 +3,11 @@
 mod durability;
 mod endings;
 mod examples;
+mod exits;
 mod files_as_saved;
+mod finding_files;
+mod leaks;
+mod next_times;
 mod refusals;
 mod scaffolding;
 mod tooling;

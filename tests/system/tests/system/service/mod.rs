@@ -7,7 +7,9 @@ mod operating;
 mod repair;
 mod requests;
 mod serving;
+mod signing_in;
 mod tenants;
+mod traces;
 
 use serde_json::{Value, json};
 use windlass_test_support::{Answer, workflow};
