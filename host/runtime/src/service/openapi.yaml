@@ -766,6 +766,7 @@ components:
       additionalProperties: false
       properties:
         timeout: &duration {$ref: '#/components/schemas/Duration'}
+        timeout-is-default: {<<: *flag, description: "Nobody chose `timeout`, so a task's own takes its place."}
         memory: {type: string, examples: [128MiB]}
         allow-http: *texts
         secrets: *texts
