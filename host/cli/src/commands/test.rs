@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::{Deserialize, Deserializer};
-use windlass::project::{Gathered, read_text};
+use windlass::project::{Gathered, Project, read_text};
 use windlass::testing::{self, Answer, WorkflowTest};
 use windlass::{Action, CloudEvent, Diagnostic, Error, ErrorKind, Problem, Span, Status, Time, Value};
 use windlass_core::diagnostic::nearest;
@@ -129,11 +129,14 @@ impl Injected {
 }
 
 impl Case {
-    fn run(&self, gathered: &Gathered) -> Outcome<testing::Outcome> {
+    fn run(&self, project: &Project, gathered: &Gathered) -> Outcome<testing::Outcome> {
         let mut test =
             self.mocks.iter().fold(WorkflowTest::new(gathered.bundle.clone()), |test, (activity, answers)| {
                 test.mock(activity, answers.iter().map(Mocked::answer))
             });
+        if let Some(folder) = project.compile_cache() {
+            test = test.compile_cache(Some(folder));
+        }
         test = self.now.into_iter().fold(test, WorkflowTest::starting_at);
         test = self.horizon.into_iter().fold(test, |test, horizon| test.horizon(horizon.0));
         for injected in &self.events {
@@ -200,7 +203,7 @@ impl Expected {
     }
 }
 
-fn load(global: &Global, file: &Path) -> Outcome<(Suite, Gathered)> {
+fn load(global: &Global, file: &Path) -> Outcome<(Suite, Project, Gathered)> {
     let name = file.display().to_string();
     let data = serde_json::json!(windlass_core::load::parse_data(&name, &read_text(file)?)?);
     let suite: Suite =
@@ -208,9 +211,10 @@ fn load(global: &Global, file: &Path) -> Outcome<(Suite, Gathered)> {
     let mut events = suite.tests.iter().flat_map(|case| &case.events);
     events.try_for_each(Injected::check).map_err(|refusal| refusal.at(&name, None))?;
     let workflow = file.with_file_name("").join(&suite.workflow);
-    let gathered = Place::find(global.clone(), Some(&workflow))?.project.gather(std::slice::from_ref(&workflow))?;
+    let project = Place::find(global.clone(), Some(&workflow))?.project;
+    let gathered = project.gather(std::slice::from_ref(&workflow))?;
     read_text(&workflow)?;
-    Ok((suite, gathered))
+    Ok((suite, project, gathered))
 }
 
 pub fn test(global: Global, named: &[PathBuf]) -> Outcome {
@@ -218,9 +222,9 @@ pub fn test(global: Global, named: &[PathBuf]) -> Outcome {
         if named.is_empty() { tests_of(&Place::find(global.clone(), None)?.project)? } else { named_tests(named)? };
     let (mut results, mut failed) = (Vec::new(), 0);
     for file in &files {
-        let (suite, gathered) = load(&global, file)?;
+        let (suite, project, gathered) = load(&global, file)?;
         for case in &suite.tests {
-            let differences = case.expect.differences(&case.run(&gathered)?);
+            let differences = case.expect.differences(&case.run(&project, &gathered)?);
             failed += usize::from(!differences.is_empty());
             if !global.json {
                 say(format!(

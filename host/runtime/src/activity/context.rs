@@ -128,8 +128,8 @@ impl Context {
     /// The last lines on standard error, where a guest's runtime says why it gives up.
     pub(crate) fn last_words(&self) -> Vec<String> {
         let log = self.0.1.lock();
-        let count = log.lines.iter().rev().take(10).take_while(|line| line.level == Level::Warn).count();
-        log.lines[log.lines.len() - count..].iter().map(|line| line.message.clone()).collect()
+        let on_standard_error = log.lines.iter().filter(|line| line.level == Level::Warn);
+        itertools::Itertools::tail(on_standard_error, 10).map(|line| line.message.clone()).collect()
     }
 
     pub(crate) fn take_log(&self) -> Vec<LogLine> {

@@ -29,6 +29,12 @@ pub(super) struct Config {
     pub tenants: BTreeMap<Spanned<String>, TenantConfig>,
 }
 
+/// serde quotes text that stands where a table belongs, as in `[secrets] key = "…"`. That may be the secret itself.
+pub(super) fn without_the_text(message: &str) -> String {
+    let quoting = message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected "));
+    quoting.map_or(message.into(), |(_, expected)| format!("invalid type: string, expected {expected}"))
+}
+
 /// Text that may hold a password, and so may come from elsewhere.
 #[derive(Clone, Deserialize)]
 #[serde(untagged, deny_unknown_fields, expecting = "expected text, `{ env = \"NAME\" }` or `{ file = \"PATH\" }`")]

@@ -92,8 +92,9 @@ impl Project {
             file: Some((file.into(), text)),
             config: Config::default(),
         };
-        let config =
-            parsed.map_err(|error: toml::de::Error| project.refusal(error.span(), error.message().trim_end()))?;
+        let config = parsed.map_err(|error: toml::de::Error| {
+            project.refusal(error.span(), config::without_the_text(error.message().trim_end()))
+        })?;
         Ok(Self { config, ..project })
     }
 
@@ -137,6 +138,11 @@ impl Project {
         let placed =
             |refusal: Diagnostic| Diagnostic { help: refusal.help, ..self.refusal(store.span(), refusal.message) };
         Ok(StoreLocation::parse(&text, &self.folder).map_err(placed)?)
+    }
+
+    /// The folder for compiled components, if the settings name one.
+    pub fn compile_cache(&self) -> Option<PathBuf> {
+        self.config.sandbox.cache.as_ref().map(|cache| self.folder.join(cache))
     }
 
     /// Each activity's name, the folder of its source if that is known, and its component file.
@@ -189,11 +195,7 @@ impl Project {
         builder = set(builder, config.max_running.map(|count| count.get() as usize), RuntimeBuilder::max_running);
         builder = set(builder, config.sandbox.slots.map(|count| count.get() as usize), RuntimeBuilder::sandbox_slots);
         builder = set(builder, config.sandbox.memory.map(|size| size.0), RuntimeBuilder::sandbox_memory);
-        builder = set(
-            builder,
-            config.sandbox.cache.as_ref().map(|cache| Some(self.folder.join(cache))),
-            RuntimeBuilder::compile_cache,
-        );
+        builder = set(builder, self.compile_cache().map(Some), RuntimeBuilder::compile_cache);
         builder = set(builder, config.http.allow.clone(), RuntimeBuilder::allow_http);
         builder = set(builder, config.http.timeout.map(|span| span.0), RuntimeBuilder::http_timeout);
         builder = set(builder, config.http.proxy_resolves_names, RuntimeBuilder::proxy_resolves_names);

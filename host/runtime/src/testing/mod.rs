@@ -17,6 +17,7 @@
 
 mod answers;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +46,7 @@ pub struct WorkflowTest {
     stimuli: Vec<(Duration, Stimulus)>,
     start: Time,
     horizon: Duration,
+    cache_folder: Option<PathBuf>,
 }
 
 enum Stimulus {
@@ -94,7 +96,8 @@ impl WorkflowTest {
     /// A test of the workflows in `bundle`. Its clock starts at 2030-01-01T00:00:00Z.
     pub fn new(bundle: Bundle) -> Self {
         let start = Time::from_timestamp(1_893_456_000, 0).unwrap_or_default();
-        Self { bundle, natives: Vec::new(), stimuli: Vec::new(), start, horizon: 10 * YEAR }
+        let cache_folder = crate::sandbox::default_cache_folder();
+        Self { bundle, natives: Vec::new(), stimuli: Vec::new(), start, horizon: 10 * YEAR, cache_folder }
     }
 
     /// Has an activity, such as `payments.charge` or `http`, give these answers in turn. The last one repeats.
@@ -138,6 +141,11 @@ impl WorkflowTest {
         Self { horizon: horizon.min(100 * YEAR), ..self }
     }
 
+    /// Sets where compiled components are kept, if anywhere, as [`RuntimeBuilder::compile_cache`] does.
+    pub fn compile_cache(self, folder: Option<PathBuf>) -> Self {
+        Self { cache_folder: folder, ..self }
+    }
+
     /// Runs an instance of `workflow`, on a thread and clock of its own.
     ///
     /// # Errors
@@ -170,6 +178,7 @@ impl WorkflowTest {
         let mut builder = Runtime::builder()
             .store(MemoryStore::starting_at(self.start))
             .lease(YEAR)
+            .compile_cache(self.cache_folder.take())
             .hosting(Hosting::WithoutSchedules);
         let mut databases = std::collections::BTreeSet::new();
         for component in self.bundle.components.values_mut() {

@@ -1,6 +1,7 @@
 //! An application can keep compiled code off the disk.
 
 use serde_json::json;
+use windlass::testing::WorkflowTest;
 use windlass::{MemoryStore, Runtime};
 use windlass_test_support::{Folder, Process};
 
@@ -49,4 +50,5 @@ async fn with_no_cache_nothing_is_written() {
     runtime.check(bundle.clone()).await.unwrap();
     runtime.deploy(bundle.clone()).await.unwrap();
     assert_eq!(attempt(&runtime, "answer", json!({})).await, Ok(json!(42)));
+    WorkflowTest::new(bundle).compile_cache(None).run("answer", &json!({})).unwrap();
 }

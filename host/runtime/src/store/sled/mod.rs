@@ -73,7 +73,7 @@ fn open(named: &Path, wait: Duration) -> Result<SledStore, Box<dyn Error>> {
         if SledStore::exists(folder) { saved::decode(&fs::read(folder.join(MARKER))?)? } else { create(folder)? };
     let journals = Journals { folder: folder.join("journal"), salt };
     if !journals.folder.exists() {
-        fs::create_dir(&journals.folder)?;
+        crate::private_files::create_folder(&journals.folder)?;
         sync_folder(folder)?;
     }
     // A clean close leaves one empty journal, whose name tells how far the pages must have come.

@@ -62,6 +62,9 @@ fn written_bytes(sled: &sled::Db) -> u64 {
 fn open_sled(folder: &Path) -> io::Result<sled::Db> {
     if folder.exists() {
         recovery::prepare(folder)?;
+    } else {
+        // The store's own folder may have been made by someone else, for all to read.
+        crate::private_files::create_folder(folder)?;
     }
     // Its own flusher would move pages and reuse segments between our syncs.
     let open = || sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None).open();

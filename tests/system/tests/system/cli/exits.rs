@@ -25,6 +25,7 @@ fn status_0_completes_the_task() {
 fn another_status_is_an_error_with_the_last_words() {
     let programs = [
         r#"fn main() { eprint!("no such order"); std::process::exit(3) }"#,
+        r#"fn main() { eprintln!("no such order"); println!("0 rows"); std::process::exit(1) }"#,
         r#"fn main() -> Result<(), &'static str> { Err("no such order") }"#,
     ];
     for program in programs {

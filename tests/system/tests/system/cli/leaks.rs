@@ -1,5 +1,7 @@
 //! Nothing secret is printed, and nothing is written where it was not asked for.
 
+use std::os::unix::fs::PermissionsExt;
+
 use windlass_test_support::{Api, Folder, Mock, Process, Reply, Server, Signal, guest};
 
 use crate::both_stores::on_both_stores;
@@ -52,6 +54,23 @@ fn a_token_in_a_servers_address_is_refused_and_not_repeated() {
     assert_eq!(mock.count(), 0);
 }
 
+#[test]
+fn a_secret_in_the_wrong_place_in_the_settings_is_not_repeated() {
+    for settings in ["secrets.key = 'hush'", "tenants.acme = 'hush'", "databases = 'postgres://app:hush@db/app'"] {
+        let refused = Folder::new().write("windlass.toml", settings).run(&["check"]);
+        assert!(refused.stderr.contains("windlass.toml:1:") && !refused.stderr.contains("hush"), "{refused:?}");
+    }
+}
+
+#[test]
+fn a_store_in_a_folder_that_all_can_read_keeps_its_data_private() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.join("data")).unwrap();
+    folder.workflow("w", "  - it: {set: {}}").succeed(&["run", "w.yaml", "--store", "data"]);
+    let mode = |path: &str| folder.join(path).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(["data/sled", "data/journal"].map(mode), [0o700; 2]);
+}
+
 /// Runs a command in a project that names its compile cache, and asserts that the default one stays unused.
 fn assert_uses_the_projects_cache(arguments: &[&str]) {
     let folder = Folder::new();
@@ -65,6 +84,6 @@ fn assert_uses_the_projects_cache(arguments: &[&str]) {
 
 #[test]
 fn compiled_code_goes_only_where_the_project_says() {
-    let commands = [&["check"][..], &["inspect", "typed.wasm"], &["deploy"], &["run", "w.yaml"]];
+    let commands = [&["check"][..], &["inspect", "typed.wasm"], &["test"], &["deploy"], &["run", "w.yaml"]];
     commands.into_iter().for_each(assert_uses_the_projects_cache);
 }
