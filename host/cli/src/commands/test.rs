@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::{Deserialize, Deserializer};
-use windlass::project::{Gathered, read_text};
+use windlass::project::{Gathered, Project, read_text};
 use windlass::testing::{self, Answer, WorkflowTest};
 use windlass::{Action, CloudEvent, Diagnostic, Error, ErrorKind, Problem, Span, Status, Time, Value};
 use windlass_core::diagnostic::nearest;
@@ -13,6 +13,7 @@ use windlass_core::problem::short_type;
 
 use crate::args::Global;
 use crate::failure::{Failure, Outcome};
+use crate::files::{HOW_TESTS_ARE_NAMED, named_tests, tests_of};
 use crate::place::Place;
 use crate::render::{safe, say, say_json};
 
@@ -128,11 +129,14 @@ impl Injected {
 }
 
 impl Case {
-    fn run(&self, gathered: &Gathered) -> Outcome<testing::Outcome> {
+    fn run(&self, project: &Project, gathered: &Gathered) -> Outcome<testing::Outcome> {
         let mut test =
             self.mocks.iter().fold(WorkflowTest::new(gathered.bundle.clone()), |test, (activity, answers)| {
                 test.mock(activity, answers.iter().map(Mocked::answer))
             });
+        if let Some(folder) = project.compile_cache() {
+            test = test.compile_cache(Some(folder));
+        }
         test = self.now.into_iter().fold(test, WorkflowTest::starting_at);
         test = self.horizon.into_iter().fold(test, |test, horizon| test.horizon(horizon.0));
         for injected in &self.events {
@@ -199,7 +203,7 @@ impl Expected {
     }
 }
 
-fn load(global: &Global, file: &Path) -> Outcome<(Suite, Gathered)> {
+fn load(global: &Global, file: &Path) -> Outcome<(Suite, Project, Gathered)> {
     let name = file.display().to_string();
     let data = serde_json::json!(windlass_core::load::parse_data(&name, &read_text(file)?)?);
     let suite: Suite =
@@ -207,24 +211,20 @@ fn load(global: &Global, file: &Path) -> Outcome<(Suite, Gathered)> {
     let mut events = suite.tests.iter().flat_map(|case| &case.events);
     events.try_for_each(Injected::check).map_err(|refusal| refusal.at(&name, None))?;
     let workflow = file.with_file_name("").join(&suite.workflow);
-    let gathered = Place::find(global.clone(), Some(&workflow))?.project.gather(std::slice::from_ref(&workflow))?;
+    let project = Place::find(global.clone(), Some(&workflow))?.project;
+    let gathered = project.gather(std::slice::from_ref(&workflow))?;
     read_text(&workflow)?;
-    Ok((suite, gathered))
+    Ok((suite, project, gathered))
 }
 
-pub fn test(global: Global, mut files: Vec<PathBuf>) -> Outcome {
-    if files.is_empty() {
-        let folder = glob::Pattern::escape(&Place::find(global.clone(), None)?.project.folder().to_string_lossy());
-        let found = ["*.test.y*ml", "*/*.test.y*ml"]
-            .into_iter()
-            .filter_map(|pattern| glob::glob(&Path::new(&folder).join(pattern).to_string_lossy()).ok());
-        files.extend(found.flatten().flatten());
-    }
+pub fn test(global: Global, named: &[PathBuf]) -> Outcome {
+    let files =
+        if named.is_empty() { tests_of(&Place::find(global.clone(), None)?.project)? } else { named_tests(named)? };
     let (mut results, mut failed) = (Vec::new(), 0);
     for file in &files {
-        let (suite, gathered) = load(&global, file)?;
+        let (suite, project, gathered) = load(&global, file)?;
         for case in &suite.tests {
-            let differences = case.expect.differences(&case.run(&gathered)?);
+            let differences = case.expect.differences(&case.run(&project, &gathered)?);
             failed += usize::from(!differences.is_empty());
             if !global.json {
                 say(format!(
@@ -239,7 +239,7 @@ pub fn test(global: Global, mut files: Vec<PathBuf>) -> Outcome {
         }
     }
     if results.is_empty() {
-        return Err(Failure::refused("there are no tests", "a test file is named like `order.test.yaml`"));
+        return Err(Failure::refused("there are no tests", HOW_TESTS_ARE_NAMED));
     }
     if global.json {
         say_json(&results)?
