@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock: time comes in, decisions go out.
 
 pub mod builder;
+pub mod code;
 pub mod definition;
 pub mod diagnostic;
 pub mod duration;
@@ -12,6 +13,7 @@ pub mod graph;
 pub mod history;
 pub mod instance;
 pub mod limits;
+pub mod link;
 pub mod load;
 pub mod problem;
 pub mod saved;

@@ -22,3 +22,13 @@ pub const CHILD_DEPTH: u32 = 100;
 pub const FILE_DEPTH: usize = 200;
 /// The name of a task or function.
 pub const NAME_BYTES: usize = 256;
+/// The labels of one instance.
+pub const LABELS: usize = 32;
+/// The value of a label, and the key of a queue.
+pub const LABEL_BYTES: usize = 1024;
+/// The requests that one branch has taken and not answered, and the callback links that it has open.
+pub const OPEN_REQUESTS: usize = 10_000;
+/// How often the body of a workflow in code is handed news, before it must shed its past.
+pub const ROUNDS: usize = 50_000;
+/// The size of that news in all.
+pub const PAST_BYTES: usize = 64 << 20;

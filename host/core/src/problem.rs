@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Value;
 use crate::saved::{Decoded, Format1, FormatError, Reader, Record, Stored, Writer};
 use crate::value::Object;
+use crate::{Invalid, Value};
 
 const STANDARD_HOSTS: [&str; 2] = ["https://serverlessworkflow.io", "https://open-workflow-specification.org"];
 const STANDARD_PATHS: [&str; 2] = ["/spec/1.0.0/errors/", "/dsl/errors/types/"];
@@ -17,6 +17,7 @@ const TEXT_BYTES: usize = 16 << 10;
 
 /// The errors that windlass itself raises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// Something that a task names is not set up.
     Configuration,
@@ -145,6 +146,12 @@ impl Problem {
         Self(kept.map(|(member, value)| (member.clone(), value.clone())).collect())
     }
 
+    /// The same with every callback link masked.
+    #[must_use]
+    pub fn masked(self) -> Self {
+        Self(crate::link::masked(self.into()).as_object().cloned().unwrap_or_default())
+    }
+
     /// What a workflow's expressions see of it, which always has `permanent`.
     pub(crate) fn variable(&self) -> Value {
         self.clone().permanent(self.is_permanent()).into()
@@ -215,16 +222,16 @@ impl From<Problem> for Value {
 }
 
 impl TryFrom<Value> for Problem {
-    type Error = String;
+    type Error = Invalid;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, Invalid> {
         let status = value.get("status").and_then(Value::as_integer);
         match (value.get("type"), status.map(u16::try_from), &value) {
             (Some(Value::String(_)), Some(Ok(_)), Value::Object(members)) => Ok(Self(members.clone())),
-            _ => Err(format!(
+            _ => Err(Invalid::new(format!(
                 "an error is an object with a string `type` and a whole `status`, not {}",
                 shortened(&value.to_json(), 200)
-            )),
+            ))),
         }
     }
 }

@@ -31,6 +31,7 @@
 #[macro_use]
 mod options;
 
+mod answers;
 mod calls;
 mod control;
 mod data;
@@ -42,6 +43,7 @@ mod step;
 mod tests;
 mod workflow;
 
+pub use answers::{Callback, Reply};
 pub use calls::{Assign, Call, CallWorkflow, Delay, InvokeWorkflow, PersistencePoint, Suspend, call};
 pub use control::{ForEach, IfElse, Parallel, Pick, Sequence, Switch, While};
 pub use data::Length;

@@ -106,6 +106,11 @@ macro_rules! task_options {
                 self.option(&["metadata", "repeatable"], true)
             }
 
+            /// Keeps the task's input and output out of history.
+            pub fn hide_data(self) -> $result {
+                self.option(&["metadata", "hideData"], true)
+            }
+
             /// Undoes the completed task with `handler`, which gets its output, if an error or cancellation follows.
             pub fn compensate(self, handler: impl super::Activities) -> $result {
                 $wrap(Step::from(self).append(&["metadata", "compensate"], handler))

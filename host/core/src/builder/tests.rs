@@ -215,7 +215,7 @@ fn workflow_options_apply_in_any_order() {
     assert_eq!(Workflow::new("plain").name().to_string(), "default.plain@1.0.0");
     let definition = accepted(&nightly().to_source());
     assert_eq!(definition.name, nightly().name());
-    assert!(definition.suspend_on_fault);
+    assert!(definition.metadata.suspend_on_fault);
     let schedule = definition.schedule.unwrap();
     assert_eq!(schedule.overlap, Overlap::Skip);
     assert_eq!(schedule.next_slot(crate::Time::UNIX_EPOCH).unwrap().to_rfc3339(), "1970-01-01T01:30:00+00:00");

@@ -77,6 +77,26 @@ impl Workflow {
         self.set(&["document", "metadata", "onFault"], "suspend")
     }
 
+    /// Indexes each instance under what an expression such as `${ $context.plan }` gives at its last save.
+    pub fn label(self, name: &str, value: impl Into<Json>) -> Self {
+        self.set(&["document", "metadata", "labels", name], value)
+    }
+
+    /// Lets callers read what an expression such as `${ $context.status }` gives at an instance's last save.
+    pub fn query(self, name: &str, value: impl Into<Json>) -> Self {
+        self.set(&["document", "metadata", "queries", name], value)
+    }
+
+    /// Runs at most `concurrency` instances with the same `key`, such as `${ .customer }`, in the order of their starts.
+    pub fn queue(self, key: impl Into<Json>, concurrency: u32) -> Self {
+        self.set(&["document", "metadata", "queue"], json!({"key": key.into(), "concurrency": concurrency}))
+    }
+
+    /// Keeps all inputs and outputs out of history.
+    pub fn hide_data(self) -> Self {
+        self.set(&["document", "metadata", "hideData"], true)
+    }
+
     /// Declares a secret that its HTTP calls use.
     pub fn secret(self, name: impl Into<String>) -> Self {
         let mut secrets = self.0.get("/use/secrets").and_then(Json::as_array).cloned().unwrap_or_default();

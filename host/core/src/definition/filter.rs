@@ -53,6 +53,15 @@ impl AttributeTest {
             }
         }
     }
+
+    /// What it asks, for people.
+    pub(crate) fn spelled(&self, wanted: Option<&Value>) -> Value {
+        match self {
+            Self::Equals(_) => wanted.cloned().unwrap_or_default(),
+            Self::Matches(text, _) => text.clone().into(),
+            Self::Expression(expression, _) => format!("${{ {} }}", expression.source()).into(),
+        }
+    }
 }
 
 impl Spelling {

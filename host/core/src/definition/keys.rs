@@ -20,6 +20,14 @@ stored_wrapper!(TaskKey);
 impl TaskKey {
     const WORKFLOW: Self = Self(NAMED);
     const FUNCTIONS: Self = Self(NAMED + 1);
+    /// No task has this.
+    pub(crate) const NONE: Self = Self(NAMED + 2);
+
+    /// A key that no task has, and that only these arguments give.
+    pub(crate) fn renewed(self, salt: u64) -> Self {
+        let (high, low) = Uuid::new_v5(&Uuid::from_u64_pair(self.0, salt), b"renewed").as_u64_pair();
+        Self(NAMED | (high ^ low))
+    }
 
     /// `namesakes` tasks before it in the same list have its name.
     fn of(task: &Task, parent: Self, namesakes: u32) -> Self {
@@ -29,19 +37,24 @@ impl TaskKey {
     }
 }
 
-/// Gives each task its key.
-pub(super) fn assign(tasks: &mut [Task]) -> HashMap<TaskKey, TaskId> {
+pub(super) fn parents(tasks: &[Task]) -> Vec<Option<TaskId>> {
     let mut parents = vec![None; tasks.len()];
-    for (index, task) in tasks.iter().enumerate() {
+    for (id, task) in (0..).map(TaskId).zip(tasks) {
         for TaskId(child) in task.children() {
-            parents[child as usize] = Some(index);
+            parents[child as usize] = Some(id);
         }
     }
+    parents
+}
+
+/// Gives each task its key.
+pub(super) fn assign(tasks: &mut [Task]) -> HashMap<TaskKey, TaskId> {
+    let parents = parents(tasks);
     let mut by_key = HashMap::default();
     let mut namesakes = HashMap::<TaskKey, u32>::default();
     for (id, parent) in (0..).map(TaskId).zip(parents) {
         let task = &tasks[id.0 as usize];
-        let parent = parent.map_or(TaskKey::FUNCTIONS, |parent| tasks[parent].key);
+        let parent = parent.map_or(TaskKey::FUNCTIONS, |parent| tasks[parent.0 as usize].key);
         let first_of_its_name = TaskKey::of(task, parent, 0);
         let earlier = namesakes.entry(first_of_its_name).or_default();
         let key = match *earlier {

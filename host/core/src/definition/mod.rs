@@ -4,6 +4,7 @@ mod events;
 mod filter;
 mod http;
 mod keys;
+mod metadata;
 mod retry;
 mod schedule;
 mod schema;
@@ -22,10 +23,11 @@ pub use filter::{AttributeTest, Spelling};
 pub use http::{Endpoint, HttpCall, UriPart};
 pub(crate) use http::{encodes_itself, path_start};
 pub use keys::TaskKey;
+pub use metadata::{CodeSource, Metadata, Queue};
 pub use retry::{Backoff, Catch, RetryPolicy, Try};
 pub use schedule::{Overlap, Schedule, Trigger};
 pub use schema::Schema;
-pub use task::{Case, Child, Compensation, Flow, ForEach, Fork, Shaping, Task, TaskKind};
+pub use task::{Case, Child, CodePart, Compensation, Flow, ForEach, Fork, Shaping, Task, TaskKind};
 pub use template::{Delay, Template};
 
 use crate::{Value, stored_struct};
@@ -72,8 +74,10 @@ pub struct Definition {
     pub secrets: Vec<Arc<str>>,
     /// When it starts by itself.
     pub schedule: Option<Arc<Schedule>>,
-    /// `document.metadata.onFault` is `suspend`.
-    pub suspend_on_fault: bool,
+    /// `document.metadata`
+    pub metadata: Metadata,
+    /// Some task keeps its data out of history.
+    pub(crate) hides_data: bool,
     by_key: foldhash::HashMap<TaskKey, TaskId>,
 }
 
@@ -84,7 +88,27 @@ impl Definition {
     /// A workflow of these tasks, in which each comes before those inside it.
     pub(crate) fn new(name: WorkflowName, document: Value, mut tasks: Vec<Task>) -> Self {
         let by_key = keys::assign(&mut tasks);
-        Self { name, document, tasks, secrets: Vec::new(), schedule: None, suspend_on_fault: false, by_key }
+        let hides_data = tasks.iter().any(|task| task.hides_data);
+        let metadata = Metadata::default();
+        Self { name, document, tasks, secrets: Vec::new(), schedule: None, metadata, hides_data, by_key }
+    }
+
+    /// Whether it is written in code.
+    pub fn is_code(&self) -> bool {
+        self.metadata.code.is_some()
+    }
+
+    /// The tasks of the workflow's own `do`.
+    pub fn top_level(&self) -> &[TaskId] {
+        match &self[Self::ROOT].kind {
+            TaskKind::Sequence(tasks) => tasks,
+            _ => &[],
+        }
+    }
+
+    /// For each task, the one that it is directly inside.
+    pub(crate) fn parents(&self) -> Vec<Option<TaskId>> {
+        keys::parents(&self.tasks)
     }
 }
 

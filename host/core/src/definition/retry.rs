@@ -35,7 +35,7 @@ pub struct Catch {
 }
 
 /// When and how often the body runs again.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RetryPolicy {
     /// `when`
     pub when: Option<Expression>,
@@ -56,7 +56,7 @@ pub struct RetryPolicy {
 }
 
 /// How the wait grows from one retry to the next.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Backoff {
     /// `delay` each time.
     Constant,

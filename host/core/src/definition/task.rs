@@ -38,6 +38,8 @@ pub struct Task {
     pub repeatable: bool,
     /// `metadata.background`, on a branch of a `fork`.
     pub background: bool,
+    /// `metadata.hideData` on this very task. It covers the tasks inside it too.
+    pub hides_data: bool,
     /// `metadata.compensate`
     pub compensation: Option<Compensation>,
     /// What it does.
@@ -62,6 +64,7 @@ impl Task {
             persist_on_close: false,
             repeatable: false,
             background: false,
+            hides_data: false,
             compensation: None,
             kind,
         }
@@ -117,6 +120,19 @@ pub enum TaskKind {
     Emit(Template),
     /// The only task of the instance that keeps a workflow's schedule. No file spells it.
     Schedule(Arc<Schedule>),
+    /// A stretch of a workflow in code, whose body says which steps to take.
+    Code(CodePart),
+}
+
+/// Which stretch of its code a body is to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CodePart {
+    /// The workflow's function.
+    Main,
+    /// A block that is retried, or has a time limit.
+    Block,
+    /// A compensation handler.
+    Undo,
 }
 
 impl TaskKind {
@@ -143,6 +159,7 @@ impl TaskKind {
             Self::Listen(_) => "Listen",
             Self::Emit(_) => "Emit",
             Self::Schedule(_) => "Schedule",
+            Self::Code(_) => "Code",
         }
     }
 }

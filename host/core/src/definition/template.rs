@@ -7,7 +7,7 @@ use crate::expression::{Expression, Scope};
 use crate::{ErrorKind, Problem, Value};
 
 /// A value in which some strings are expressions.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Template {
     /// It holds no expression at any depth.
     Literal(Value),
@@ -74,7 +74,7 @@ impl Expression {
 }
 
 /// A length of time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Delay {
     /// Known at load.
     Fixed(Duration),

@@ -61,7 +61,11 @@ impl CloudEvent {
 
     /// The same for all duplicates of this event: it stands for source and id.
     pub fn identity(&self) -> Uuid {
-        digest(&Value::from(vec![self.text("source").into(), self.text("id").into()]))
+        Self::identity_of(self.text("source"), self.text("id"))
+    }
+
+    pub(crate) fn identity_of(source: &str, id: &str) -> Uuid {
+        digest(&Value::from(vec![source.into(), id.into()]))
     }
 
     /// An attribute, under any case of its name, since a header turns that to lower case. Null if there is none.
@@ -73,7 +77,7 @@ impl CloudEvent {
     /// What history says of it.
     pub(crate) fn summary(&self) -> Value {
         let names = ["id", "source", "type"].map(|name| (name, self.text(name).into()));
-        Value::object(names.into_iter().chain([("data", crate::history::brief(&self.read(Read::Data)))]))
+        Value::object(names.into_iter().chain([("data", self.read(Read::Data))]))
     }
 
     pub(crate) fn read(&self, read: Read) -> Value {

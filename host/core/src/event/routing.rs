@@ -39,6 +39,15 @@ impl Pattern {
         Self { event_type, sources: expected.map(|correlation| correlation.from.source().into()).collect() }
     }
 
+    /// Whether a listener gets events from before it began. Code names its types at run time, by a correlation that
+    /// stands for no more than the `type` of a filter.
+    pub(crate) fn is_retained(&self) -> bool {
+        match &self.sources[..] {
+            [only] => &**only != crate::code::TYPE_SOURCE,
+            sources => !sources.is_empty(),
+        }
+    }
+
     pub(crate) fn topic(&self, values: impl IntoIterator<Item = Value>) -> Topic {
         let sources = self.sources.iter().cloned().map(Value::from).collect();
         Topic(digest(&vec![self.event_type.clone().into(), sources, values.into_iter().collect()].into()))
@@ -95,7 +104,7 @@ impl Router {
         let candidates = types.iter().filter_map(|event_type| self.by_type.get(event_type)).flatten();
         let mut routes = Vec::new();
         for (pattern, readers) in candidates {
-            let retained = !readers.is_empty();
+            let retained = pattern.is_retained();
             let spellings = correlated_values(readers, event, now).into_iter();
             routes.extend(spellings.map(|values| Route { topic: pattern.topic(values), retained }));
         }

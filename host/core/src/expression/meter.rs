@@ -11,9 +11,11 @@ use crate::value::Object;
 use crate::{Value, limits};
 
 const FUEL: usize = 48_000_000;
+/// An evaluation that needs no more is *light*: it takes a few milliseconds and megabytes at most.
+const LIGHT_FUEL: usize = 250_000;
 const BYTES_PER_UNIT: usize = 16;
 /// What one evaluation may allocate in all. Nothing is given back when it is freed.
-const ALLOCATED_BYTES: usize = FUEL * BYTES_PER_UNIT;
+pub const ALLOCATED_BYTES: usize = FUEL * BYTES_PER_UNIT;
 /// What an array and an object take besides their parts.
 pub const ARRAY_BYTES: usize = 80;
 pub const OBJECT_BYTES: usize = 176;
@@ -42,6 +44,11 @@ impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fuel => write!(f, "the expression does too much work; the limit is {FUEL} steps"),
+            Self::Memory if ALLOWED.get() < ALLOCATED_BYTES => write!(
+                f,
+                "the expression allocates too much; the limit is {} bytes under this host's `memory` setting",
+                ALLOWED.get()
+            ),
             Self::Memory => write!(f, "the expression allocates too much; the limit is {ALLOCATED_BYTES} bytes"),
             Self::Bytes => write!(f, "the expression builds too large a value; the limit is {WORKING_BYTES} bytes"),
             Self::Depth => write!(f, "the expression nests a value too deeply; the limit is {WORKING_DEPTH} levels"),
@@ -63,14 +70,31 @@ pub struct Cost {
 thread_local! {
     static FUEL_LEFT: Cell<usize> = const { Cell::new(0) };
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+    static ALLOWED: Cell<usize> = const { Cell::new(ALLOCATED_BYTES) };
 }
 
 /// Fills the tank for a new evaluation.
-pub fn start() {
+pub fn start(allowed_bytes: usize) {
     FUEL_LEFT.set(FUEL);
+    ALLOWED.set(allowed_bytes.min(ALLOCATED_BYTES));
     ALLOCATED.set(0);
     #[cfg(test)]
     FUEL_LEFT.set(FUEL / super::tests::FUEL_DIVISOR.get());
+}
+
+/// Gives a new evaluation the fuel of a light one.
+pub fn start_light() {
+    start(ALLOCATED_BYTES);
+    FUEL_LEFT.set(LIGHT_FUEL);
+}
+
+pub fn has_run_out() -> bool {
+    FUEL_LEFT.get() == 0
+}
+
+/// Whether an evaluation that had a full tank could have been a light one.
+pub fn was_light() -> bool {
+    FUEL - FUEL_LEFT.get() < LIGHT_FUEL
 }
 
 /// The bytes that the evaluation has allocated so far.
@@ -101,7 +125,7 @@ pub fn allocate(bytes: usize) -> Metered {
 pub fn pay(cost: Cost) -> Metered {
     spend(cost.units)?;
     ALLOCATED.set(allocated().saturating_add(cost.bytes));
-    if allocated() > ALLOCATED_BYTES { Err(Limit::Memory) } else { Ok(()) }
+    if allocated() > ALLOWED.get() { Err(Limit::Memory) } else { Ok(()) }
 }
 
 /// Tells what `work` cost, so that an evaluation that reuses its result can [`pay`] the same.

@@ -9,6 +9,7 @@ mod builtins;
 mod calendar;
 mod edit;
 mod fault;
+mod heavy;
 mod json;
 mod library;
 mod meter;
@@ -24,6 +25,8 @@ mod tests;
 use std::fmt;
 use std::sync::Arc;
 
+use self::heavy::Weight;
+pub use self::heavy::{HeavyRunner, MOST_ALLOCATED_BYTES, run_heavy_evaluations_with};
 use self::syntax::Program;
 use crate::{Time, Value};
 
@@ -68,6 +71,7 @@ pub struct Expression(Arc<Compiled>);
 struct Compiled {
     source: Box<str>,
     program: Program,
+    weight: Weight,
 }
 
 impl Expression {
@@ -77,7 +81,7 @@ impl Expression {
     /// If it is not jq, names something unknown, defines a recursive function, or is too long or too deep.
     pub fn compile(source: &str, variables: &[&str]) -> Result<Self, CompileError> {
         let program = syntax::program(source, variables)?;
-        Ok(Self(Arc::new(Compiled { source: source.into(), program })))
+        Ok(Self(Arc::new(Compiled { source: source.into(), program, weight: Weight::default() })))
     }
 
     /// The text that was compiled.
@@ -95,12 +99,18 @@ impl Expression {
     /// # Errors
     /// If it raises an error, has several results, or goes over a limit.
     pub fn evaluate(&self, input: &Value, scope: &dyn Scope) -> Result<Value, EvaluationError> {
-        run::evaluate(&self.0.program, input, scope).map_err(EvaluationError)
+        self.0.weight.evaluate(|| run::evaluate(&self.0.program, input, scope)).map_err(EvaluationError)
     }
 }
 
 impl fmt::Debug for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Expression").field(&self.source()).finish()
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.source() == other.source()
     }
 }

@@ -8,11 +8,13 @@ use crate::event::Topic;
 pub(super) struct ByTopic<K> {
     topics: BTreeMap<K, Vec<Topic>>,
     members: BTreeSet<(Topic, K)>,
+    /// Topics that have gained or lost a member, once someone has asked for them.
+    changed: Option<BTreeSet<Topic>>,
 }
 
 impl<K> Default for ByTopic<K> {
     fn default() -> Self {
-        Self { topics: BTreeMap::new(), members: BTreeSet::new() }
+        Self { topics: BTreeMap::new(), members: BTreeSet::new(), changed: None }
     }
 }
 
@@ -20,13 +22,24 @@ impl<K: Copy + Ord> ByTopic<K> {
     pub fn insert(&mut self, member: K, topics: Vec<Topic>) {
         self.remove(member);
         self.members.extend(topics.iter().map(|topic| (*topic, member)));
+        if let Some(changed) = &mut self.changed {
+            changed.extend(&topics);
+        }
         self.topics.insert(member, topics);
     }
 
     pub fn remove(&mut self, member: K) {
         for topic in self.topics.remove(&member).unwrap_or_default() {
             self.members.remove(&(topic, member));
+            if let Some(changed) = &mut self.changed {
+                changed.insert(topic);
+            }
         }
+    }
+
+    /// The topics whose members have changed since the last call; nothing at the first.
+    pub fn take_changed(&mut self) -> Option<BTreeSet<Topic>> {
+        self.changed.replace(BTreeSet::new())
     }
 
     pub fn members(&self) -> impl Iterator<Item = K> {

@@ -4,26 +4,37 @@ use std::sync::Arc;
 
 use super::identity::End;
 use super::mail::{Command, Message};
-use super::state::{Closing, Frame, Outcome, Phase, Step};
+use super::moment::Moment;
+use super::state::{Closing, Frame, FrameId, Outcome, Phase, Step};
 use super::transition::Stop;
-use super::turn::Turn;
 use crate::history::Happening;
 use crate::{ErrorKind, Problem};
 
-impl Turn<'_> {
+impl Moment<'_> {
     pub fn obey_commands(&mut self) {
         while let Some(letter) = self.working.inbox.commands.pop_front() {
             self.working.effects.discarded.push(letter.number);
-            self.state.suspended_by.take_if(|_| letter.message != Message::Command(Command::Suspend));
             self.working.must_save = true;
+            let first_entry = self.working.effects.history.len();
             match letter.message {
-                Message::Command(command @ Command::Resume { .. }) => self.resume(command),
-                _ if self.state.final_end().is_some() => {}
-                Message::Command(Command::Cancel) => self.cancel(),
-                Message::Command(Command::Terminate) => self.terminate(),
-                Message::Command(Command::Suspend) => self.suspend(),
+                Message::Admitted => self.admit(),
+                Message::Command(command) => self.obey(command),
+                Message::Redeployed => self.state.suspended_by = None,
                 _ => {}
             }
+            let caused = self.working.effects.history[first_entry..].iter_mut();
+            caused.filter(|entry| entry.task.is_none()).for_each(|entry| entry.by.clone_from(&letter.by));
+        }
+    }
+
+    fn obey(&mut self, command: Command) {
+        self.state.suspended_by.take_if(|_| command != Command::Suspend);
+        match command {
+            Command::Resume { .. } => self.resume(command),
+            _ if self.state.final_end().is_some() => {}
+            Command::Cancel => self.cancel(),
+            Command::Terminate => self.terminate(),
+            Command::Suspend => self.suspend(),
         }
     }
 
@@ -46,6 +57,7 @@ impl Turn<'_> {
     fn cancel(&mut self) {
         self.record_instance(Happening::CancelRequested, None);
         self.state.suspended = false;
+        self.state.hold = None;
         // A child that was cancelled before may since have been suspended.
         self.command_children_where(Command::Cancel, |frame| frame.closing.is_some());
         if let Some(&root) = self.frames_where(|frame| frame.parent.is_none()).first() {
@@ -64,10 +76,16 @@ impl Turn<'_> {
         for id in self.frames_where(|frame| matches!(frame.phase, Phase::Calling { outside: true, .. })) {
             if in_flight.contains_key(&id) || unreleased.contains(&id) {
                 self.record(id, Happening::OutcomeUnknown, None);
+                self.doubt_key(id);
             }
         }
-        self.record_skipped_compensation();
-        self.frames_where(|_| true).into_iter().for_each(|id| self.stop_listening(id));
+        self.skip_compensation();
+        for id in self.frames_where(|_| true) {
+            self.salvage_keys(id);
+            self.close_links(id, |_| true);
+            self.leave_requests_unanswered(id);
+            self.stop_listening(id);
+        }
         self.working.listeners_changed = true;
         self.state.suspended = false;
         self.state.end = Some(End::Cancelled(Problem::new(ErrorKind::Cancelled, "the instance was terminated")));
@@ -89,9 +107,13 @@ impl Turn<'_> {
             (self.state.suspended, self.state.suspended_by) = (true, Some(problem.clone()));
             return self.record_instance(Happening::Suspended, Some(&problem.into()));
         };
-        let call_input =
-            if let Phase::Calling { input, .. } = &self.frame(id).phase { Some(input.clone()) } else { None };
-        let problem = problem.at(&self.task(id).path);
+        self.stall_call(id, problem);
+    }
+
+    pub fn stall_call(&mut self, id: FrameId, problem: Problem) {
+        self.end_put_off(id);
+        let call_input = self.call_input(id);
+        let problem = problem.at(&self.path(id));
         self.stall(id, Phase::Stalled { problem, output: None, call_input });
     }
 
@@ -104,6 +126,8 @@ impl Turn<'_> {
             self.working.listeners_changed = true;
             self.take_up_frames();
             self.working.replays = self.topics();
+            self.reopen_links();
+            self.join_queue();
         }
         self.command_children(command);
         if std::mem::take(&mut self.state.suspended) {
@@ -155,6 +179,8 @@ impl Turn<'_> {
                 Phase::Listening(_) => self.take_up_listener(id),
                 _ => {}
             }
+            self.index_links(id);
+            self.index_step(id);
             self.watch(id);
         }
     }

@@ -1,28 +1,26 @@
 //! States and letters as stored format 1 had them. Fields are read in the order in which they are written here.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use uuid::Uuid;
 
 use super::activity::{Attempts, Collector, Gathering, Limits, Listening, Scheduling, Stage, Want};
-use super::identity::{End, Identity, Parent, Tie};
+use super::identity::{End, Family, Identity, Parent, Tie};
 use super::keys::{OpenKey, OpenKeys};
 use super::mail::{Command, Message};
 use super::state::{Closing, Frame, FrameId, Legacy, Outcome, Phase, State, Step, Tree};
 use crate::definition::{Flow, TaskKey, WorkflowName};
 use crate::event::CloudEvent;
 use crate::saved::{Decoded, Format1, Pile, Record};
-use crate::{Problem, Value};
+use crate::{Problem, Time, Value};
 
 impl Record for State {
     fn from_format_1(old: &mut Format1<'_>) -> Decoded<Self> {
         let identity = identity(old)?;
         let run = identity.run;
+        let started_at = old.time()?;
+        let input = old.value()?;
         Ok(Self {
-            identity,
-            started_at: old.time()?,
-            input: old.value()?,
             tree: tree(old, run)?,
             next_frame: old.plain()?,
             kept_below: old.plain()?,
@@ -31,8 +29,8 @@ impl Record for State {
             end: old.option(end)?,
             before_fault: old.option(|old| tree(old, run))?.map(Box::new),
             strikes: old.plain::<u8>()?.into(),
-            reported_below: 0,
             legacy: Some(Legacy::default()),
+            ..Self::new(identity, input, started_at)
         })
     }
 }
@@ -69,6 +67,9 @@ fn identity(old: &mut Format1<'_>) -> Decoded<Identity> {
         deployment: old.plain()?,
         components: old.plain()?,
         parent: old.option(|old| Ok(Parent { id: old.plain()?, tie: tie(old)? }))?,
+        trace: None,
+        family: Family::default(),
+        rerun_of: None,
     })
 }
 
@@ -106,6 +107,8 @@ fn tree(old: &mut Format1<'_>, run: Uuid) -> Decoded<Tree> {
         frames: old.list(|old| frame(old, run))?,
         agenda: old.list(step)?,
         armed: Pile::from_format_1(old)?,
+        has_new_context: true,
+        ..Tree::default()
     })
 }
 
@@ -113,15 +116,10 @@ fn frame(old: &mut Format1<'_>, run: Uuid) -> Decoded<(FrameId, Frame)> {
     let id = frame_id(old)?;
     let task = TaskKey(old.plain::<u32>()?.into());
     let parent = old.option(frame_id)?;
-    let slot = old.plain()?;
+    let ordinal = old.plain()?;
     let _children: Vec<u64> = old.plain()?;
     let activation = frame_id(old)?;
     let mut frame = Frame {
-        task,
-        parent,
-        slot,
-        children: BTreeSet::new(),
-        key: None,
         child_seed: Some(activation).filter(|activation| *activation != id),
         raw_input: old.value()?,
         shaped_input: old.option(Format1::value)?,
@@ -131,6 +129,7 @@ fn frame(old: &mut Format1<'_>, run: Uuid) -> Decoded<(FrameId, Frame)> {
         phase: phase(old)?,
         closing: old.option(closing)?,
         open_keys: old.option(Pile::from_format_1)?.map(|changes| Box::new(OpenKeys::from(changes))),
+        ..Frame::new(task, parent, ordinal, Value::Null, Time::UNIX_EPOCH)
     };
     if activation != id || matches!(frame.phase, Phase::Stalled { .. }) {
         frame.key = Some(OpenKey::of_format_1(run, task.0, activation));
@@ -145,8 +144,9 @@ fn step(old: &mut Format1<'_>) -> Decoded<Step> {
         _ => Step::Return {
             parent: old.option(frame_id)?,
             child: frame_id(old)?,
-            slot: old.plain()?,
+            ordinal: old.plain()?,
             outcome: outcome(old)?,
+            is_hidden: false,
         },
     })
 }
@@ -183,7 +183,7 @@ fn phase(old: &mut Format1<'_>) -> Decoded<Phase> {
         1 => Phase::InSequence(old.plain()?),
         2 => Phase::InFunction,
         3 => Phase::Delaying(old.time()?),
-        4 => Phase::Calling { input: old.value()?, outside: old.plain()? },
+        4 => Phase::Calling { input: old.value()?, outside: old.plain()?, notes: None },
         5 => Phase::AwaitingChild { id: old.plain()? },
         6 => Phase::Trying(Box::new(attempts(old)?)),
         7 => Phase::Gathering(Box::new(gathering(old)?)),
@@ -241,6 +241,7 @@ fn listening(old: &mut Format1<'_>) -> Decoded<Listening> {
         held: old.plain()?,
         count: old.plain()?,
         satisfied: old.plain()?,
+        unsearched_from: None,
     })
 }
 

@@ -1,19 +1,20 @@
 //! What every task goes through, whatever its activity: condition, input, body, output, export.
 
-use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::activity::Progress;
 use super::identity::{End, Parent, Tie};
 use super::mail::Message;
+use super::moment::Moment;
 use super::scope::limited;
-use super::state::{Closing, Frame, FrameId, Outcome, Phase, Step, Tree};
+use super::state::{Closing, Frame, FrameId, Outcome, Phase, Step};
 use super::timers::after;
 use super::transition::{Host, Stop};
-use super::turn::Turn;
+use super::views::Outlook;
 use crate::definition::{Definition, Flow, Shaping, Task, TaskId, TaskKind};
 use crate::expression::Scope;
 use crate::history::Happening;
-use crate::{ErrorKind, Problem, Value, limits};
+use crate::{ErrorKind, Problem, Time, Value, limits};
 
 impl Shaping {
     fn transformed(&self, subject: &str, value: &Value, scope: &dyn Scope) -> Result<Option<Value>, Problem> {
@@ -27,7 +28,7 @@ impl Shaping {
 
 impl Task {
     /// Whether the host runs its body.
-    pub(super) fn is_call(&self) -> bool {
+    pub(crate) fn is_call(&self) -> bool {
         matches!(self.kind, TaskKind::Call { .. } | TaskKind::Http(_))
     }
 }
@@ -36,42 +37,30 @@ impl Definition {
     /// Checks an input before an instance is started with it.
     ///
     /// # Errors
-    /// If it is over a limit or does not fit the workflow's input schema.
-    pub fn check_input(&self, input: &Value) -> Result<(), Problem> {
-        self[Self::ROOT].input.validate("the input", &limited("the input", input.clone())?)
+    /// If it is over a limit, does not fit the workflow's input schema, or gives its queue no key.
+    pub fn check_input(&self, id: &str, input: &Value, now: Time) -> Result<(), Problem> {
+        self[Self::ROOT].input.validate("the input", &limited("the input", input.clone())?)?;
+        let outlook = Outlook { definition: self, id, input, context: &Value::Null, started_at: now, now };
+        self.queue_of(&outlook).map(drop)
     }
 }
 
-impl Turn<'_> {
+impl Moment<'_> {
     /// Adds a frame, to be entered in its turn.
-    pub fn open(&mut self, task: TaskId, parent: Option<FrameId>, slot: u32, input: Value) -> FrameId {
-        let id = self.add_frame(task, parent, slot, input);
+    pub fn open(&mut self, task: TaskId, parent: Option<FrameId>, ordinal: u32, input: Value) -> FrameId {
+        let id = self.add_frame(task, parent, ordinal, input);
         self.state.tree.agenda.push_back(Step::Enter(id));
         id
     }
 
-    pub fn add_frame(&mut self, task: TaskId, parent: Option<FrameId>, slot: u32, input: Value) -> FrameId {
+    pub fn add_frame(&mut self, task: TaskId, parent: Option<FrameId>, ordinal: u32, input: Value) -> FrameId {
         self.pass_point_of_no_return();
         let id = self.fresh_frame_id();
         if let Some(parent) = parent {
             self.state.tree.frames.adopt(parent, id);
         }
-        let frame = Frame {
-            task: self.definition[task].key,
-            parent,
-            slot,
-            children: BTreeSet::new(),
-            key: None,
-            child_seed: None,
-            raw_input: input,
-            shaped_input: None,
-            bindings: Vec::new(),
-            started_at: self.now,
-            deadline: None,
-            phase: Phase::New,
-            closing: None,
-            open_keys: None,
-        };
+        let mut frame = Frame::new(self.definition[task].key, parent, ordinal, input, self.now);
+        frame.has_hidden_data = parent.map_or(self.state.hides_input, |parent| self.frame(parent).has_hidden_data);
         self.state.tree.frames.insert(id, frame);
         id
     }
@@ -91,7 +80,7 @@ impl Turn<'_> {
     }
 
     /// Returns whether the task's condition holds.
-    fn prepare(&mut self, id: FrameId) -> Result<bool, Problem> {
+    pub fn prepare(&mut self, id: FrameId) -> Result<bool, Problem> {
         let task = self.task(id);
         if task.is_call() {
             self.inherit_key(id);
@@ -105,12 +94,18 @@ impl Turn<'_> {
         }
         task.input.validate("the input", raw_input)?;
         self.frame_mut(id).shaped_input = task.input.transformed("the input", raw_input, &scope)?;
-        if let Some(timeout) = &task.timeout {
-            let allowed = timeout.evaluate(self.frame(id).input(), &self.scope(id))?;
+        if let Some(allowed) = self.timeout(id)? {
             self.frame_mut(id).deadline = Some(after(self.now, allowed));
             self.watch(id);
         }
         Ok(true)
+    }
+
+    pub fn timeout(&self, id: FrameId) -> Result<Option<Duration>, Problem> {
+        match &self.task(id).timeout {
+            Some(timeout) => timeout.evaluate(self.frame(id).input(), &self.scope(id)).map(Some),
+            None => Ok(self.step_timeout(id)),
+        }
     }
 
     /// Acts on what a frame's activity reports.
@@ -154,27 +149,34 @@ impl Turn<'_> {
         task.export.validate("the context", exported.as_ref().unwrap_or(&self.state.tree.context))?;
         if let Some(context) = exported {
             self.state.tree.context = context;
+            self.state.tree.has_new_context = true;
+            self.state.hides_context |= self.hides_output(id);
         }
         Ok(output)
     }
 
     /// Removes a frame that has nothing left below it.
     pub fn finish(&mut self, id: FrameId, outcome: Outcome) {
+        self.note_end_of_step(id, &outcome);
         self.hand_keys_up(id);
         self.hand_compensations_up(id);
+        self.close_links_of_listener(id);
+        self.hand_links_up(id);
+        self.hand_requests_up(id);
         self.stop_listening(id);
         self.record_end_of_handler(id, &outcome);
-        let Some(frame) = self.state.tree.frames.remove(id) else { return };
-        self.working.listeners_changed |= matches!(frame.phase, Phase::Scheduling(_));
+        let is_hidden = self.hides_output(id);
+        let Some(Frame { parent, ordinal, phase, .. }) = self.state.tree.frames.remove(id) else { return };
+        self.working.listeners_changed |= matches!(phase, Phase::Scheduling(_));
         // Ahead of everything else, so that no other branch acts between an end and its consequences.
-        self.state.tree.agenda.push_front(Step::Return { parent: frame.parent, child: id, slot: frame.slot, outcome });
+        self.state.tree.agenda.push_front(Step::Return { parent, child: id, ordinal, outcome, is_hidden });
     }
 
-    pub fn returned(&mut self, id: FrameId, child: FrameId, slot: u32, outcome: Outcome) {
+    pub fn returned(&mut self, id: FrameId, child: FrameId, ordinal: u32, outcome: Outcome) {
         self.state.tree.frames.disown(id, child);
         let frame = self.frame(id);
         if frame.closing.is_none() {
-            let progress = self.resume_activity(id, slot, outcome);
+            let progress = self.resume_activity(id, ordinal, outcome);
             self.proceed(id, progress);
         } else if frame.children.is_empty() {
             self.close(id);
@@ -199,9 +201,11 @@ impl Turn<'_> {
                 Outcome::Faulted(problem) => End::Faulted(problem),
                 Outcome::Cancelled => End::Cancelled(Problem::new(ErrorKind::Cancelled, "the instance was cancelled")),
             });
-            let armed = std::mem::take(&mut self.state.tree.armed);
-            if !matches!(self.state.end, Some(End::Completed(_))) && self.compensate(None, &armed) {
-                return;
+            if !matches!(self.state.end, Some(End::Completed(_))) {
+                let armed = std::mem::take(&mut self.state.tree.armed);
+                if self.compensate(None, &armed) {
+                    return;
+                }
             }
         }
         self.announce_end();
@@ -214,10 +218,18 @@ impl Turn<'_> {
             End::Faulted(problem) => self.record_instance(Happening::Faulted, Some(&problem.clone().into())),
             End::Cancelled(problem) => self.record_instance(Happening::Cancelled, Some(&problem.clone().into())),
         }
-        let is_the_cause = |frame: &Frame| matches!((&frame.phase, &end), (Phase::Stalled { problem, .. }, End::Faulted(fault)) if problem == fault);
+        let is_the_cause = |frame: &Frame| match (&frame.phase, &end) {
+            (Phase::Stalled { problem, .. }, End::Faulted(fault)) => problem == fault,
+            // Code may raise another error for the one that it got.
+            (Phase::InCode(_), End::Faulted(_)) => true,
+            _ => false,
+        };
         self.state.before_fault.take_if(|tree| !tree.frames.values().any(is_the_cause));
         // Steps for frames that are gone must not put off the end.
-        self.state.tree = Tree::default();
+        self.state.tree.agenda.clear();
+        self.state.tree.frames = Default::default();
+        self.working.code = Default::default();
+        self.leave_queue();
         self.working.must_save = true;
         if let Some(Parent { id, tie: Tie::Awaits(frame, _) | Tie::Observes(frame) }) =
             self.state.identity.parent.clone()

@@ -2,14 +2,14 @@
 
 use chrono::SecondsFormat;
 
+use super::moment::Moment;
 use super::state::FrameId;
-use super::turn::Turn;
-use crate::definition::Template;
+use crate::definition::{Definition, Template};
 use crate::expression::Scope;
 use crate::{ErrorKind, Problem, Time, Value};
 
 pub(super) struct TaskScope<'a> {
-    turn: &'a Turn<'a>,
+    moment: &'a Moment<'a>,
     frame: FrameId,
     /// `$task.output`, once the body has completed.
     pub raw_output: Option<&'a Value>,
@@ -21,62 +21,70 @@ pub(super) fn iso8601(time: Time) -> Value {
     time.to_rfc3339_opts(SecondsFormat::AutoSi, true).into()
 }
 
-fn moment(time: Time) -> Value {
+fn timestamp(time: Time) -> Value {
     let epoch = Value::object([("seconds", time.timestamp().into()), ("milliseconds", time.timestamp_millis().into())]);
     Value::object([("iso8601", iso8601(time)), ("epoch", epoch)])
 }
 
 impl Scope for TaskScope<'_> {
     fn variable(&self, name: &str) -> Value {
-        let bound = self.turn.lineage(self.frame).flat_map(|(_, frame)| &frame.bindings);
+        let bound = self.moment.lineage(self.frame).flat_map(|(_, frame)| &frame.bindings);
         let mut bound = self.extra.iter().copied().chain(bound.map(|(name, value)| (&**name, value)));
         if let Some((_, value)) = bound.find(|(bound, _)| *bound == name) {
             return value.clone();
         }
         match name {
-            "context" => self.turn.state.tree.context.clone(),
-            "input" => self.turn.frame(self.frame).input().clone(),
+            "context" => self.moment.state.tree.context.clone(),
+            "input" => self.moment.frame(self.frame).input().clone(),
             "task" => self.task(),
-            "workflow" => self.turn.working.workflow_variable.get_or_init(|| self.workflow()).clone(),
-            "runtime" => Value::object([
-                ("name", "windlass".into()),
-                ("version", env!("CARGO_PKG_VERSION").into()),
-                ("metadata", Value::object::<&str>([])),
-            ]),
+            "workflow" => self.moment.working.workflow_variable.get_or_init(|| self.workflow()).clone(),
+            "runtime" => runtime_variable(),
             _ => Value::Null,
         }
     }
 
     fn now(&self) -> Time {
-        self.turn.now
+        self.moment.now
     }
 }
 
 impl TaskScope<'_> {
     fn task(&self) -> Value {
-        let (frame, task) = (self.turn.frame(self.frame), self.turn.task(self.frame));
+        let (frame, task) = (self.moment.frame(self.frame), self.moment.task(self.frame));
         Value::object([
             ("name", task.name.clone().into()),
             ("reference", task.path.clone().into()),
             ("definition", task.definition.clone()),
             ("input", frame.raw_input.clone()),
             ("output", self.raw_output.cloned().into()),
-            ("startedAt", moment(frame.started_at)),
-            ("idempotencyKey", self.turn.key(self.frame).to_string().into()),
-            ("attempt", self.turn.attempt(self.frame).into()),
-            ("child", self.turn.own_child(self.frame).into()),
+            ("startedAt", timestamp(frame.started_at)),
+            ("idempotencyKey", self.moment.key(self.frame).to_string().into()),
+            ("attempt", self.moment.attempt(self.frame).into()),
+            ("child", self.moment.own_child(self.frame).into()),
         ])
     }
 
     fn workflow(&self) -> Value {
-        let state = &self.turn.state;
-        Value::object([
-            ("id", state.identity.id.clone().into()),
-            ("definition", self.turn.definition.document.clone()),
-            ("input", state.input.clone()),
-            ("startedAt", moment(state.started_at)),
-        ])
+        let state = &self.moment.state;
+        workflow_variable(self.moment.definition, &state.identity.id, &state.input, state.started_at)
     }
+}
+
+pub(super) fn workflow_variable(definition: &Definition, id: &str, input: &Value, started_at: Time) -> Value {
+    Value::object([
+        ("id", id.into()),
+        ("definition", definition.document.clone()),
+        ("input", input.clone()),
+        ("startedAt", timestamp(started_at)),
+    ])
+}
+
+pub(super) fn runtime_variable() -> Value {
+    Value::object([
+        ("name", "windlass".into()),
+        ("version", env!("CARGO_PKG_VERSION").into()),
+        ("metadata", Value::object::<&str>([])),
+    ])
 }
 
 /// Passes `value` on if it is within the limits on workflow data.
@@ -85,9 +93,9 @@ pub(super) fn limited(subject: &str, value: Value) -> Result<Value, Problem> {
     Ok(value)
 }
 
-impl Turn<'_> {
+impl Moment<'_> {
     pub fn scope(&self, frame: FrameId) -> TaskScope<'_> {
-        TaskScope { turn: self, frame, raw_output: None, extra: &[] }
+        TaskScope { moment: self, frame, raw_output: None, extra: &[] }
     }
 
     /// Evaluates a template on the frame's input.

@@ -1,12 +1,12 @@
 //! A task whose `if` does not hold.
 
+use super::moment::Moment;
 use super::state::{FrameId, Outcome, Phase};
-use super::turn::Turn;
 use crate::definition::{Flow, TaskKind};
 use crate::history::Happening;
 use crate::{ErrorKind, Problem};
 
-impl Turn<'_> {
+impl Moment<'_> {
     /// Goes on with the next task, whatever the `then` of this one.
     pub fn skip(&mut self, id: FrameId) {
         if self.must_announce_skip(id) {

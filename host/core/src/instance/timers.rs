@@ -6,9 +6,9 @@ use std::time::Duration;
 use chrono::TimeDelta;
 
 use super::frames::Frames;
+use super::moment::Moment;
 use super::state::{Closing, FrameId, Phase};
 use super::transition::{Host, Stop};
-use super::turn::Turn;
 use crate::{ErrorKind, Problem, Time};
 
 /// Longer waits are cut to this, so that every time stays one that can be stored and shown.
@@ -37,7 +37,7 @@ impl Timers {
     }
 }
 
-impl Turn<'_> {
+impl Moment<'_> {
     /// To call whenever a frame's due time may have changed.
     pub fn watch(&mut self, id: FrameId) {
         if let Some(due) = self.state.tree.frames.get(&id).and_then(|frame| frame.due()) {

@@ -1,9 +1,14 @@
 //! What the interpreter asks of its host, and what it decides.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::activity::Credentials;
+use uuid::Uuid;
+
+use super::activity::{Answer, Credentials, Round};
+use super::filing::Search;
+use super::hold::QueueChange;
 use super::identity::Parent;
 use super::keys::IdempotencyKey;
 use super::mail::Message;
@@ -13,7 +18,7 @@ use crate::definition::WorkflowName;
 use crate::event::{CloudEvent, Topic};
 use crate::history::Entry;
 use crate::saved::PartChanges;
-use crate::{Problem, Time, Value};
+use crate::{ErrorKind, Problem, Time, Value};
 
 /// What the interpreter needs to know of its surroundings. No answer may wait for I/O.
 pub trait Host {
@@ -29,6 +34,24 @@ pub trait Host {
     /// How far back a `listen` reaches for broadcasts.
     fn event_window(&self) -> Duration {
         Duration::from_secs(7 * 24 * 3600)
+    }
+
+    /// Whether an activity has this name. It then takes the place of a built-in one that came later.
+    fn supplies(&self, _activity: &str) -> bool {
+        false
+    }
+
+    /// The URL of this instance's callback links, up to their secret.
+    ///
+    /// # Errors
+    /// The error that the task raises.
+    fn link_base(&self) -> Result<String, Problem> {
+        Err(Problem::new(ErrorKind::Configuration, "this host serves no callback links"))
+    }
+
+    /// The line of the store to wait in, if such a call would have to wait for long.
+    fn line_for(&self, _activity: &str, _input: &Value) -> Option<Arc<str>> {
+        None
     }
 
     /// Whether the interpreter should hand back control for a moment.
@@ -56,6 +79,11 @@ pub struct Transition {
     pub calls: Vec<Call>,
     /// Calls under way that are no longer wanted.
     pub stops: Vec<(FrameId, Stop)>,
+    /// Filed letters to fetch once `save` is durable, for [`Instance::found`](super::Instance::found).
+    pub search: Option<Search>,
+    /// News to hand to the body of a workflow in code, before anything else is done with the instance. Its answer goes
+    /// to [`Instance::hear`](super::Instance::hear).
+    pub round: Option<Round>,
     /// It can go on without waiting for anything.
     pub more: bool,
 }
@@ -84,6 +112,12 @@ pub struct Save {
     pub task: Option<Arc<str>>,
     /// The type of the error that stopped it.
     pub error_type: Option<String>,
+    /// It has faulted, and can be resumed.
+    pub is_resumable: bool,
+    /// The line that its calls wait in, and since when.
+    pub line: Option<(Arc<str>, Time)>,
+    /// Its labels, each with a value.
+    pub labels: Vec<(Arc<str>, Arc<str>)>,
     /// What changes besides the state.
     pub effects: Effects,
 }
@@ -103,6 +137,14 @@ pub struct Effects {
     pub consumed: Vec<u64>,
     /// Letters to forget, as if they had never arrived.
     pub discarded: Vec<u64>,
+    /// Letters to move out of the inbox, each with its topics.
+    pub filed: Vec<(u64, Vec<Topic>)>,
+    /// What to say of requests and links from now on.
+    pub answers: BTreeMap<Uuid, Answer>,
+    /// It has taken a request, and must be refused after this.
+    pub not_after: Option<Time>,
+    /// What it does about its queue.
+    pub queue: Option<QueueChange>,
     /// Topics to listen on, and how far back to deliver their retained events.
     pub subscribed: Vec<(Topic, Option<Time>)>,
     /// Topics to stop listening on.
@@ -120,6 +162,8 @@ pub struct ChildStart {
     pub input: Value,
     /// Its tie to the parent.
     pub parent: Parent,
+    /// Its input stays out of history.
+    pub hides_input: bool,
 }
 
 /// A call of an activity.
@@ -143,4 +187,6 @@ pub struct Call {
     pub has_own_timeout: bool,
     /// For `http`: the headers and authentication.
     pub credentials: Option<Credentials>,
+    /// What the last heartbeat of an earlier try carried; null if there was none.
+    pub progress: Value,
 }

@@ -2,9 +2,9 @@
 
 use super::identity::Tie;
 use super::mail::Command;
+use super::moment::Moment;
 use super::state::{Closing, FrameId, Outcome, Phase};
 use super::transition::Stop;
-use super::turn::Turn;
 use crate::definition::Flow;
 use crate::history::Happening;
 use crate::{ErrorKind, Problem, Value};
@@ -19,7 +19,7 @@ pub(super) enum Destination {
     Fault,
 }
 
-impl Turn<'_> {
+impl Moment<'_> {
     /// The frame, which has nothing below it, raises an error of its own.
     pub fn fail(&mut self, id: FrameId, problem: Problem) {
         self.fail_after(id, problem, None, None);
@@ -33,7 +33,7 @@ impl Turn<'_> {
         output: Option<(Value, Flow)>,
         call_input: Option<Value>,
     ) {
-        let problem = problem.at(&self.task(id).path);
+        let problem = problem.at(&self.path(id));
         self.record(id, Happening::Faulted, Some(&problem.clone().into()));
         let destination = self.destination(id, &problem);
         let stalled =
@@ -66,12 +66,14 @@ impl Turn<'_> {
                 return Destination::Operator;
             }
             let catches = below.is_some() && (frame.closing.is_some() || self.would_catch(ancestor, problem));
+            let is_for_the_body = below.is_some() && matches!(frame.phase, Phase::InCode(_));
+            let catches = catches || is_for_the_body && !problem.is(ErrorKind::Defect);
             if catches || self.definition[frame.task].background {
                 return Destination::Handled;
             }
             below = Some(ancestor);
         }
-        let suspends = problem.is(ErrorKind::Defect) || self.definition.suspend_on_fault;
+        let suspends = problem.is(ErrorKind::Defect) || self.definition.metadata.suspend_on_fault;
         if suspends { Destination::Operator } else { Destination::Fault }
     }
 
@@ -87,11 +89,12 @@ impl Turn<'_> {
     }
 
     fn remember_before_fault(&mut self, id: FrameId, stalled: Phase) {
-        let awaited = self.state.identity.parent.as_ref().is_some_and(|parent| matches!(parent.tie, Tie::Awaits(..)));
-        // A compensation in another branch runs on, and must not run twice.
-        let undoes = self.state.tree.frames.values().any(|frame| matches!(frame.phase, Phase::Compensating { .. }));
+        // For code, it was remembered before the body heard of the error.
+        if matches!(self.frame(id).phase, Phase::InCode(_)) {
+            return;
+        }
         self.state.before_fault = None;
-        if !awaited && !undoes {
+        if self.could_resume_a_fault() && !self.definition.is_code() {
             let mut tree = self.state.tree.clone();
             if let Some(frame) = tree.frames.get_mut(id) {
                 frame.phase = stalled;
@@ -100,10 +103,20 @@ impl Turn<'_> {
         }
     }
 
+    pub fn could_resume_a_fault(&self) -> bool {
+        let awaited = self.state.identity.parent.as_ref().is_some_and(|parent| matches!(parent.tie, Tie::Awaits(..)));
+        // A compensation in another branch runs on, and must not run twice.
+        let undoes = self.state.tree.frames.values().any(|frame| matches!(frame.phase, Phase::Compensating { .. }));
+        !awaited && !undoes
+    }
+
     /// Stops everything below a frame, and then lets it meet its fate. A fate already decided stands.
     pub fn wind_up(&mut self, id: FrameId, closing: Closing, stop: Stop) {
         let mut pending = vec![(id, closing)];
         while let Some((id, closing)) = pending.pop() {
+            if self.ask_body_to_stop(id, &closing) {
+                continue;
+            }
             let Some(frame) = self.state.tree.frames.get_mut(id) else { continue };
             if matches!(frame.phase, Phase::Compensating { .. }) {
                 continue;

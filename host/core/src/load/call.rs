@@ -18,6 +18,9 @@ pub(super) fn is_built_in(name: &str) -> bool {
 impl Loader {
     pub(super) fn call(&mut self, id: TaskId, task: &Node, node: &Node) -> Option<TaskKind> {
         let name = self.text(node, "call: payments.charge")?;
+        if let Some(kind) = crate::code::kind_of(name).filter(|_| self.is_code) {
+            return Some(kind);
+        }
         if name == "http" {
             return self.http(task).map(|call| TaskKind::Http(Box::new(call)));
         }

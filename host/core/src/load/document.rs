@@ -29,20 +29,25 @@ impl Loader {
         let document = root.get("document");
         let name = document.and_then(|document| self.document(document));
         let metadata = document.and_then(|document| document.get("metadata"));
-        let suspend_on_fault = metadata.is_some_and(|metadata| self.document_metadata(metadata));
+        let settings = metadata.map(|metadata| self.document_metadata(metadata)).unwrap_or_default();
+        let hides_data = metadata.is_some_and(|metadata| self.hides_data(metadata));
+        self.is_code = settings.code.is_some();
         let schedule = self.schedule(root.get("schedule"), metadata).map(Arc::new);
         if let Some(evaluate) = root.get("evaluate") {
             self.evaluate(evaluate);
         }
-        self.with_variables(&STANDARD_VARIABLES, |loader| {
+        let mut variables = STANDARD_VARIABLES.to_vec();
+        variables.extend(self.is_code.then_some(crate::code::STEP));
+        self.with_variables(&variables, |loader| {
             loader.root_task(root, name.as_ref().map_or("", |name| &name.name));
         });
+        self.tasks[Definition::ROOT.0 as usize].hides_data = hides_data;
         let is_whole = self.report.count() == 0;
         let definition = name.clone().filter(|_| is_whole).map(|name| {
             let mut definition = Definition::new(name, root.value.clone(), std::mem::take(&mut self.tasks));
             definition.secrets = self.reusable.secrets.iter().cloned().collect();
             definition.schedule = schedule;
-            definition.suspend_on_fault = suspend_on_fault;
+            definition.metadata = settings;
             definition
         });
         (name, definition)

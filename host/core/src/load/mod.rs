@@ -32,6 +32,7 @@ use crate::expression::Expression;
 use crate::{Diagnostic, Value, limits};
 pub(crate) use expressions::embedded;
 use report::Report;
+pub(crate) use task_list::pointer;
 
 /// What a workflow file holds.
 #[derive(Clone, Debug)]
@@ -154,6 +155,8 @@ struct Loader {
     variables: Vec<Arc<str>>,
     compiled: HashMap<String, Expression>,
     reusable: reusable::Reusable,
+    /// The text is that which [`crate::code`] makes for a workflow in code.
+    is_code: bool,
 }
 
 impl Loader {

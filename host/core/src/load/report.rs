@@ -26,6 +26,10 @@ impl Report {
         Self { is_lenient: true, ..Self::default() }
     }
 
+    pub fn is_lenient(&self) -> bool {
+        self.is_lenient
+    }
+
     /// Reports a fault that an earlier release let through. The loader must go on as that release did.
     pub fn object(&mut self, position: Position, message: impl Into<String>, help: impl Into<String>) {
         if !self.is_lenient {

@@ -4,7 +4,7 @@ use super::Loader;
 use super::metadata::TASK_METADATA;
 use super::node::Node;
 use super::task_list::{Place, pointer};
-use crate::definition::{Case, Delay, Flow, ForEach, Fork, Task, TaskId, TaskKind, Template};
+use crate::definition::{Case, CodePart, Delay, Flow, ForEach, Fork, Task, TaskId, TaskKind, Template};
 use crate::limits;
 
 const SHARED_KEYS: [&str; 7] = ["if", "input", "output", "export", "timeout", "then", "metadata"];
@@ -75,6 +75,7 @@ impl Loader {
             compensation,
             ..Task::new(&node.key, &path, kind.unwrap_or(TaskKind::Sequence(Vec::new())))
         };
+        task.implicit = matches!(task.kind, TaskKind::Code(CodePart::Main | CodePart::Undo));
         if let Some(metadata) = node.get("metadata") {
             self.task_metadata(metadata, &mut task);
             if is_known {

@@ -19,7 +19,7 @@ pub(super) enum Place<'a> {
 }
 
 /// The JSON pointer of the member `key` of `parent`.
-pub(super) fn pointer(parent: &str, key: &str) -> String {
+pub(crate) fn pointer(parent: &str, key: &str) -> String {
     format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 

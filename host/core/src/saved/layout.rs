@@ -1,10 +1,10 @@
 //! Macros that give each field and variant its number. A number that has been released is never used for anything else.
 
 /// Lays out a struct: `stored_struct!(Point { 1 x, 2 y })`. Fields after a `;` are not stored, and start as their
-/// default.
+/// default. After `or default`, a field of this type may be absent, and is left out while it equals its default.
 #[macro_export]
 macro_rules! stored_struct {
-    ($name:ty { $($number:literal $field:ident),* $(,)? $(; $($unstored:ident),+)? }) => {
+    ($name:ty { $($number:literal $field:ident),* $(,)? $(; $($unstored:ident),+)? } $(or $default:ident)?) => {
         impl $crate::saved::Stored for $name {
             fn write(&self, writer: &mut $crate::saved::Writer<'_, '_>) {
                 // Naming them all makes a field that nobody has laid out an error.
@@ -18,6 +18,16 @@ macro_rules! stored_struct {
                 $crate::read_fields!(reader, true, $($number $field),*);
                 Ok(Self { $($field,)* $($($unstored: Default::default(),)+)? })
             }
+
+            $(
+                fn empty() -> Option<Self> {
+                    Some(Self::$default())
+                }
+
+                fn is_left_out(&self) -> bool {
+                    *self == Self::$default()
+                }
+            )?
         }
     };
 }

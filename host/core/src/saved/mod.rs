@@ -1,8 +1,10 @@
-//! The stored form of records: one byte of format version, and then CBOR with numbered fields and variants.
+//! The stored form of records: one byte of format version, CBOR with numbered fields and variants, and a checksum.
 //!
 //! A reader skips a field that it does not know, and gives one that is absent its empty value. So a field can be added
 //! under a new number. What an older host must not pass over is added as a variant, which it refuses as newer.
 
+mod archive;
+mod bag;
 mod codec;
 mod format1;
 mod layout;
@@ -11,15 +13,20 @@ mod parts;
 mod pieces;
 mod pile;
 mod primitives;
+mod seal;
 #[cfg(test)]
 mod tests;
 
+pub use archive::Archive;
+pub(crate) use bag::Bag;
 pub use codec::{Reader, Stored, Writer};
 pub use format1::Format1;
 pub(crate) use packing::Packer;
-pub use parts::PartChanges;
+pub use parts::{PartChanges, StoredPart};
 pub(crate) use parts::{PartId, Parts};
 pub(crate) use pile::Pile;
+#[cfg(test)]
+pub(crate) use seal::mend as mend_seal;
 
 /// The version of everything that windlass stores.
 pub const FORMAT_VERSION: u8 = 2;
@@ -86,8 +93,10 @@ pub fn encode(record: &impl Record) -> Vec<u8> {
 
 /// Encodes a record after those already in `bytes`.
 pub fn append(record: &impl Record, bytes: &mut Vec<u8>) {
+    let start = bytes.len();
     bytes.push(FORMAT_VERSION);
     record.write(&mut Writer::new(bytes, None));
+    seal::close(bytes, start);
 }
 
 /// Decodes a record.
@@ -112,8 +121,8 @@ fn take_among<'a, T: Record>(bytes: &mut &'a [u8], shelf: &mut parts::Shelf<'a>)
     match bytes.split_first() {
         Some((&FORMAT_VERSION, body)) => {
             let mut reader = Reader::new(body, shelf);
-            let record = T::read(&mut reader)?;
-            *bytes = reader.rest();
+            let record = T::read(&mut reader).map_err(|error| seal::blame(body, error))?;
+            *bytes = seal::check(body, body.len() - reader.rest().len())?;
             Ok((record, reader.into_links()))
         }
         Some((1, body)) => {
@@ -122,6 +131,7 @@ fn take_among<'a, T: Record>(bytes: &mut &'a [u8], shelf: &mut parts::Shelf<'a>)
             *bytes = &body[body.len() - reader.unread_bytes()..];
             Ok((record, reader.into_links()))
         }
+        Some((_, body)) if seal::is_whole(body) => Err(FormatError::damaged("its format version has changed")),
         Some((&version, _)) if version > FORMAT_VERSION => Err(FormatError::Newer(version)),
         _ => Err(FormatError::damaged("it has no format version")),
     }

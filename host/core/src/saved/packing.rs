@@ -2,7 +2,7 @@
 
 use super::parts::{Content, Part, PartId, Parts};
 use super::pieces::{self, Piece, Source};
-use super::{Decoded, FORMAT_VERSION, FormatError, Stored, Writer};
+use super::{Decoded, FORMAT_VERSION, FormatError, Stored, Writer, seal};
 use crate::{Value, limits, stored_enum};
 
 /// A value becomes a part when this much of it would otherwise be rewritten with each save…
@@ -49,11 +49,29 @@ pub(crate) struct Packer<'a> {
     /// What the state and the parts in the making refer to.
     links: Vec<PartId>,
     added: Vec<(u64, Vec<u8>)>,
+    is_for_archive: bool,
 }
 
 impl<'a> Packer<'a> {
     pub(super) fn new(parts: &'a mut Parts) -> Self {
-        Self { parts, links: Vec::new(), added: Vec::new() }
+        Self { parts, links: Vec::new(), added: Vec::new(), is_for_archive: false }
+    }
+
+    pub(super) fn for_archive(parts: &'a mut Parts) -> Self {
+        Self { is_for_archive: true, ..Self::new(parts) }
+    }
+
+    fn may_use(&self, part: &PartId) -> bool {
+        !self.is_for_archive || self.parts.get(*part).is_some_and(|part| part.is_archived)
+    }
+
+    fn holding(&self, value: &Value) -> Option<PartId> {
+        self.parts.holding(value).filter(|part| self.may_use(part))
+    }
+
+    /// The part that holds `value`, which is made if there is none.
+    pub(super) fn part_of(&mut self, value: &Value) -> PartId {
+        self.holding(value).or_else(|| self.pack_as_change(value)).unwrap_or_else(|| self.pack_whole(value))
     }
 
     /// The state's references, and the new parts.
@@ -75,19 +93,25 @@ impl<'a> Packer<'a> {
         self.add(bytes, first_link, Part::default())
     }
 
-    fn add(&mut self, bytes: Vec<u8>, first_link: usize, part: Part) -> PartId {
+    fn add(&mut self, mut bytes: Vec<u8>, first_link: usize, part: Part) -> PartId {
+        seal::close(&mut bytes, 0);
         let links = self.links.split_off(first_link);
-        let id = self.parts.add(Part { links, stored_bytes: bytes.len(), ..part });
+        let id = self.parts.add(Part { links, stored_bytes: bytes.len(), is_archived: self.is_for_archive, ..part });
         self.added.push((id.0, bytes));
         id
     }
 
     fn add_value(&mut self, tokens: Vec<Token>, first_link: usize, value: &Value, pieces: Vec<Piece>) -> PartId {
+        let content = Content::hash_of(&tokens);
+        if let Some(part) = self.parts.with_text(content, &tokens).filter(|part| self.may_use(part)) {
+            self.parts.add_twin(part, value);
+            return part;
+        }
         let mut bytes = vec![FORMAT_VERSION];
         let mut writer = Writer::new(&mut bytes, None);
         Content::Value.write(&mut writer);
         tokens.write(&mut writer);
-        self.add(bytes, first_link, Part { value: value.clone(), pieces, ..Part::default() })
+        self.add(bytes, first_link, Part { value: value.clone(), pieces, content, ..Part::default() })
     }
 
     pub(super) fn tokens_if_large(&mut self, value: &Value) -> Option<Vec<Token>> {
@@ -110,7 +134,7 @@ impl<'a> Packer<'a> {
             tokens.push(Token::Json(value.to_json()));
             return value.bytes() + 1;
         }
-        if let Some(part) = self.parts.holding(value).or_else(|| self.pack_as_change(value)) {
+        if let Some(part) = self.holding(value).or_else(|| self.pack_as_change(value)) {
             return self.refer(part, tokens);
         }
         let first_token = tokens.len();
@@ -144,7 +168,7 @@ impl<'a> Packer<'a> {
 
     /// Stores a value that is mostly an earlier one as slices of what is stored, with what is new between them.
     fn pack_as_change(&mut self, value: &Value) -> Option<PartId> {
-        let mut pieces = pieces::plan(value, self.parts)?;
+        let mut pieces = pieces::plan(value, self.parts, |part| self.may_use(part))?;
         let first_link = self.links.len();
         let mut tokens = Vec::with_capacity(pieces.len() + 1);
         let mut from = 0;

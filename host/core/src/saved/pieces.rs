@@ -73,7 +73,7 @@ fn edge(value: &Value, index: usize) -> Edge {
     })
 }
 
-fn length(value: &Value) -> usize {
+pub(super) fn length(value: &Value) -> usize {
     match value {
         Value::Array(items) => items.len(),
         Value::Object(members) => members.len(),
@@ -151,8 +151,8 @@ fn common_ends(new: &Value, old: &Value) -> (usize, usize) {
 }
 
 /// The pieces to store `value` in, if at least half of it is stored already. Those with no source are to be written.
-pub(super) fn plan(value: &Value, parts: &Parts) -> Option<Vec<Piece>> {
-    parts.resembling(value).find_map(|former| plan_from(former, value, parts))
+pub(super) fn plan(value: &Value, parts: &Parts, may_use: impl Fn(&PartId) -> bool) -> Option<Vec<Piece>> {
+    parts.resembling(value).filter(may_use).find_map(|former| plan_from(former, value, parts))
 }
 
 fn plan_from(id: PartId, value: &Value, parts: &Parts) -> Option<Vec<Piece>> {

@@ -39,6 +39,14 @@ impl Stored for Pile {
     }
 }
 
+impl FromIterator<Value> for Pile {
+    fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> Self {
+        let mut pile = Self::default();
+        items.into_iter().for_each(|item| pile.push(item));
+        pile
+    }
+}
+
 impl Pile {
     pub(crate) fn from_format_1(old: &mut Format1<'_>) -> Decoded<Self> {
         Ok(Self { levels: old.list(|old| old.list(Format1::value))? })

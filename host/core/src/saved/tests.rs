@@ -82,7 +82,7 @@ fn an_unknown_variant_or_version_asks_for_a_newer_windlass() {
 struct Saves {
     parts: Parts,
     state: Vec<u8>,
-    stored: Vec<(u64, Vec<u8>)>,
+    stored: Vec<StoredPart>,
     written_bytes: usize,
 }
 
@@ -91,8 +91,9 @@ impl Saves {
         let changes;
         (self.state, changes) = self.parts.encode(&mut value.clone(), |_, _| {});
         self.written_bytes += self.state.len() + changes.added.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
-        self.stored.extend(changes.added.clone());
-        self.stored.retain(|(id, _)| !changes.removed.contains(id));
+        let stored = |(id, bytes): (u64, Vec<u8>)| StoredPart { id, bytes: bytes.into(), is_archived: false };
+        self.stored.extend(changes.added.iter().cloned().map(stored));
+        self.stored.retain(|part| !changes.removed.contains(&part.id));
         changes
     }
 

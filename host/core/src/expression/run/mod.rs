@@ -35,13 +35,11 @@ const STEP: usize = 2;
 const STACK_BYTES: usize = 1 << 20;
 
 pub fn evaluate(program: &Program, input: &Value, scope: &dyn Scope) -> Result<Value, String> {
-    // The scope may evaluate expressions itself, so it is asked before the meter starts.
     let globals = program.variables.iter().map(|name| scope.variable(name)).collect();
     let now = if program.reads_clock { scope.now() } else { Time::UNIX_EPOCH };
     let machine =
         Machine { globals, surroundings: Surroundings::new(now), stack_base: stack_position(), labels: Cell::new(0) };
 
-    meter::start();
     let result = only_output(&program.term, input, &machine).map_err(Fault::report)?;
 
     let within_limits = |result: &Value| result.within_limits().map_err(|excess| format!("the result {excess}"));
@@ -50,7 +48,7 @@ pub fn evaluate(program: &Program, input: &Value, scope: &dyn Scope) -> Result<V
         return Ok(result);
     }
     // What is left to do is bounded by the size of the result.
-    meter::start();
+    meter::start(meter::ALLOCATED_BYTES);
     let result = number::regular(&result).map_err(|limit| limit.to_string())?;
     within_limits(&result).map(|()| result)
 }

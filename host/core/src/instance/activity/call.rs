@@ -6,9 +6,9 @@ use super::{Progress, Progressed};
 use crate::definition::{HttpCall, TaskKind, Template};
 use crate::expression::Scope;
 use crate::history::Happening;
+use crate::instance::moment::Moment;
 use crate::instance::state::{Closing, FrameId, Phase};
 use crate::instance::transition::{Call, Host, Stop};
-use crate::instance::turn::Turn;
 use crate::{ErrorKind, Problem, Time, Value};
 
 /// The headers and authentication of an HTTP call, which only the sender may evaluate.
@@ -55,11 +55,22 @@ impl Credentials {
     }
 }
 
-impl Turn<'_> {
-    pub(super) fn begin_call(&mut self, id: FrameId, with: Option<&Template>) -> Progressed {
+impl Moment<'_> {
+    pub(super) fn begin_call(
+        &mut self,
+        id: FrameId,
+        activity: &str,
+        with: Option<&Template>,
+        host: &dyn Host,
+    ) -> Progressed {
+        let is_built_in = || self.definition.is_code() || !host.supplies(activity);
+        match activity {
+            "reply" if is_built_in() => return self.reply(id, with),
+            "callback" if is_built_in() => return self.make_link(id, with, host),
+            _ => {}
+        }
         let input = self.arguments(id, with)?;
-        let is_new = with.is_some() || self.frame(id).shaped_input.is_some();
-        self.record(id, Happening::Started, Some(&input).filter(|_| is_new));
+        self.record(id, Happening::Started, Some(&input));
         Ok(self.await_call(id, input))
     }
 
@@ -72,27 +83,36 @@ impl Turn<'_> {
     }
 
     fn await_call(&mut self, id: FrameId, input: Value) -> Progress {
-        self.frame_mut(id).phase = Phase::Calling { input, outside: false };
+        self.frame_mut(id).phase = Phase::Calling { input, outside: false, notes: None };
         self.working.unreleased.insert(id);
         Progress::Pending
     }
 
+    pub fn call_input(&self, id: FrameId) -> Option<Value> {
+        if let Phase::Calling { input, .. } = &self.frame(id).phase { Some(input.clone()) } else { None }
+    }
+
     /// The call may have been under way when the last owner stopped.
     pub fn repeat_call(&mut self, id: FrameId) {
-        if !self.state.suspended {
+        let Phase::Calling { outside, .. } = self.frame(id).phase else { return };
+        let was_put_off = self.put_off_since(id).is_some();
+        if !self.state.suspended && !was_put_off {
             self.record(id, Happening::Repeated, None);
         }
         self.working.unreleased.insert(id);
-        self.working.repeated.insert(id);
-        if matches!(self.frame(id).phase, Phase::Calling { outside: true, .. }) {
+        if outside || !was_put_off {
+            self.working.repeated.insert(id);
+        }
+        if outside {
             self.doubt_key(id);
         }
         self.restart_attempt_clocks(id);
     }
 
     /// Hands the waiting calls to the host, after a save if one of them can reach outside.
-    pub fn release_calls(&mut self, host: &dyn Host) -> Vec<Call> {
-        if self.state.suspended {
+    pub fn release_calls(&mut self, host: &dyn Host, is_idle: bool) -> Vec<Call> {
+        self.working.line = None;
+        if self.state.is_paused() || is_idle && self.put_off_calls(host) {
             return Vec::new();
         }
         let waiting = std::mem::take(&mut self.working.unreleased);
@@ -101,16 +121,18 @@ impl Turn<'_> {
 
     fn release_call(&mut self, id: FrameId, host: &dyn Host) -> Option<Call> {
         let task = &self.definition[self.state.tree.frames.get(&id)?.task];
-        let (activity, credentials) = match &task.kind {
-            TaskKind::Call { activity, .. } => (activity.clone(), None),
-            TaskKind::Http(http) => ("http".into(), http.credentials.as_ref().map(|template| self.seal(id, template))),
-            _ => return None,
+        let activity = self.state.tree.activity_of(id, task);
+        let credentials = match &task.kind {
+            TaskKind::Http(http) => http.credentials.as_ref().map(|template| self.seal(id, template)),
+            _ => None,
         };
+        self.end_put_off(id);
         let reaches_outside = host.traits(&activity).reaches_outside;
-        let repeatable = self.lineage(id).any(|(_, frame)| self.definition[frame.task].repeatable);
-        let Phase::Calling { input, outside } = &mut self.frame_mut(id).phase else { return None };
+        let repeatable = self.is_repeatable(id);
+        let Phase::Calling { input, outside, notes } = &mut self.frame_mut(id).phase else { return None };
         let is_on_record = std::mem::replace(outside, reaches_outside);
         let input = input.clone();
+        let progress = notes.as_ref().map(|notes| notes.progress.clone()).unwrap_or_default();
         let guarded = reaches_outside && !repeatable;
         self.working.must_save |= guarded && (self.working.changed || !is_on_record);
         self.working.in_flight.insert(id, guarded);
@@ -118,13 +140,18 @@ impl Turn<'_> {
             frame: id,
             activity,
             input,
-            task: task.path.clone(),
+            task: self.path(id),
             attempt: self.attempt(id),
             key: self.key(id),
             repeatable,
             has_own_timeout: self.has_own_timeout(id),
             credentials,
+            progress,
         })
+    }
+
+    fn is_repeatable(&self, id: FrameId) -> bool {
+        self.lineage(id).any(|(id, frame)| self.definition[frame.task].repeatable || self.step_says(id, "repeatable"))
     }
 
     /// Whether the call, a function that is nothing but the call, or each attempt around it has a time limit. A
@@ -149,17 +176,15 @@ impl Turn<'_> {
 
     /// The frame's call or child has ended.
     pub fn settled(&mut self, id: FrameId, result: Result<Value, Problem>, host: &dyn Host) {
-        let call_input =
-            if let Phase::Calling { input, .. } = &self.frame(id).phase { Some(input.clone()) } else { None };
+        let call_input = self.call_input(id);
         self.forget_call(id);
         if let Err(problem) = &result {
             self.review_key(id, problem);
         }
         match result {
             Ok(output) => {
-                if let TaskKind::Call { activity, .. } = &self.task(id).kind
-                    && host.traits(activity).persist_on_close
-                {
+                let task = self.task(id);
+                if task.is_call() && host.traits(&self.state.tree.activity_of(id, task)).persist_on_close {
                     self.save_after_call();
                 }
                 // Even if it was being cancelled: what it did must be compensated.
@@ -176,7 +201,7 @@ impl Turn<'_> {
 
     /// The frame is closing while its call is open.
     pub fn stop_call(&mut self, id: FrameId, stop: Stop) {
-        let Phase::Calling { input, outside } = self.frame(id).phase.clone() else { return };
+        let Phase::Calling { input, outside, .. } = self.frame(id).phase.clone() else { return };
         if !self.working.in_flight.contains_key(&id) && !self.working.unreleased.contains(&id) {
             // Its result is on the agenda.
             return;
@@ -200,6 +225,7 @@ impl Turn<'_> {
         self.working.unreleased.remove(&id);
         self.working.repeated.remove(&id);
         self.set_queued(id, false);
+        self.end_put_off(id);
     }
 
     /// Closes the frame of a call that did not complete.
@@ -223,7 +249,7 @@ impl Turn<'_> {
     /// A call that may or may not have had its effect.
     pub fn outcome_unknown(&mut self, id: FrameId, input: Value) {
         self.record(id, Happening::OutcomeUnknown, None);
-        if self.task(id).compensation.as_ref().is_some_and(|compensation| compensation.if_attempted) {
+        if self.is_undone_if_attempted(id) {
             // Once it is undone, a repeat under the old key would be taken for a duplicate and do nothing.
             self.arm(id, input);
         } else {

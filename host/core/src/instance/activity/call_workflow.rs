@@ -7,12 +7,12 @@ use crate::definition::{Child, TaskKind, Template, WorkflowName};
 use crate::history::Happening;
 use crate::instance::identity::{End, Parent, Tie};
 use crate::instance::keys::derive;
+use crate::instance::moment::Moment;
 use crate::instance::state::{FrameId, Phase, Step};
 use crate::instance::transition::{ChildStart, Host};
-use crate::instance::turn::Turn;
 use crate::{ErrorKind, Problem, Time, Value, limits};
 
-impl Turn<'_> {
+impl Moment<'_> {
     pub(super) fn call_workflow(&mut self, id: FrameId, child: &Child, host: &dyn Host) -> Progressed {
         let depth = match self.state.identity.parent {
             Some(Parent { tie: Tie::Awaits(_, depth), .. }) => depth.saturating_add(1),
@@ -65,11 +65,13 @@ impl Turn<'_> {
         host: &dyn Host,
     ) -> Result<(), Problem> {
         let workflow = host.admit_child(&requested)?;
-        let started = Value::object([("id", child_id.clone().into()), ("workflow", workflow.to_string().into())]);
-        self.record(id, Happening::ChildStarted, Some(&started));
+        let started =
+            [("id", child_id.clone().into()), ("workflow", workflow.to_string().into()), ("input", input.clone())];
+        self.record(id, Happening::ChildStarted, Some(&Value::object(started)));
+        let hides_input = self.hides_input(id);
         let parent = Parent { id: self.state.identity.id.clone(), tie };
         let children = &mut self.working.effects.children;
-        children.push(ChildStart { id: child_id, requested, input, parent });
+        children.push(ChildStart { id: child_id, requested, input, parent, hides_input });
         self.working.must_save = true;
         // Keeps one commit within what a store takes at once.
         self.working.halt |= children.len() >= 256
@@ -90,6 +92,16 @@ impl Turn<'_> {
         let frame = self.frame(id);
         let starts_one = matches!(self.task(id).kind, TaskKind::CallWorkflow(_) | TaskKind::InvokeWorkflow(_));
         frame.child_seed.filter(|_| starts_one).map(|seed| self.child_id(seed, frame.started_at))
+    }
+
+    pub fn child_lost(&mut self, child: &str, problem: Problem, at: Time, host: &dyn Host) {
+        let awaits_it = |phase: &Phase| match phase {
+            Phase::AwaitingChild { id } => &**id == child,
+            phase => matches!(phase, Phase::Scheduling(_)),
+        };
+        if let Some(&id) = self.frames_where(|frame| awaits_it(&frame.phase)).first() {
+            self.child_ended(id, child, End::Cancelled(problem), at, host);
+        }
     }
 
     pub fn child_ended(&mut self, id: FrameId, child: &str, end: End, at: Time, host: &dyn Host) {

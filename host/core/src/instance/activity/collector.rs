@@ -30,7 +30,7 @@ stored_struct!(Collector { 1 wants, 2 bound });
 stored_struct!(Want { 1 attributes, 2 expected, 3 found });
 
 /// How an event fits.
-pub(super) struct Fit {
+pub(crate) struct Fit {
     filter: usize,
     binds: Vec<(Arc<str>, Value)>,
     /// The filter has a correlation with an `expect`.
@@ -129,7 +129,7 @@ impl Collector {
         let mut binds = Vec::new();
         for (Correlation { name, from, .. }, expected) in filter.correlations.iter().zip(&want.expected) {
             let found = from.evaluate(event.envelope(), scope).ok().filter(|found| !is_missing(found))?;
-            let bound = self.bound.iter().find(|(bound, _)| bound == name).map(|(_, value)| value);
+            let bound = self.bound_to(name);
             let agrees = match (expected, bound) {
                 (Some(expected), _) if reads_attributes(from) => is_spelled_alike(&found, expected),
                 (Some(expected), _) => found == *expected,
@@ -147,6 +147,63 @@ impl Collector {
         Some(binds)
     }
 
+    /// Whether `event` would have fitted before any other came.
+    pub(super) fn is_about(&self, strategy: &Strategy, event: &CloudEvent, scope: &dyn Scope) -> bool {
+        let wants = self.wants.iter().map(|want| Want { found: false, ..want.clone() }).collect();
+        Self { wants, bound: Vec::new() }.fit(strategy, event, scope).is_some()
+    }
+
+    /// The filters that have no event yet, as a file spells them, with their expressions evaluated where that can be.
+    pub fn needs(&self, strategy: &Strategy) -> Vec<Value> {
+        let open = strategy.filters.iter().zip(&self.wants).filter(|(_, want)| !want.found);
+        let described = open.map(|(filter, want)| {
+            let attributes = filter.attributes.iter().zip(&want.attributes);
+            let attributes = attributes.map(|((name, test), wanted)| (name.clone(), test.spelled(wanted.as_ref())));
+            let correlations = filter.correlations.iter().zip(&want.expected).map(|(correlation, expected)| {
+                let expected = expected.as_ref().or_else(|| self.bound_to(&correlation.name)).cloned();
+                let members = [("from", correlation.from.source().into()), ("expect", expected.into())];
+                (correlation.name.clone(), Value::object(members))
+            });
+            Value::object([("with", Value::object(attributes)), ("correlate", Value::object(correlations))])
+        });
+        described.collect()
+    }
+
+    fn bound_to(&self, name: &str) -> Option<&Value> {
+        self.bound.iter().find(|(bound, _)| &**bound == name).map(|(_, value)| value)
+    }
+
+    /// Why `event` does not fit the filter that it comes nearest to.
+    pub fn objection(&self, strategy: &Strategy, event: &CloudEvent, scope: &dyn Scope) -> String {
+        let show = |value: &Value| crate::problem::shortened(&value.to_json(), 200);
+        let objections = strategy.filters.iter().zip(&self.wants).map(|(filter, want)| {
+            let tests = filter.attributes.iter().zip(&want.attributes);
+            let mut failed = tests
+                .filter(|((name, test), wanted)| !test.passes(name, event.attribute(name), wanted.as_ref(), scope));
+            if let Some(((name, test), wanted)) =
+                failed.clone().find(|((name, _), _)| &**name == "type").or_else(|| failed.next())
+            {
+                let text = format!(
+                    "its `{name}` is {}, not {}",
+                    show(event.attribute(name)),
+                    show(&test.spelled(wanted.as_ref()))
+                );
+                return (u8::from(&**name != "type"), text);
+            }
+            for (Correlation { name, from, .. }, expected) in filter.correlations.iter().zip(&want.expected) {
+                let found = from.evaluate(event.envelope(), scope).unwrap_or_default();
+                match expected.as_ref().or_else(|| self.bound_to(name)) {
+                    Some(expected) if found == *expected => {}
+                    Some(expected) => return (2, format!("its `{name}` is {}, not {}", show(&found), show(expected))),
+                    None if is_missing(&found) => return (2, format!("it has nothing at `{}`", from.source())),
+                    None => {}
+                }
+            }
+            (3, "its filter has an event already".to_owned())
+        });
+        objections.max_by_key(|(nearness, _)| *nearness).map(|(_, text)| text).unwrap_or_default()
+    }
+
     /// Returns whether the strategy now has all that it asks for.
     pub(super) fn accept(&mut self, strategy: &Strategy, fit: Fit) -> bool {
         self.bound.extend(fit.binds);
@@ -161,7 +218,7 @@ impl Collector {
     pub(super) fn topics<'a>(&'a self, strategy: &'a Strategy) -> impl Iterator<Item = (Topic, bool)> + 'a {
         strategy.filters.iter().zip(&self.wants).map(|(filter, want)| {
             let pattern = Pattern::of(filter);
-            (pattern.topic(want.expected.iter().flatten().cloned()), !pattern.sources.is_empty())
+            (pattern.topic(want.expected.iter().flatten().cloned()), pattern.is_retained())
         })
     }
 }

@@ -1,36 +1,61 @@
 //! Compensation: completed tasks arm their handlers, which run in reverse when their scope fails.
 
+use std::sync::Arc;
+
 use super::Progress;
 use crate::Value;
 use crate::definition::{Definition, Flow, Task, TaskKey};
 use crate::history::Happening;
+use crate::instance::moment::Moment;
 use crate::instance::state::{FrameId, Outcome, Phase};
-use crate::instance::turn::Turn;
 use crate::saved::Pile;
 
-/// An armed handler is the array `[order, task, input, variables, activation]`, so that a [`Pile`] can hold it.
-struct Armed<'a>(&'a Value);
+/// An armed handler is the array `[order, task, input, variables, activation, hidden]`, so that a [`Pile`] can hold it.
+pub(crate) struct Armed<'a>(pub &'a Value);
 
 impl Armed<'_> {
     fn field(&self, index: usize) -> Option<&Value> {
         self.0.as_array()?.get(index)
     }
 
-    fn order(&self) -> Option<i128> {
+    pub fn order(&self) -> Option<i128> {
         self.field(0)?.as_integer()
     }
 
     /// The task that it undoes.
-    fn task<'a>(&self, definition: &'a Definition) -> Option<&'a Task> {
+    pub fn task<'a>(&self, definition: &'a Definition) -> Option<&'a Task> {
         let key = TaskKey(self.field(1)?.as_integer()?.try_into().ok()?);
         Some(&definition[definition.find(key)?])
     }
+
+    /// What its expressions see of the loops and handlers that were around the task.
+    pub fn variables(&self) -> Vec<(Arc<str>, Value)> {
+        let members = self.field(3).and_then(Value::as_object).into_iter().flat_map(|members| members.iter());
+        members.map(|(name, value)| (name.clone().into(), value.clone())).collect()
+    }
+
+    /// The same handler for another task, with other variables.
+    pub fn moved(&self, task: TaskKey, variables: Vec<(Arc<str>, Value)>) -> Value {
+        self.changed([(1, task.0.into()), (3, Value::object(variables))])
+    }
+
+    /// The same handler in another instance, which does not have the activation that it undoes.
+    pub fn carried_over(&self, order: FrameId) -> Value {
+        self.changed([(0, order.0.into()), (4, Value::Null)])
+    }
+
+    fn changed(&self, changes: [(usize, Value); 2]) -> Value {
+        let changed = |index| changes.iter().find(|(changed, _)| *changed == index).map(|(_, field)| field);
+        (0..self.0.as_array().map_or(0, |fields| fields.len()).max(5))
+            .map(|index| changed(index).or(self.field(index)).cloned().unwrap_or_default())
+            .collect()
+    }
 }
 
-impl Turn<'_> {
+impl Moment<'_> {
     /// Arms the handler of the frame's task, if it has one, to run on `input`.
     pub fn arm(&mut self, id: FrameId, input: Value) {
-        if self.task(id).compensation.is_none() {
+        if self.task(id).compensation.is_none() || self.definition.is_code() && !self.step_says(id, "undo") {
             return;
         }
         // What completed inside it completed before it.
@@ -39,7 +64,16 @@ impl Turn<'_> {
         variables.reverse();
         let order = self.fresh_frame_id();
         let task = self.task(id).key;
-        self.arm_above(id, [vec![order.0.into(), task.0.into(), input, Value::object(variables), id.0.into()].into()]);
+        let mut armed = vec![order.0.into(), task.0.into(), input, Value::object(variables), id.0.into()];
+        if self.hides_input(id) {
+            armed.push(true.into());
+        }
+        self.arm_above(id, [armed.into()]);
+    }
+
+    pub(super) fn is_undone_if_attempted(&self, id: FrameId) -> bool {
+        let compensation = self.task(id).compensation.as_ref();
+        compensation.is_some_and(|compensation| compensation.if_attempted) || self.step_says(id, "undoIfAttempted")
     }
 
     /// The handlers that a closing `try` still holds pass to the enclosing scope.
@@ -50,7 +84,7 @@ impl Turn<'_> {
         }
     }
 
-    fn arm_above(&mut self, id: FrameId, handlers: impl IntoIterator<Item = Value>) {
+    pub fn arm_above(&mut self, id: FrameId, handlers: impl IntoIterator<Item = Value>) {
         let scope = self.lineage(id).skip(1).find(|(_, frame)| match &frame.phase {
             Phase::Trying(attempts) => attempts.in_body(),
             phase => matches!(phase, Phase::Compensating { .. }),
@@ -86,16 +120,26 @@ impl Turn<'_> {
     }
 
     fn open_next_handler(&mut self, id: FrameId) -> Option<()> {
-        let Phase::Compensating { armed, remaining } = &mut self.frame_mut(id).phase else { return None };
-        *remaining = remaining.checked_sub(1)?;
-        let (slot, handler) = (*remaining as u32, armed.as_array()?.get(*remaining)?.clone());
-        let armed = Armed(&handler);
+        loop {
+            let Phase::Compensating { armed, remaining } = &mut self.frame_mut(id).phase else { return None };
+            *remaining = remaining.checked_sub(1)?;
+            let ordinal = *remaining as u32;
+            let handler = armed.as_array()?.get(*remaining)?.clone();
+            // A migration may have taken the handler away.
+            if self.open_handler(id, ordinal, &Armed(&handler)).is_some() {
+                return Some(());
+            }
+        }
+    }
+
+    fn open_handler(&mut self, id: FrameId, ordinal: u32, armed: &Armed<'_>) -> Option<()> {
         let task = armed.task(self.definition)?;
-        let variables = armed.field(3)?.as_object()?.iter().map(|(name, value)| (name.clone().into(), value.clone()));
-        let frame = self.open(task.compensation.as_ref()?.handler, Some(id), slot, armed.field(2)?.clone());
-        self.frame_mut(frame).bindings = variables.collect();
+        let handler = self.open(task.compensation.as_ref()?.handler, Some(id), ordinal, armed.field(2)?.clone());
+        let frame = self.frame_mut(handler);
+        frame.bindings = armed.variables();
+        frame.has_hidden_data = armed.field(5).is_some_and(|hidden| !hidden.is_null());
         let undoes = Value::object([("undoes", armed.field(4).cloned().into())]);
-        self.record_as(frame, task, Happening::Compensating, Some(&undoes));
+        self.record_as(handler, task, Happening::Compensating, Some(&undoes));
         Some(())
     }
 
@@ -106,24 +150,30 @@ impl Turn<'_> {
         }
     }
 
-    /// The instance is being terminated.
-    pub fn record_skipped_compensation(&mut self) {
-        let held = self.state.tree.frames.values().map(|frame| match &frame.phase {
-            Phase::Trying(attempts) => attempts.armed.to_vec().len(),
-            Phase::Compensating { remaining, .. } => remaining.saturating_add(frame.children.len()),
-            _ => 0,
-        });
-        let count = held.fold(self.state.tree.armed.to_vec().len(), usize::saturating_add);
+    /// The instance is being terminated. Its handlers stay armed, for a rerun.
+    pub fn skip_compensation(&mut self) {
+        let tree = &mut self.state.tree;
+        for frame in tree.frames.values() {
+            let held = match &frame.phase {
+                Phase::Trying(attempts) => attempts.armed.to_vec(),
+                Phase::Compensating { armed: Value::Array(armed), remaining } => {
+                    armed.iter().take(remaining.saturating_add(frame.children.len())).cloned().collect()
+                }
+                _ => continue,
+            };
+            held.into_iter().for_each(|handler| tree.armed.push(handler));
+        }
+        let count = tree.armed.to_vec().len();
         if count > 0 {
             self.record_instance(Happening::CompensationSkipped, Some(&Value::object([("count", count.into())])));
         }
     }
 }
 
-impl<'a> Turn<'a> {
+impl<'a> Moment<'a> {
     fn task_undone_by(&self, id: FrameId) -> Option<&'a Task> {
         let frame = self.frame(id);
         let Phase::Compensating { armed, .. } = &self.state.tree.frames.get(&frame.parent?)?.phase else { return None };
-        Armed(armed.as_array()?.get(frame.slot as usize)?).task(self.definition)
+        Armed(armed.as_array()?.get(frame.ordinal as usize)?).task(self.definition)
     }
 }

@@ -4,12 +4,12 @@ use super::{Progress, Progressed};
 use crate::definition::Template;
 use crate::event::CloudEvent;
 use crate::instance::keys::derive;
+use crate::instance::moment::Moment;
 use crate::instance::scope::iso8601;
 use crate::instance::state::FrameId;
-use crate::instance::turn::Turn;
 use crate::{ErrorKind, Problem, Value, limits};
 
-impl Turn<'_> {
+impl Moment<'_> {
     pub(super) fn emit(&mut self, id: FrameId, attributes: &Template) -> Progressed {
         let (given, identity) = (self.evaluate(id, attributes)?, &self.state.identity);
         let defaults = [

@@ -2,8 +2,8 @@
 
 use super::{Progress, Progressed};
 use crate::definition::{Flow, ForEach};
+use crate::instance::moment::Moment;
 use crate::instance::state::{FrameId, Phase};
-use crate::instance::turn::Turn;
 use crate::saved::Pile;
 use crate::{ErrorKind, Problem, Value, limits, stored_struct};
 
@@ -16,7 +16,7 @@ pub(crate) struct Gathering {
     pub count: u32,
     /// How many items run at once, if they do not run in turn.
     pub concurrency: Option<u32>,
-    /// `[slot, output]` for each that has completed.
+    /// `[ordinal, output]` for each that has completed.
     pub outputs: Pile,
 }
 
@@ -27,8 +27,8 @@ impl Gathering {
         Self { count: branches as u32, ..Self::default() }
     }
 
-    pub(super) fn gather(&mut self, slot: u32, output: Value) -> Result<(), Problem> {
-        self.outputs.push(vec![slot.into(), output].into());
+    pub(super) fn gather(&mut self, ordinal: u32, output: Value) -> Result<(), Problem> {
+        self.outputs.push(vec![ordinal.into(), output].into());
         // The exact size is checked at the end. This only keeps memory from running away before that.
         if self.outputs.bytes() <= 4 * limits::VALUE_BYTES {
             return Ok(());
@@ -39,13 +39,13 @@ impl Gathering {
     pub(super) fn in_order(&self) -> Value {
         let outputs = self.outputs.to_vec();
         let mut pairs: Vec<_> = outputs.iter().filter_map(|pair| pair.as_array()?.first_chunk::<2>()).collect();
-        pairs.sort_by_key(|[slot, _]| slot.as_integer());
+        pairs.sort_by_key(|[ordinal, _]| ordinal.as_integer());
         pairs.into_iter().map(|[_, output]| output.clone()).collect()
     }
 }
 
-impl Turn<'_> {
-    pub(super) fn gathering_mut(&mut self, id: FrameId) -> Result<&mut Gathering, Problem> {
+impl Moment<'_> {
+    pub fn gathering_mut(&mut self, id: FrameId) -> Result<&mut Gathering, Problem> {
         match &mut self.frame_mut(id).phase {
             Phase::Gathering(gathering) => Ok(gathering),
             _ => Err(Problem::new(ErrorKind::Runtime, "the saved state does not fit this task")),
@@ -69,7 +69,7 @@ impl Turn<'_> {
         &mut self,
         id: FrameId,
         each: &ForEach,
-        slot: u32,
+        ordinal: u32,
         output: Value,
         flow: Flow,
     ) -> Progressed {
@@ -80,7 +80,7 @@ impl Turn<'_> {
         if gathering.concurrency.is_none() {
             return self.start_passes(id, each, output);
         }
-        gathering.gather(slot, output)?;
+        gathering.gather(ordinal, output)?;
         self.start_passes(id, each, self.frame(id).input().clone())
     }
 
@@ -89,12 +89,12 @@ impl Turn<'_> {
         let concurrency = self.gathering_mut(id)?.concurrency;
         while self.frame(id).children.len() < concurrency.unwrap_or(1) as usize {
             let gathering = self.gathering_mut(id)?;
-            let slot = gathering.count;
-            let Some(item) = gathering.items.as_array().and_then(|items| items.get(slot as usize)).cloned() else {
+            let ordinal = gathering.count;
+            let Some(item) = gathering.items.as_array().and_then(|items| items.get(ordinal as usize)).cloned() else {
                 break;
             };
             gathering.count += 1;
-            let index = Value::from(slot);
+            let index = Value::from(ordinal);
             if let Some(condition) = &each.condition {
                 let extra = [(&*each.item, &item), (&*each.index, &index)];
                 let mut scope = self.scope(id);
@@ -104,7 +104,7 @@ impl Turn<'_> {
                     break;
                 }
             }
-            let pass = self.open(each.body, Some(id), slot, data.clone());
+            let pass = self.open(each.body, Some(id), ordinal, data.clone());
             self.frame_mut(pass).bindings = vec![(each.item.clone(), item), (each.index.clone(), index)];
         }
         Ok(match concurrency {

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use super::collector::{Collector, Fit};
 use super::{Progress, Progressed};
 use crate::definition::{Flow, Listen, TaskKind, Until};
-use crate::event::{CloudEvent, Topic};
+use crate::event::Topic;
 use crate::instance::mail::{Letter, Message};
+use crate::instance::moment::Moment;
 use crate::instance::state::{FrameId, Phase};
 use crate::instance::transition::Host;
-use crate::instance::turn::Turn;
 use crate::saved::Pile;
 use crate::{ErrorKind, Problem, Value, limits, stored_struct};
 
@@ -24,22 +24,28 @@ pub(crate) struct Listening {
     pub count: u32,
     /// It needs no more events, and ends once `foreach` has dealt with the last.
     pub satisfied: bool,
+    /// A filed letter with this number or a later one may be for it.
+    pub unsearched_from: Option<u64>,
 }
 
-stored_struct!(Listening { 1 wanted, 2 until, 3 consumed, 4 held, 5 count, 6 satisfied });
+stored_struct!(Listening { 1 wanted, 2 until, 3 consumed, 4 held, 5 count, 6 satisfied, 7 unsearched_from });
 
 /// What an event is to a listener.
-pub(super) enum Match {
+pub(crate) enum Match {
     Wanted(Fit),
     Until(Fit),
 }
 
-pub(super) fn event_of(letter: &Letter) -> Option<&CloudEvent> {
-    if let Message::Event(event) | Message::Broadcast { event, .. } = &letter.message { Some(event) } else { None }
+impl Match {
+    /// Whether its filter has a correlation with an `expect`.
+    pub fn is_expected(&self) -> bool {
+        let (Self::Wanted(fit) | Self::Until(fit)) = self;
+        fit.expected
+    }
 }
 
-impl<'a> Turn<'a> {
-    pub(super) fn listener(&self, id: FrameId) -> Option<(&'a Listen, &Listening)> {
+impl<'a> Moment<'a> {
+    pub fn listener(&self, id: FrameId) -> Option<(&'a Listen, &Listening)> {
         let frame = self.state.tree.frames.get(&id)?;
         match (&self.definition[frame.task].kind, &frame.phase) {
             (TaskKind::Listen(listen), Phase::Listening(listening)) => Some((listen, listening)),
@@ -47,26 +53,51 @@ impl<'a> Turn<'a> {
         }
     }
 
-    pub(super) fn listening_mut(&mut self, id: FrameId) -> Option<&mut Listening> {
+    pub fn listening_mut(&mut self, id: FrameId) -> Option<&mut Listening> {
         if let Phase::Listening(listening) = &mut self.frame_mut(id).phase { Some(listening) } else { None }
     }
 
     pub(super) fn begin_listen(&mut self, id: FrameId, listen: &Listen) -> Progressed {
+        self.listen_afresh(id, listen)?;
+        self.announce_listener(id);
+        Ok(Progress::Pending)
+    }
+
+    /// Evaluates the filters, and has no event so far.
+    pub fn listen_afresh(&mut self, id: FrameId, listen: &Listen) -> Result<(), Problem> {
         let collector = |strategy| Collector::new(strategy, self.frame(id).input(), &self.scope(id));
-        let (wanted, until) = (collector(&listen.to)?, listen.to.until_events().map(collector).transpose()?);
-        let listening =
-            Listening { wanted, until, consumed: Pile::default(), held: Vec::new(), count: 0, satisfied: false };
+        let listening = Listening {
+            wanted: collector(&listen.to)?,
+            until: listen.to.until_events().map(collector).transpose()?,
+            consumed: Pile::default(),
+            held: Vec::new(),
+            count: 0,
+            satisfied: false,
+            unsearched_from: (self.state.filing.count > 0).then_some(0),
+        };
         self.frame_mut(id).phase = Phase::Listening(Box::new(listening));
+        Ok(())
+    }
+
+    /// Subscribes a listener whose filters are new.
+    pub fn announce_listener(&mut self, id: FrameId) {
         let retained = self.topics_of(id).into_iter().filter_map(|(topic, retained)| retained.then_some(topic));
         self.working.replays.extend(retained);
         self.take_up_listener(id);
         self.working.listeners_changed = true;
-        Ok(Progress::Pending)
     }
 
-    pub(super) fn matching(&self, id: FrameId, letter: &Letter) -> Option<Match> {
-        let ((listen, listening), event, scope) = (self.listener(id)?, event_of(letter)?, self.scope(id));
+    pub fn matching(&self, id: FrameId, letter: &Letter) -> Option<Match> {
+        let ((listen, listening), event, scope) = (self.listener(id)?, letter.message.event()?, self.scope(id));
         if listening.satisfied || self.frame(id).closing.is_some() || self.working.inbox.held.contains(&letter.number) {
+            return None;
+        }
+        let is_open = match letter.message {
+            Message::Request { .. } => self.is_in_time(letter),
+            Message::Callback { link, .. } => self.may_take_link(id, link),
+            _ => true,
+        };
+        if !is_open {
             return None;
         }
         // Emitted in the commit that began this listener, but before it.
@@ -80,7 +111,7 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn take_event(&mut self, id: FrameId, letter: &Letter, found: Match) {
-        let (Some((listen, _)), Some(event)) = (self.listener(id), event_of(letter)) else { return };
+        let (Some((listen, _)), Some(event)) = (self.listener(id), letter.message.event()) else { return };
         let Some(listening) = self.listening_mut(id) else { return };
         let progress = match found {
             Match::Until(fit) => {
@@ -158,15 +189,30 @@ impl<'a> Turn<'a> {
         if !std::mem::take(&mut self.working.listeners_changed) && !renews_all {
             return;
         }
-        self.discard_unwanted_broadcasts();
-        let (topics, replays) = (self.topics(), std::mem::take(&mut self.working.replays));
+        self.drop_unwanted_letters();
+        let replays = std::mem::take(&mut self.working.replays);
         let window = chrono::TimeDelta::from_std(host.event_window()).ok();
         let oldest = window.and_then(|window| self.now.checked_sub_signed(window));
         let since = oldest.map_or(self.state.started_at, |oldest| oldest.max(self.state.started_at));
-        let (before, effects) = (&self.working.subscribed, &mut self.working.effects);
-        let changed = topics.iter().filter(|topic| renews_all || !before.contains(topic) || replays.contains(topic));
-        effects.subscribed = changed.map(|topic| (*topic, replays.contains(topic).then_some(since))).collect();
-        effects.unsubscribed = before.difference(&topics).copied().collect();
-        self.working.subscribed = topics;
+        for (topic, is_wanted) in self.topics_to_review(renews_all, &replays) {
+            let is_replayed = replays.contains(&topic);
+            if !is_wanted && self.working.subscribed.remove(&topic) {
+                self.working.effects.unsubscribed.push(topic);
+            } else if is_wanted && (self.working.subscribed.insert(topic) || renews_all || is_replayed) {
+                self.working.effects.subscribed.push((topic, is_replayed.then_some(since)));
+            }
+        }
+    }
+
+    /// The topics that may have changed, and whether each has a listener.
+    fn topics_to_review(&mut self, reviews_all: bool, replays: &BTreeSet<Topic>) -> Vec<(Topic, bool)> {
+        let listeners = &mut self.working.inbox.listeners;
+        if let Some(changed) = listeners.take_changed().filter(|_| !reviews_all && !self.definition.keeps_a_schedule())
+        {
+            let has_listener = |topic: &Topic| listeners.first(&[*topic], FrameId(0), |_| true).is_some();
+            return changed.union(replays).map(|topic| (*topic, has_listener(topic))).collect();
+        }
+        let topics = self.topics();
+        topics.union(&self.working.subscribed).map(|topic| (*topic, topics.contains(topic))).collect()
     }
 }

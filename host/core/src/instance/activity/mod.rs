@@ -2,6 +2,8 @@
 
 mod call;
 mod call_workflow;
+mod callback;
+mod code;
 mod collector;
 mod compensation;
 mod emit;
@@ -12,20 +14,27 @@ mod listen;
 mod offers;
 mod persistence_point;
 mod primitives;
+mod reply;
 mod retry;
 mod schedule;
 mod sequence;
+mod waiting_calls;
 
 pub use call::Credentials;
+pub use callback::CALLBACK_KEYS;
+pub use code::Round;
+pub(super) use code::{CodeIndex, Past, Stretch};
 pub(super) use collector::{Collector, Want};
+pub(super) use compensation::Armed;
 pub(super) use for_each::Gathering;
 pub(super) use listen::Listening;
+pub use reply::Answer;
 pub(super) use retry::{Attempts, Limits, Stage};
 pub(super) use schedule::Scheduling;
 
+use super::moment::Moment;
 use super::state::{FrameId, Outcome, Phase};
 use super::transition::Host;
-use super::turn::Turn;
 use crate::definition::{Flow, TaskKind};
 use crate::history::Happening;
 use crate::{Problem, Value};
@@ -43,11 +52,11 @@ pub(super) enum Progress {
 
 type Progressed = Result<Progress, Problem>;
 
-impl Turn<'_> {
+impl Moment<'_> {
     pub fn begin(&mut self, id: FrameId, host: &dyn Host) -> Progressed {
         let kind = &self.task(id).kind;
         if records_its_start(kind) {
-            self.record(id, Happening::Started, self.frame(id).shaped_input.clone().as_ref());
+            self.record(id, Happening::Started, Some(&self.frame(id).input().clone()));
         }
         match kind {
             TaskKind::Sequence(tasks) => Ok(self.sequence_at(id, tasks, 0, self.frame(id).input().clone())),
@@ -60,7 +69,7 @@ impl Turn<'_> {
             TaskKind::Try(attempt) => self.begin_try(id, attempt),
             TaskKind::ForEach(each) => self.begin_for_each(id, each),
             TaskKind::Fork(fork) => self.begin_fork(id, fork),
-            TaskKind::Call { with, .. } => self.begin_call(id, with.as_ref()),
+            TaskKind::Call { activity, with } => self.begin_call(id, activity, with.as_ref(), host),
             TaskKind::Http(http) => self.begin_http(id, http),
             TaskKind::PersistencePoint => Ok(self.persistence_point(id)),
             TaskKind::CallWorkflow(child) => self.call_workflow(id, child, host),
@@ -68,11 +77,12 @@ impl Turn<'_> {
             TaskKind::Listen(listen) => self.begin_listen(id, listen),
             TaskKind::Emit(attributes) => self.emit(id, attributes),
             TaskKind::Schedule(schedule) => self.begin_schedule(id, schedule),
+            TaskKind::Code(part) => self.begin_code(id, *part),
         }
     }
 
     /// A frame below this one has returned.
-    pub fn resume_activity(&mut self, id: FrameId, slot: u32, outcome: Outcome) -> Progressed {
+    pub fn resume_activity(&mut self, id: FrameId, ordinal: u32, outcome: Outcome) -> Progressed {
         if matches!(self.frame(id).phase, Phase::Compensating { .. }) {
             return Ok(self.compensate_next(id));
         }
@@ -81,13 +91,14 @@ impl Turn<'_> {
             outcome => outcome,
         };
         match (&self.task(id).kind, outcome) {
+            (TaskKind::Code(_), outcome) => Ok(self.step_ended(ordinal, outcome)),
             (TaskKind::Try(attempt), outcome) => self.continue_try(id, attempt, outcome),
-            (TaskKind::Fork(fork), outcome) => self.continue_fork(id, fork, slot, outcome),
+            (TaskKind::Fork(fork), outcome) => self.continue_fork(id, fork, ordinal, outcome),
             (TaskKind::Sequence(tasks), Outcome::Completed(output, flow)) => {
                 Ok(self.continue_sequence(id, tasks, output, flow))
             }
             (TaskKind::ForEach(each), Outcome::Completed(output, flow)) => {
-                self.continue_for_each(id, each, slot, output, flow)
+                self.continue_for_each(id, each, ordinal, output, flow)
             }
             (TaskKind::Listen(listen), Outcome::Completed(output, flow)) => self.collect(id, listen, output, flow),
             (_, Outcome::Completed(output, _)) => Ok(Progress::Done(output)),
@@ -96,11 +107,8 @@ impl Turn<'_> {
     }
 }
 
-/// Tasks that end at once have one entry in history, and calls record their start with their input.
+/// Tasks that end at once have one entry in history, and calls and functions record their start with their arguments.
 fn records_its_start(kind: &TaskKind) -> bool {
-    use TaskKind::{CallWorkflow, ForEach, Fork, Function, Listen, Sequence, Suspend, Try};
-    matches!(
-        kind,
-        Sequence(_) | Function { .. } | Try(_) | ForEach(_) | Fork(_) | CallWorkflow(_) | Listen(_) | Suspend
-    )
+    use TaskKind::{CallWorkflow, Code, ForEach, Fork, Listen, Sequence, Suspend, Try};
+    matches!(kind, Sequence(_) | Code(_) | Try(_) | ForEach(_) | Fork(_) | CallWorkflow(_) | Listen(_) | Suspend)
 }

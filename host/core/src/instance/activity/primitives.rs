@@ -3,13 +3,13 @@
 use super::{Progress, Progressed};
 use crate::definition::{Case, Delay, TaskId, Template};
 use crate::history::Happening;
+use crate::instance::moment::Moment;
 use crate::instance::scope::iso8601;
 use crate::instance::state::{FrameId, Phase};
 use crate::instance::timers::after;
-use crate::instance::turn::Turn;
 use crate::{ErrorKind, Problem, Value};
 
-impl Turn<'_> {
+impl Moment<'_> {
     pub(super) fn switch(&mut self, id: FrameId, cases: &[Case]) -> Progressed {
         let input = self.frame(id).input();
         let mut chosen = cases.iter().find(|case| case.when.is_none());
@@ -33,7 +33,9 @@ impl Turn<'_> {
     }
 
     pub(super) fn throw(&self, id: FrameId, error: &Template) -> Problem {
-        let described = |error| Problem::try_from(error).map_err(|cause| Problem::new(ErrorKind::Expression, cause));
+        let described = |error: Value| {
+            Problem::try_from(error).map_err(|cause| Problem::new(ErrorKind::Expression, cause.to_string()))
+        };
         self.evaluate(id, error).and_then(described).unwrap_or_else(|problem| problem)
     }
 
@@ -47,6 +49,7 @@ impl Turn<'_> {
     pub(super) fn call_function(&mut self, id: FrameId, body: TaskId, with: Option<&Template>) -> Progressed {
         self.make_room(1)?;
         let input = self.arguments(id, with)?;
+        self.record(id, Happening::Started, Some(&input));
         self.frame_mut(id).phase = Phase::InFunction;
         self.open(body, Some(id), 0, input);
         Ok(Progress::Pending)

@@ -7,10 +7,10 @@ use crate::definition::{Backoff, Catch, Delay, RetryPolicy, TaskKind, Try};
 use crate::expression::{Expression, Scope};
 use crate::history::Happening;
 use crate::instance::keys::derive;
+use crate::instance::moment::Moment;
 use crate::instance::scope::iso8601;
 use crate::instance::state::{FrameId, Outcome, Phase};
 use crate::instance::timers::{LONGEST_WAIT, after};
-use crate::instance::turn::Turn;
 use crate::instance::unwind::Destination;
 use crate::problem::short_type;
 use crate::saved::Pile;
@@ -96,6 +96,18 @@ fn interval(backoff: &Backoff, delay: Duration, most: Duration, retry: u32) -> D
     grown.min(most)
 }
 
+impl RetryPolicy {
+    /// The wait before retry `retry`, apart from its jitter.
+    pub(crate) fn interval(&self, retry: u32, input: &Value, scope: &dyn Scope) -> Result<Duration, Problem> {
+        let length = |delay: &Delay| delay.evaluate(input, scope).map(|length| length.min(LONGEST_WAIT));
+        let most = match &self.backoff {
+            Backoff::Exponential { max: Some(most), .. } => length(most)?,
+            _ => LONGEST_WAIT,
+        };
+        Ok(interval(&self.backoff, length(&self.delay)?, most, retry))
+    }
+}
+
 fn selects(
     when: Option<&Expression>,
     except: Option<&Expression>,
@@ -113,8 +125,8 @@ fn passes_filter(catch: &Catch, error: &Value) -> bool {
     })
 }
 
-impl Turn<'_> {
-    pub(super) fn attempts_mut(&mut self, id: FrameId) -> Option<&mut Attempts> {
+impl Moment<'_> {
+    pub fn attempts_mut(&mut self, id: FrameId) -> Option<&mut Attempts> {
         if let Phase::Trying(attempts) = &mut self.frame_mut(id).phase { Some(attempts) } else { None }
     }
 
@@ -132,7 +144,7 @@ impl Turn<'_> {
         Ok(Progress::Pending)
     }
 
-    fn limits(&self, id: FrameId, policy: &RetryPolicy) -> Result<Limits, Problem> {
+    pub fn limits(&self, id: FrameId, policy: &RetryPolicy) -> Result<Limits, Problem> {
         let length = |delay: &Option<Delay>| {
             delay.as_ref().map(|delay| delay.evaluate(self.frame(id).input(), &self.scope(id))).transpose()
         };
@@ -151,7 +163,9 @@ impl Turn<'_> {
     fn run_body(&mut self, id: FrameId, attempt: &Try) {
         self.set_stage(id, Stage::Body);
         self.restart_attempt_clock(id);
-        self.open(attempt.body, Some(id), 0, self.frame(id).input().clone());
+        if !self.open_attempt_of_step(id) {
+            self.open(attempt.body, Some(id), 0, self.frame(id).input().clone());
+        }
     }
 
     pub(super) fn continue_try(&mut self, id: FrameId, attempt: &Try, outcome: Outcome) -> Progressed {
@@ -241,11 +255,7 @@ impl Turn<'_> {
             return Ok(None);
         }
         let length = |delay: &Delay| delay.evaluate(frame.input(), scope).map(|length| length.min(LONGEST_WAIT));
-        let most = match &policy.backoff {
-            Backoff::Exponential { max: Some(most), .. } => length(most)?,
-            _ => LONGEST_WAIT,
-        };
-        let mut wait = interval(&policy.backoff, length(&policy.delay)?, most, attempts.number);
+        let mut wait = policy.interval(attempts.number, frame.input(), scope)?;
         if let Some((from, to)) = &policy.jitter {
             let draw = derive(self.state.identity.run, "jitter", [id.0, attempts.number.into()]).as_fields().0;
             let (from, to) = (length(from)?, length(to)?);
@@ -292,7 +302,9 @@ impl Turn<'_> {
 
     fn change_limits(&mut self, id: FrameId, change: impl FnOnce(&mut Limits, Time)) {
         let now = self.now;
-        if let Some(Attempts { limits: Some(limits), .. }) = self.attempts_mut(id) {
+        if matches!(self.frame(id).phase, Phase::Trying(_))
+            && let Some(Attempts { limits: Some(limits), .. }) = self.attempts_mut(id)
+        {
             change(limits, now);
             self.watch(id);
         }
@@ -322,15 +334,8 @@ impl Turn<'_> {
         }
     }
 
-    pub fn set_queued(&mut self, call: FrameId, queued: bool) {
-        let calls = &mut self.working.queued;
-        if !(if queued {
-            self.working.in_flight.contains_key(&call) && calls.insert(call)
-        } else {
-            calls.remove(&call)
-        }) {
-            return;
-        }
+    /// A call waits for its turn, or has got it.
+    pub(super) fn stop_attempt_clocks(&mut self, call: FrameId, queued: bool) {
         for id in self.ancestors(call) {
             self.change_limits(id, |limits, now| {
                 let (calls, since) = limits.queued.get_or_insert_with(|| (Default::default(), now));

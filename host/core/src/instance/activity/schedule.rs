@@ -12,11 +12,11 @@ use crate::event::{CloudEvent, Topic};
 use crate::history::Happening;
 use crate::instance::Instance;
 use crate::instance::identity::Tie;
+use crate::instance::moment::Moment;
 use crate::instance::scope::iso8601;
 use crate::instance::state::{FrameId, Phase};
 use crate::instance::timers::after;
 use crate::instance::transition::Host;
-use crate::instance::turn::Turn;
 use crate::{Time, Value, stored_struct};
 
 /// How soon a run that was refused, by a quota for example, is tried again.
@@ -61,21 +61,21 @@ impl Instance {
         self.state.identity.workflow = keeper.name.clone();
         self.state.identity.deployment = deployment;
         self.definition = keeper;
-        let mut turn = self.turn(now);
-        turn.working.must_save = true;
-        let now = turn.now;
-        let Some((id, schedule, old)) = turn.keeper() else { return };
+        let mut moment = self.moment(now);
+        moment.working.must_save = true;
+        let now = moment.now;
+        let Some((id, schedule, old)) = moment.keeper() else { return };
         let (running, owed) = (old.running.take(), std::mem::take(&mut old.owed));
-        let progress = if same_trigger { Ok(Progress::Pending) } else { turn.begin_schedule(id, schedule) };
-        if let Some((.., new)) = turn.keeper() {
+        let progress = if same_trigger { Ok(Progress::Pending) } else { moment.begin_schedule(id, schedule) };
+        if let Some((.., new)) = moment.keeper() {
             // It looks again at once, since `overlap` may have changed.
             (new.running, new.owed, new.due) = (running, owed, Some(new.due.map_or(now, |due| due.min(now))));
         }
-        turn.proceed(id, progress);
+        moment.proceed(id, progress);
     }
 }
 
-impl<'a> Turn<'a> {
+impl<'a> Moment<'a> {
     fn keeper(&mut self) -> Option<(FrameId, &'a Schedule, &mut Scheduling)> {
         let id = *self.state.tree.frames.keys().next()?;
         let frame = self.state.tree.frames.get_mut(id)?;

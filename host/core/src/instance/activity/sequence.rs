@@ -3,11 +3,11 @@
 use super::Progress;
 use crate::Value;
 use crate::definition::{Flow, TaskId};
+use crate::instance::moment::Moment;
 use crate::instance::state::{FrameId, Phase};
-use crate::instance::turn::Turn;
 
-impl Turn<'_> {
-    pub(super) fn sequence_at(&mut self, id: FrameId, tasks: &[TaskId], index: u32, data: Value) -> Progress {
+impl Moment<'_> {
+    pub fn sequence_at(&mut self, id: FrameId, tasks: &[TaskId], index: u32, data: Value) -> Progress {
         let Some(task) = tasks.get(index as usize) else { return Progress::Done(data) };
         self.frame_mut(id).phase = Phase::InSequence(index);
         self.open(*task, Some(id), 0, data);

@@ -72,7 +72,7 @@ fn a_large_value_is_written_once_even_across_a_restore() {
         r#"
         - big: {set: {text: '${ "x" * 100000 }'}, export: {as: '{kept: .text}'}}
         - each: {for: {in: '[range(5)]'}, do: [{w: {wait: PT1S, export: {as: '$context | .n += 1'}}}]}
-        - small: {set: '1'}"#,
+        - small: {set: '1', export: {as: '{}'}}"#,
     );
     let stored = &world.run_until(2).crash(0).run().stored["main"];
     assert_eq!(stored.saves.iter().filter(|bytes| **bytes > 1000).count(), 1);

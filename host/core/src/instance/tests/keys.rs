@@ -83,7 +83,7 @@ fn expressions_see_the_key_and_it_does_not_derive_from_the_id() {
 
     let stored = &world.stored["main"];
     let identity = Identity { run: uuid::Uuid::max(), ..stored.snapshot().identity().clone() };
-    let mut namesake = Instance::start(stored.definition.clone(), identity, json("{}"), world.now());
+    let mut namesake = Instance::start(stored.definition.clone(), Start::new(identity, json("{}")), world.now());
     assert_ne!(namesake.advance(world.now(), &world.catalog).calls[0].key.to_string(), call.key.to_string());
 }
 

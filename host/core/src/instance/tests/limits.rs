@@ -12,7 +12,8 @@ fn nested(depth: usize) -> Value {
 fn an_input_one_byte_or_level_over_the_limit_is_refused() {
     let definition = World::default().deploy("main", "- a: {set: '1'}");
     let text = |bytes: usize| Value::from("x".repeat(bytes - 2));
-    let refusal = |input| definition.check_input(&input).err().map(|problem| problem.detail().to_owned());
+    let refusal =
+        |input| definition.check_input("a", &input, world::START).err().map(|problem| problem.detail().to_owned());
     assert_eq!((refusal(text(VALUE_BYTES)), refusal(nested(VALUE_DEPTH))), (None, None));
     assert_eq!(refusal(text(VALUE_BYTES + 1)).unwrap(), "the input is 16777217 bytes; the limit is 16777216");
     assert_eq!(refusal(nested(VALUE_DEPTH + 1)).unwrap(), "the input nests 101 deep; the limit is 100");

@@ -1,25 +1,36 @@
 //! Workflows in YAML, run by [`world::World`], which plays the host in virtual time.
 
 mod activities;
+mod bodies;
+mod callbacks;
 mod children;
+mod code;
 mod commands;
 mod compensation;
 mod damage;
 mod events;
+mod filing;
 mod filters;
 mod flow;
 mod generated;
 mod growth;
 mod history;
+mod holds;
 mod keys;
 mod limits;
+mod migration;
+mod migration_properties;
 mod probes;
 mod properties;
+mod requests;
+mod reruns;
 mod retry;
 mod saves;
 mod schedules;
 mod store;
 mod timeouts;
+mod views;
+mod whole_data;
 mod world;
 
 use self::world::World;

@@ -6,15 +6,15 @@ use super::generated::{config, scenarios};
 use super::*;
 
 /// Everything that shows from outside.
-fn observed(world: &World) -> Vec<String> {
+pub fn observed(world: &World) -> Vec<String> {
     let calls = world
         .calls
         .iter()
         .map(|(call, at)| format!("{at}: {} {} {} {}", call.task, call.attempt, call.key, call.input));
     let instances = world.stored.iter().flat_map(|(id, stored)| {
-        let history =
-            stored.history.iter().filter(|entry| ![Happening::Saved, Happening::Repeated].contains(&entry.event));
-        history.map(|entry| format!("{entry:?}")).chain([format!(
+        let history = stored.full_history().into_iter();
+        let history = history.filter(|entry| ![Happening::Saved, Happening::Repeated].contains(&entry.event));
+        history.map(|entry| format!("{:?}", Entry { archived: None, ..entry })).chain([format!(
             "{id} {} {:?}",
             stored.status,
             stored.snapshot().end()
@@ -36,7 +36,7 @@ fn assert_nothing_is_stuck(world: &World) {
 }
 
 /// Cancels what is left, which must end it and undo all that it completed.
-fn assert_all_end(world: &mut World) {
+pub fn assert_all_end(world: &mut World) {
     assert_nothing_is_stuck(world);
     // A handler that fails suspends its instance until the next cancel.
     for _ in 0..200 {

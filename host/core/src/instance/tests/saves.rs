@@ -80,6 +80,6 @@ fn a_pure_endless_loop_yields_so_that_it_can_be_cancelled_or_time_out() {
 fn history_cuts_large_data_between_characters() {
     let world = run(r#"- a: {set: '"😀" * 1000'}"#);
     let entry = world.stored["main"].history.iter().find(|entry| entry.event == Happening::Completed).unwrap();
-    let start = format!("\"{}", "😀".repeat(127));
+    let start = format!("\"{}", "😀".repeat(63));
     assert_eq!(entry.data, Some(Value::object([("truncated", 4002.into()), ("start", start.into())])));
 }

@@ -30,6 +30,11 @@ pub struct World {
     pub restores_always: bool,
     /// Leaves out the checks of each commit, which decode the whole state.
     pub skips_audits: bool,
+    pub detail: Detail,
+    /// Stands for the body of workflows in code.
+    pub body: Option<bodies::Body>,
+    /// The members of each queue, its limit, and how many of them were let in.
+    queues: BTreeMap<Uuid, (Vec<Arc<str>>, usize, usize)>,
 }
 
 #[derive(Default)]
@@ -38,6 +43,8 @@ pub struct Catalog {
     /// Ends each transition after one step.
     pub is_impatient: bool,
     pub refuses_children: bool,
+    /// Calls of this activity must wait in a line.
+    pub crowded: Option<&'static str>,
 }
 
 struct Hosted {
@@ -45,6 +52,7 @@ struct Hosted {
     next_letter: u64,
     is_runnable: bool,
     running: BTreeMap<FrameId, Running>,
+    guest: Option<bodies::Guest>,
 }
 
 struct Running {
@@ -64,6 +72,14 @@ impl Host for Catalog {
             |name: &&WorkflowName| name.name == wanted.name && [&*name.version, "latest"].contains(&&*wanted.version);
         let found = self.workflows.keys().rev().find(fits).filter(|_| !self.refuses_children);
         found.cloned().ok_or_else(|| Problem::new(ErrorKind::Configuration, format!("no workflow {wanted}")))
+    }
+
+    fn link_base(&self) -> Result<String, Problem> {
+        Ok("https://flows.example/".into())
+    }
+
+    fn line_for(&self, activity: &str, _: &Value) -> Option<Arc<str>> {
+        (self.crowded == Some(activity)).then(|| activity.into())
     }
 
     fn wants_a_break(&self) -> bool {
@@ -87,7 +103,7 @@ fn definition(name: &str, version: usize, body: &str) -> Definition {
 
 impl Hosted {
     fn new(instance: Instance) -> Self {
-        Self { instance, next_letter: 0, is_runnable: true, running: BTreeMap::new() }
+        Self { instance, next_letter: 0, is_runnable: true, running: BTreeMap::new(), guest: None }
     }
 }
 
@@ -111,6 +127,10 @@ impl World {
     pub fn deploy(&mut self, name: &str, body: &str) -> Arc<Definition> {
         let version = 1 + self.catalog.workflows.keys().filter(|known| known.name == name).count();
         let definition = Arc::new(definition(name, version, body));
+        self.add(definition)
+    }
+
+    pub fn add(&mut self, definition: Arc<Definition>) -> Arc<Definition> {
         self.catalog.workflows.insert(definition.name.clone(), definition.clone());
         definition
     }
@@ -126,17 +146,54 @@ impl World {
     }
 
     pub fn create(&mut self, id: Arc<str>, definition: Arc<Definition>, input: Value, parent: Option<Parent>) {
-        let (run, workflow) = (Uuid::new_v5(&Uuid::nil(), id.as_bytes()), definition.name.clone());
-        let identity = Identity { id: id.clone(), run, workflow, deployment: "one".into(), components: None, parent };
-        let instance = Instance::start(definition.clone(), identity, input, self.now());
-        assert!(self.stored.insert(id.clone(), Stored::new(definition)).is_none(), "{id} was created twice");
+        let mut start = self.start_of(&id, &definition, input);
+        start.identity.parent = parent;
+        self.host(Instance::start(definition, start, self.now()));
+    }
+
+    pub fn start_of(&self, id: &str, definition: &Definition, input: Value) -> Start {
+        let run = Uuid::new_v5(&Uuid::nil(), id.as_bytes());
+        let identity = Identity::new(id.into(), run, definition.name.clone(), "one".into());
+        Start { detail: self.detail, ..Start::new(identity, input) }
+    }
+
+    pub fn host(&mut self, instance: Instance) {
+        let id = instance.identity().id.clone();
+        let earlier = self.stored.insert(id.clone(), Stored::new(instance.definition().clone()));
+        assert!(earlier.is_none(), "{id} was created twice");
         self.hosted.insert(id, Hosted::new(instance));
+    }
+
+    /// Moves the loaded instance to `new`.
+    pub fn migrate(&mut self, id: &str, new: Arc<Definition>, renames: &[(&str, &str)]) -> Result<(), Misfit> {
+        let renames: Vec<_> = renames.iter().map(|(old, new)| (old.to_string(), new.to_string())).collect();
+        let (now, hosted) = (self.now(), self.hosted.get_mut(id).unwrap());
+        let migration =
+            Migration::new(hosted.instance.definition().clone(), new.clone(), "two".into(), &renames).unwrap();
+        let answers = self.body.map(|body| bodies::Guest::rebuilt(body, &hosted.instance).1).unwrap_or_default();
+        hosted.instance.migrate(&migration, &answers, None, now)?;
+        (hosted.guest, hosted.is_runnable) = (None, true);
+        let counts = self.calls_by_task.clone();
+        self.calls_by_task.retain(|(of, _), _| &**of != id || new.is_code());
+        for (before, after) in migration.pairs() {
+            let count = counts.get(&(id.into(), self.stored[id].definition[before].path.clone()));
+            self.calls_by_task.extend(count.map(|count| ((id.into(), new[after].path.clone()), *count)));
+        }
+        self.stored[id].definition = new;
+        let save = hosted.instance.save_as_it_stands(now, &self.catalog);
+        let status = if hosted.running.is_empty() { save.status } else { self.stored[id].status };
+        self.commit(&id.into(), Save { status, ..save });
+        Ok(())
     }
 
     pub fn instance(&mut self, id: &str) -> &mut Instance {
         let hosted = self.hosted.get_mut(id).unwrap();
         hosted.is_runnable = true;
         &mut hosted.instance
+    }
+
+    pub fn instance_has_unsaved_work(&self, id: &str) -> bool {
+        self.hosted[id].instance.has_unsaved_work()
     }
 
     /// Forgets what was not saved, and restores every instance after `downtime` seconds.
@@ -214,10 +271,16 @@ impl World {
         let (now, hosted, stored) = (self.now(), self.hosted.get_mut(id).unwrap(), &self.stored[id]);
         let first_new = std::mem::replace(&mut hosted.next_letter, stored.next_letter);
         stored.inbox.range(first_new..).for_each(|(_, letter)| hosted.instance.deliver(letter.clone()));
+        hosted.instance.set_detail(self.detail);
         let advance = if within_parent { Instance::advance_within_parent } else { Instance::advance };
         let mut transition = advance(&mut hosted.instance, now, &self.catalog);
+        while let Some(round) = transition.round {
+            let answer = bodies::answer(self.body.unwrap(), &mut hosted.guest, &mut hosted.instance, &round);
+            hosted.instance.hear(&round, answer, now);
+            transition = hosted.instance.advance(now, &self.catalog);
+        }
         if self.restores_always && hosted.instance.has_unsaved_work() {
-            let effects = hosted.instance.turn(now).close_effects(&self.catalog);
+            let effects = hosted.instance.moment(now).close_effects(&self.catalog);
             transition.save = Some(hosted.instance.save(now, transition.more, effects));
         }
         hosted.is_runnable = transition.more;
@@ -227,7 +290,24 @@ impl World {
         }
         transition.calls.into_iter().for_each(|call| self.dispatch(id, call));
         let (hosted, stored) = (self.hosted.get_mut(id).unwrap(), &self.stored[id]);
-        for (frame, stop) in transition.stops {
+        if let Some(search) = transition.search {
+            let (letters, has_more) = stored.search(&search);
+            hosted.instance.found(&search, letters, has_more, now);
+            return Self::stop_calls(hosted, transition.stops, now);
+        }
+        Self::stop_calls(hosted, transition.stops, now);
+        // A suspended instance does not repeat its calls, so it would not hear how they end.
+        if restores && (stored.status != Status::Suspended || hosted.running.is_empty()) {
+            (hosted.instance, hosted.next_letter, hosted.is_runnable) = (stored.restore(now), 0, true);
+            hosted.guest = None;
+            let repeats = hosted.instance.moment(now).release_calls(&self.catalog, false);
+            let under_way = hosted.running.iter().map(|(frame, call)| (*frame, call.key));
+            assert_eq!(Vec::from_iter(repeats.iter().map(|call| (call.frame, call.key))), Vec::from_iter(under_way));
+        }
+    }
+
+    fn stop_calls(hosted: &mut Hosted, stops: Vec<(FrameId, Stop)>, now: Time) {
+        for (frame, stop) in stops {
             if stop == Stop::Interrupt {
                 hosted.running.remove(&frame);
             } else if hosted.running.get(&frame).is_some_and(|call| call.queued_until.is_some()) {
@@ -236,12 +316,28 @@ impl World {
                 *call = Running { key: call.key, queued_until: None, ends: now, result };
             }
         }
-        // A suspended instance does not repeat its calls, so it would not hear how they end.
-        if restores && (stored.status != Status::Suspended || hosted.running.is_empty()) {
-            (hosted.instance, hosted.next_letter, hosted.is_runnable) = (stored.restore(now), 0, true);
-            let repeats = hosted.instance.turn(now).release_calls(&self.catalog);
-            let under_way = hosted.running.iter().map(|(frame, call)| (*frame, call.key));
-            assert_eq!(Vec::from_iter(repeats.iter().map(|call| (call.frame, call.key))), Vec::from_iter(under_way));
+    }
+
+    fn change_queue(&mut self, id: &Arc<str>, change: QueueChange) {
+        match change {
+            QueueChange::Join { queue, limit } => {
+                self.queues.entry(queue).or_insert((Vec::new(), limit as usize, 0)).0.push(id.clone())
+            }
+            QueueChange::Leave => {
+                for (members, _, admitted) in self.queues.values_mut() {
+                    if let Some(index) = members.iter().position(|member| member == id) {
+                        members.remove(index);
+                        *admitted -= usize::from(index < *admitted);
+                    }
+                }
+            }
+        }
+        let now = self.now();
+        for (members, limit, admitted) in self.queues.values_mut() {
+            while *admitted < members.len().min(*limit) {
+                self.stored[&members[*admitted]].post(Message::Admitted, now);
+                *admitted += 1;
+            }
         }
     }
 
@@ -251,6 +347,10 @@ impl World {
         if !self.skips_audits {
             self.stored[id].audit(now);
         }
+        assert!(effects.not_after.is_none_or(|deadline| now <= deadline), "a request was taken too late");
+        if let Some(change) = effects.queue {
+            self.change_queue(id, change);
+        }
         for (topic, since) in effects.subscribed {
             let missed =
                 self.retained.iter().filter(|(of, at, _)| *of == topic && since.is_some_and(|since| *at >= since));
@@ -258,7 +358,9 @@ impl World {
         }
         for child in effects.children {
             let definition = self.catalog.workflows[&self.catalog.admit_child(&child.requested).unwrap()].clone();
-            self.create(child.id.clone(), definition, child.input, Some(child.parent));
+            let mut start = self.start_of(&child.id, &definition, child.input);
+            (start.identity.parent, start.hides_input) = (Some(child.parent), child.hides_input);
+            self.host(Instance::start(definition, start, now));
             self.advance(&child.id, true);
         }
         for (to, message) in effects.messages {

@@ -1,12 +1,14 @@
 //! Idempotency keys, and everything else that derives from an instance's random `run`.
 
+mod format1;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use uuid::Uuid;
 
+use super::moment::Moment;
 use super::state::{Closing, Frame, FrameId, Phase};
-use super::turn::Turn;
 use crate::definition::TaskKind;
 use crate::saved::{Decoded, Pile, Reader, Stored, Writer};
 use crate::{Problem, Value, stored_struct};
@@ -151,6 +153,20 @@ impl OpenKeys {
         }
     }
 
+    /// Every key, for a call that repeats it to take up.
+    pub fn rewound(mut self) -> Self {
+        self.change(Change::Rewind);
+        self
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        other.into_entries().for_each(|(place, left)| self.change(Change::Leave(place, left)));
+    }
+
+    fn into_entries(self) -> impl Iterator<Item = (Uuid, Left)> {
+        self.inherited.into_iter().chain(self.left)
+    }
+
     fn take(&mut self, place: Uuid) -> Option<Left> {
         let left = *self.inherited.get(&place)?;
         self.change(Change::Take(place));
@@ -177,7 +193,7 @@ impl Stored for OpenKeys {
     }
 }
 
-impl Turn<'_> {
+impl Moment<'_> {
     pub fn key(&self, id: FrameId) -> IdempotencyKey {
         let frame = self.frame(id);
         IdempotencyKey(match frame.key {
@@ -201,15 +217,18 @@ impl Turn<'_> {
         let mut steps = Vec::new();
         for (ancestor, frame) in self.lineage(id) {
             let task = &self.definition[frame.task];
-            let is_later_pass = task.implicit && frame.slot != 0;
+            let is_later_pass = task.implicit && frame.ordinal != 0;
+            let key = self.state.former_keys.get(&task.key).unwrap_or(&task.key);
             if self.state.legacy.is_some() {
                 steps.extend((self.number_in_keys(frame) as u32).to_be_bytes());
-                steps.extend(frame.slot.to_be_bytes());
+                steps.extend(frame.ordinal.to_be_bytes());
+            } else if self.definition.is_code() {
+                steps.extend(self.place_of_step(ancestor).iter().flat_map(Uuid::as_bytes));
             } else if is_later_pass {
-                steps.extend(task.key.0.to_be_bytes());
-                steps.extend(frame.slot.to_be_bytes());
+                steps.extend(key.0.to_be_bytes());
+                steps.extend(frame.ordinal.to_be_bytes());
             } else if ancestor == id || matches!(task.kind, TaskKind::Function { .. }) {
-                steps.extend(task.key.0.to_be_bytes());
+                steps.extend(key.0.to_be_bytes());
             }
         }
         Uuid::new_v5(&Uuid::nil(), &steps)
@@ -219,13 +238,13 @@ impl Turn<'_> {
     pub fn inherit_key(&mut self, id: FrameId) {
         let holders: Vec<_> =
             self.lineage(id).filter(|(_, frame)| frame.open_keys.is_some()).map(|(id, _)| id).collect();
-        if holders.is_empty() {
+        let has_brought_keys = self.state.tree.open_keys.as_ref().is_some_and(|keys| !keys.inherited.is_empty());
+        if holders.is_empty() && !has_brought_keys {
             return;
         }
         let place = self.place(id);
-        let Some(left) = holders.iter().find_map(|id| self.frame_mut(*id).open_keys.as_mut()?.take(place)) else {
-            return;
-        };
+        let held = holders.iter().find_map(|id| self.frame_mut(*id).open_keys.as_mut()?.take(place));
+        let Some(left) = held.or_else(|| self.state.tree.open_keys.as_mut()?.take(place)) else { return };
         self.frame_mut(id).key = Some(match left {
             Left::Key(open) => open,
             Left::Frame(first) => {
@@ -236,19 +255,20 @@ impl Turn<'_> {
 
     /// A request of this frame may have had its effect, so its key must stay whatever later replies say.
     pub fn doubt_key(&mut self, id: FrameId) {
-        if matches!(self.task(id).kind, TaskKind::Http(_)) {
-            self.frame_mut(id).key = Some(OpenKey { is_in_doubt: true, ..self.open_key(id) });
-        }
+        self.frame_mut(id).key = Some(OpenKey { is_in_doubt: true, ..self.open_key(id) });
     }
 
     /// A server may answer a key for ever as it first did. So after a definite refusal, a repeat gets a new one.
     pub fn review_key(&mut self, id: FrameId, problem: &Problem) {
+        if problem.outcome_is_unknown() && self.task(id).is_call() {
+            return self.doubt_key(id);
+        }
         if !matches!(self.task(id).kind, TaskKind::Http(_)) {
             return;
         }
         let answer = problem.get("response").map(|_| problem.status());
         let is_client_error = answer.is_some_and(|status| (400..500).contains(&status));
-        if problem.outcome_is_unknown() || answer.is_some() && !is_client_error {
+        if answer.is_some() && !is_client_error {
             return self.doubt_key(id);
         }
         let open = self.open_key(id);
@@ -267,7 +287,7 @@ impl Turn<'_> {
     /// Passes the keys that a closing frame holds to the next frame that may repeat them.
     pub fn hand_keys_up(&mut self, id: FrameId) {
         if let Some(keys) = self.frame_mut(id).open_keys.take() {
-            self.hand_up(id, keys.inherited.into_iter().chain(keys.left));
+            self.hand_up(id, keys.into_entries());
         }
     }
 
@@ -276,10 +296,37 @@ impl Turn<'_> {
             matches!(&frame.phase, Phase::Trying(attempts) if attempts.may_run_again())
                 || matches!(frame.closing, Some(Closing::Raise(_)))
         });
-        if let Some((holder, _)) = holder {
-            let open = self.frame_mut(holder).open_keys.get_or_insert_default();
-            keys.into_iter().for_each(|(place, left)| open.change(Change::Leave(place, left)));
+        let Some((holder, _)) = holder else { return self.keep_for_a_rerun(keys) };
+        let open = self.frame_mut(holder).open_keys.get_or_insert_default();
+        keys.into_iter().for_each(|(place, left)| open.change(Change::Leave(place, left)));
+    }
+
+    fn keep_for_a_rerun(&mut self, keys: impl IntoIterator<Item = (Uuid, Left)>) {
+        for (place, left) in keys {
+            if !matches!(left, Left::Key(OpenKey { is_in_doubt: false, .. })) {
+                self.state.tree.open_keys.get_or_insert_default().change(Change::Leave(place, left));
+            }
         }
+    }
+
+    /// The instance is being terminated.
+    pub fn salvage_keys(&mut self, id: FrameId) {
+        let own = self.frame(id).key.filter(|_| self.task(id).is_call()).map(|key| (self.place(id), Left::Key(key)));
+        let held = self.frame_mut(id).open_keys.take().into_iter().flat_map(|keys| keys.into_entries());
+        self.keep_for_a_rerun(held.chain(own));
+    }
+
+    /// The frame of a call becomes the Retry around that call.
+    pub fn keep_key_for_attempts(&mut self, id: FrameId) {
+        let left = Change::Leave(self.place(id), Left::Key(self.open_key(id)));
+        self.frame_mut(id).open_keys.get_or_insert_default().change(left);
+    }
+
+    /// The frame goes on as another call.
+    pub fn renew_key(&mut self, id: FrameId) {
+        let seed = self.fresh_frame_id();
+        let key = derive(self.state.identity.run, "call", [0, seed.0]);
+        self.frame_mut(id).key = Some(OpenKey { key, is_in_doubt: false });
     }
 
     /// The frame is about to run its body again.

@@ -1,0 +1,172 @@
+//! Handing a body its past again: to rebuild it, to try other code, or to begin a rerun.
+
+use std::collections::BTreeSet;
+
+use super::commands::{commands_in, defect};
+use super::past::Mark;
+use super::{MAIN, Past, Round, Stretch, number, text};
+use crate::code::STEP;
+use crate::definition::Definition;
+use crate::diagnostic::listed;
+use crate::instance::Instance;
+use crate::instance::activity::Armed;
+use crate::instance::moment::Moment;
+use crate::instance::state::{FrameId, Phase};
+use crate::{Invalid, Problem, Time, Value};
+
+fn described(mark: Option<&Mark>) -> String {
+    match mark {
+        None => "nothing".into(),
+        Some(mark) if mark.opens_a_step() => format!("`{}`", format!("{} {}", mark.action, mark.name).trim_end()),
+        Some(mark) if mark.action == "cancel" => format!("the cancelling of step {}", mark.number),
+        Some(mark) => format!("a `{}`", mark.action),
+    }
+}
+
+/// Where an answer first differs from the marks of its round.
+fn difference(marks: &[Mark], answer: &Value, may_differ: impl Fn(u32) -> bool) -> Result<(), String> {
+    let commands = commands_in(answer).map_err(|crash| format!("it crashes: {}", crash.detail()))?;
+    let given: Vec<_> = commands.iter().filter_map(Mark::of).collect();
+    for index in 0..marks.len().max(given.len()) {
+        let (old, new) = (marks.get(index), given.get(index));
+        let step = old.or(new).map_or(0, |mark| mark.number);
+        match (old, new) {
+            (Some(old), Some(new)) if *old == (Mark { input_checksum: old.input_checksum, ..new.clone() }) => {
+                if old != new && !may_differ(step) {
+                    return Err(format!("step {step}, {}, has another input", described(Some(old))));
+                }
+            }
+            _ => return Err(format!("step {step} was {}, and is now {}", described(old), described(new))),
+        }
+    }
+    Ok(())
+}
+
+impl Instance {
+    /// The rounds that its body has had.
+    pub fn past_rounds(&self) -> Vec<Round> {
+        let rounds = self.state.current_tree().past.iter().flat_map(|past| past.rounds());
+        rounds.map(|(round, _)| round).collect()
+    }
+
+    /// Hands it what a rebuilt body answered to [`past_rounds`](Self::past_rounds).
+    ///
+    /// # Errors
+    /// If that is not what it answered at first.
+    pub fn check_past(&mut self, answers: &[Value], now: Time) -> Result<(), Problem> {
+        let mut moment = self.moment(now);
+        let Some(past) = &mut moment.state.tree.past else { return Ok(()) };
+        for ((_, marks), answer) in past.rounds().iter().zip(answers) {
+            difference(marks, answer, |_| false).map_err(|difference| {
+                defect(format!("it does not take the steps that it took before: {difference}"))
+            })?;
+        }
+        let owed = std::mem::take(&mut past.owed);
+        let is_owed =
+            |command: &&Value| Mark::of(command).is_some_and(|mark| mark.opens_a_step() && owed.contains(&mark.number));
+        let commands = answers.iter().filter(|_| !owed.is_empty()).flat_map(commands_in).flatten();
+        commands.filter(is_owed).for_each(|command| moment.open_step(command));
+        Ok(())
+    }
+}
+
+impl Moment<'_> {
+    /// Goes on with other code, which gave these answers. A step that failed, and a sleep, take its new settings.
+    pub fn adopt_code(&mut self, answers: &[Value]) -> Result<(), String> {
+        self.frames_where(|_| true).into_iter().for_each(|id| self.index_step(id));
+        let Some(mut rounds) = self.state.tree.past.as_ref().map(|past| past.rounds()) else { return Ok(()) };
+        let mut has_changed = false;
+        for (index, (_, marks)) in rounds.iter_mut().enumerate() {
+            let answer = answers.get(index).ok_or("the new code was not tried on all of its past")?;
+            difference(marks, answer, |step| self.changeable_step(step).is_some())?;
+            let commands = commands_in(answer).unwrap_or_default();
+            commands.iter().for_each(|command| self.adopt_command(command));
+            let new_marks: Vec<_> = commands.iter().filter_map(Mark::of).collect();
+            has_changed |= *marks != new_marks;
+            *marks = new_marks;
+        }
+        if let Some(past) = self.state.tree.past.as_mut().filter(|_| has_changed) {
+            past.replace_rounds(&rounds);
+        }
+        Ok(())
+    }
+
+    fn changeable_step(&self, step: u32) -> Option<FrameId> {
+        let id = *self.working.code.steps.get(&step)?;
+        let frame = self.frame(id);
+        let can_change = matches!(frame.phase, Phase::New | Phase::Delaying(_) | Phase::Stalled { output: None, .. });
+        (can_change && frame.closing.is_none()).then_some(id)
+    }
+
+    fn adopt_command(&mut self, command: &Value) {
+        let Some(mark) = Mark::of(command) else { return self.publish(command) };
+        let id = self.changeable_step(mark.number).filter(|_| mark.opens_a_step());
+        let (Some(id), Some(task)) = (id, self.outer_task_for(command)) else { return };
+        let (mut variable, input) = Self::split(command);
+        if let Some(repeats) = self.state.tree.step_of(id).and_then(|step| step.get("repeats")) {
+            variable = crate::history::with_member(&variable, "repeats", repeats.clone());
+        }
+        let task = self.definition[task].key;
+        if self.frame(id).task != task && self.task(id).is_call() {
+            self.keep_key_for_attempts(id);
+        }
+        let frame = self.frame_mut(id);
+        let is_other_input = std::mem::replace(&mut frame.raw_input, input) != frame.raw_input;
+        frame.bindings = vec![(STEP.into(), variable)];
+        frame.task = task;
+        if matches!(frame.phase, Phase::Delaying(_)) && is_other_input {
+            // A length that is no longer one leaves the sleep as it was.
+            let _ = self.renew_delay(id);
+        }
+    }
+
+    /// Opens the workflow's function below `root`, with the past that `source` had when it asked for the step `from`.
+    pub fn rerun_code(&mut self, root: FrameId, source: &Past, from: &str) -> Result<(), Invalid> {
+        let rounds = source.rounds();
+        let steps = rounds.iter().flat_map(|(round, marks)| marks.iter().map(move |mark| (round, mark)));
+        let steps: Vec<_> = steps.filter(|(_, mark)| mark.opens_a_step() && mark.stretch == MAIN).collect();
+        let name_of = |mark: &Mark| if mark.name.is_empty() { mark.action.clone() } else { mark.name.clone() };
+        let Some(&(round, first)) =
+            steps.iter().rfind(|(_, mark)| name_of(mark) == from || mark.number.to_string() == from)
+        else {
+            let names: BTreeSet<_> = steps.iter().map(|(_, mark)| name_of(mark)).collect();
+            return Err(Invalid::new(format!("it took no step `{from}`; it took {}", listed(names))));
+        };
+
+        let news_of = |rounds: &[(Round, Vec<Mark>)]| -> Vec<Value> {
+            rounds.iter().filter_map(|(round, _)| round.news.as_array()).flat_map(|news| news.iter().cloned()).collect()
+        };
+        let (before, after) = rounds.split_at(round.index + 1);
+        let ended: BTreeSet<_> = news_of(before).iter().filter_map(|news| number(news, "step")).collect();
+        let earlier = rounds[..round.index].iter().flat_map(|(_, marks)| marks);
+        let open: Vec<_> = earlier.filter(|mark| mark.opens_a_step() && !ended.contains(&mark.number)).collect();
+        if open.iter().any(|mark| mark.action == "block" || mark.stretch != MAIN) {
+            return Err(Invalid::new(format!("a block was under way when it took the step `{from}`")));
+        }
+        let is_known = |news: &Value| text(news, "is") == "done" && number(news, "step") < Some(first.number);
+
+        let mut past = Past::new(source.seed);
+        past.replace_rounds(&rounds[..round.index]);
+        past.news = round.news.as_array().map(|news| news.to_vec()).unwrap_or_default();
+        past.repeats_at = Some(round.at);
+        past.owed = open.iter().map(|mark| mark.number).collect();
+        past.known = news_of(after).into_iter().chain(source.news.iter().cloned()).filter(is_known).collect();
+        self.state.tree.past = Some(Box::new(past));
+
+        // The new body has only the handlers of the steps before.
+        let is_earlier = |handler: &Value| {
+            Armed(handler)
+                .variables()
+                .iter()
+                .any(|(_, step)| number(step, "step").is_some_and(|step| step < first.number))
+        };
+        self.state.tree.armed = self.state.tree.armed.to_vec().into_iter().filter(is_earlier).collect();
+
+        let main = self.definition.top_level().first().copied().unwrap_or(Definition::ROOT);
+        self.frame_mut(root).phase = Phase::InSequence(0);
+        let main = self.add_frame(main, Some(root), 0, self.frame(root).input().clone());
+        self.frame_mut(main).phase = Phase::InCode(Box::<Stretch>::default());
+        self.index_step(main);
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! Calls that cannot begin yet: for want of a permit, room or a worker.
+
+use crate::history::Happening;
+use crate::instance::moment::Moment;
+use crate::instance::state::{CallNotes, FrameId, Phase};
+use crate::instance::transition::Host;
+use crate::{ErrorKind, Problem, Time, Value};
+
+/// A call whose worker has gone down this often is taken for the cause.
+const MOST_LOSSES: u32 = 5;
+
+impl Moment<'_> {
+    fn notes_mut(&mut self, id: FrameId) -> Option<&mut CallNotes> {
+        match &mut self.state.tree.frames.get_mut(id)?.phase {
+            Phase::Calling { notes, .. } => Some(notes.get_or_insert_default()),
+            _ => None,
+        }
+    }
+
+    pub fn put_off_since(&self, id: FrameId) -> Option<Time> {
+        match &self.state.tree.frames.get(&id)?.phase {
+            Phase::Calling { notes, .. } => notes.as_ref()?.put_off,
+            _ => None,
+        }
+    }
+
+    pub fn set_queued(&mut self, call: FrameId, queued: bool) {
+        if !queued {
+            if let Some(since) = self.working.queued.remove(&call) {
+                self.record_wait(call, since);
+            }
+        } else if self.working.in_flight.contains_key(&call) && !self.working.queued.contains_key(&call) {
+            self.working.queued.insert(call, self.now);
+            self.stop_attempt_clocks(call, true);
+        }
+    }
+
+    fn record_wait(&mut self, call: FrameId, since: Time) {
+        if (self.now - since).num_milliseconds() > 0 {
+            self.record(call, Happening::Dequeued, Some(&self.waited(since)));
+        }
+        self.stop_attempt_clocks(call, false);
+    }
+
+    /// If the instance has nothing to do but calls that must all wait, it waits in the store. Returns whether it does.
+    pub(super) fn put_off_calls(&mut self, host: &dyn Host) -> bool {
+        if !self.working.in_flight.is_empty() {
+            return false;
+        }
+        let line_for = |id: &FrameId| {
+            let frame = self.state.tree.frames.get(id)?;
+            let Phase::Calling { input, .. } = &frame.phase else { return None };
+            host.line_for(&self.state.tree.activity_of(*id, &self.definition[frame.task]), input)
+        };
+        let mut lines = self.working.unreleased.iter().map(line_for);
+        let Some(line) = lines.next().flatten().filter(|_| lines.all(|line| line.is_some())) else { return false };
+        let mut earliest = self.now;
+        for id in self.working.unreleased.clone() {
+            match self.put_off_since(id) {
+                Some(since) => earliest = earliest.min(since),
+                None => self.put_off(id, self.now),
+            }
+            self.stop_attempt_clocks(id, true);
+        }
+        self.working.line = Some((line, earliest));
+        true
+    }
+
+    fn put_off(&mut self, id: FrameId, since: Time) {
+        if let Some(notes) = self.notes_mut(id) {
+            notes.put_off = Some(since);
+        }
+        self.working.must_save = true;
+    }
+
+    pub fn end_put_off(&mut self, id: FrameId) {
+        if let Some(since) = self.put_off_since(id)
+            && let Some(notes) = self.notes_mut(id)
+        {
+            notes.put_off = None;
+            self.working.changed = true;
+            self.record_wait(id, since);
+        }
+    }
+
+    /// The host gives back a call that has not begun.
+    pub fn take_back(&mut self, id: FrameId) {
+        if self.working.in_flight.remove(&id).is_none() {
+            return;
+        }
+        let was_made_before = self.working.repeated.contains(&id);
+        if let Phase::Calling { outside, .. } = &mut self.frame_mut(id).phase {
+            *outside &= was_made_before;
+        }
+        let since = self.working.queued.remove(&id).unwrap_or(self.now);
+        self.put_off(id, since);
+        self.working.unreleased.insert(id);
+        if self.frame(id).closing.is_some() && !was_made_before {
+            self.stop_call(id, crate::instance::Stop::IfQueued);
+        }
+    }
+
+    /// The worker that had the call has gone down. That uses no attempt.
+    pub fn lose_call(&mut self, id: FrameId) {
+        if self.working.in_flight.remove(&id).is_none() {
+            return;
+        }
+        self.set_queued(id, false);
+        self.working.changed = true;
+        let Some(notes) = self.notes_mut(id) else { return };
+        notes.losses += 1;
+        if notes.losses < MOST_LOSSES {
+            return self.repeat_call(id);
+        }
+        self.doubt_key(id);
+        let detail =
+            format!("{MOST_LOSSES} workers went down during this call; mend the activity, and resume the instance");
+        let problem = Problem::new(ErrorKind::Defect, detail).with_unknown_outcome();
+        self.stall_call(id, problem);
+    }
+
+    pub fn note_progress(&mut self, id: FrameId, progress: Value) {
+        if self.working.in_flight.contains_key(&id)
+            && let Some(notes) = self.notes_mut(id)
+        {
+            notes.progress = progress;
+            self.working.must_save = true;
+        }
+    }
+}
