@@ -216,6 +216,7 @@ impl Instance {
             task: self.state.position(&self.definition),
             error_type: self.state.problem().map(|problem| crate::problem::short_type(problem.type_uri()).into()),
             is_resumable: self.state.is_resumable(),
+            has_open_keys: status.has_ended() && self.state.tree.open_keys.is_some(),
             line: self.working.line.clone(),
             labels: self.working.labelling.labels(),
             effects,

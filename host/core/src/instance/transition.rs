@@ -114,6 +114,8 @@ pub struct Save {
     pub error_type: Option<String>,
     /// It has faulted, and can be resumed.
     pub is_resumable: bool,
+    /// It has ended with keys that a rerun would take up.
+    pub has_open_keys: bool,
     /// The line that its calls wait in, and since when.
     pub line: Option<(Arc<str>, Time)>,
     /// Its labels, each with a value.

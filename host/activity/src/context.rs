@@ -1,0 +1,176 @@
+//! What an activity knows about its call.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use windlass_core::Time;
+use windlass_core::instance::Call;
+
+use crate::{NamedThrottle, Passage};
+
+/// What one call may add to history.
+const LOG_BYTES: usize = 64 << 10;
+/// Counted for each line, so that empty ones are bounded too.
+const LINE_OVERHEAD: usize = 64;
+const LINE_BYTES: usize = 16 << 10;
+
+/// How much a line of a log matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+impl Level {
+    #[doc(hidden)]
+    pub fn as_str(self) -> &'static str {
+        ["debug", "info", "warn", "error"][self as usize]
+    }
+}
+
+pub struct LogLine {
+    pub at: Time,
+    pub level: Level,
+    pub message: String,
+}
+
+/// What a host does for a call under way.
+#[async_trait]
+pub trait Services: Send + Sync {
+    /// The store's time.
+    fn now(&self) -> Time;
+
+    /// Waits until a request may begin.
+    async fn pass(&self, throttle: NamedThrottle) -> Box<dyn Passage>;
+}
+
+pub struct CallFacts {
+    pub tenant: Arc<str>,
+    pub instance: Arc<str>,
+    pub workflow: Arc<str>,
+    pub trace: Option<Arc<str>>,
+    pub call: Call,
+    pub services: Arc<dyn Services>,
+}
+
+#[derive(Default)]
+struct Log {
+    lines: Vec<LogLine>,
+    bytes: usize,
+}
+
+/// One call of an activity. Clones share it.
+#[derive(Clone)]
+pub struct Context(Arc<(CallFacts, Mutex<Log>)>);
+
+impl Context {
+    #[doc(hidden)]
+    pub fn new(facts: CallFacts) -> Self {
+        Self(Arc::new((facts, Mutex::default())))
+    }
+
+    #[doc(hidden)]
+    pub fn call(&self) -> &Call {
+        &self.0.0.call
+    }
+
+    #[doc(hidden)]
+    pub fn services(&self) -> &dyn Services {
+        &*self.0.0.services
+    }
+
+    /// Its tenant's use of an activity or origin.
+    #[doc(hidden)]
+    pub fn party(&self, name: Arc<str>) -> crate::pool::Party {
+        crate::pool::Party { tenant: self.0.0.tenant.clone(), name }
+    }
+
+    #[doc(hidden)]
+    pub fn now(&self) -> Time {
+        self.services().now()
+    }
+
+    /// The instance's tenant.
+    pub fn tenant(&self) -> &str {
+        &self.0.0.tenant
+    }
+
+    /// The instance's id.
+    pub fn instance(&self) -> &str {
+        &self.0.0.instance
+    }
+
+    /// The instance's workflow, as `NAMESPACE.NAME`.
+    pub fn workflow(&self) -> &str {
+        &self.0.0.workflow
+    }
+
+    /// The task's path, such as `/do/0/pay`.
+    pub fn task(&self) -> &str {
+        &self.call().task
+    }
+
+    /// Counts from 1 under the nearest Retry.
+    pub fn attempt(&self) -> u32 {
+        self.call().attempt
+    }
+
+    /// The same on every repeat of a call that did not complete. Hand it to the system that you call.
+    pub fn idempotency_key(&self) -> String {
+        self.call().key.to_string()
+    }
+
+    /// The W3C `traceparent` that the instance was started with, to send on.
+    pub fn traceparent(&self) -> Option<&str> {
+        self.0.0.trace.as_deref()
+    }
+
+    /// Adds a line to the instance's history, up to 64 KiB for each call.
+    pub fn log(&self, level: Level, message: &str) {
+        let mut log = self.0.1.lock();
+        if log.bytes > LOG_BYTES {
+            return;
+        }
+        let (at, message) = (self.now(), windlass_core::problem::shortened(message, LINE_BYTES));
+        log.bytes += message.len() + LINE_OVERHEAD;
+        let (level, message) = if log.bytes > LOG_BYTES {
+            (Level::Warn, "[the log is cut: a call may write 64 KiB]".into())
+        } else {
+            (level, message)
+        };
+        let (instance, task) = (self.instance(), self.task());
+        tracing::debug!(target: "windlass::activity", instance, task, level = level.as_str(), "{}", windlass_core::link::masked_text(&message));
+        log.lines.push(LogLine { at, level, message });
+    }
+
+    #[doc(hidden)]
+    pub fn log_is_full(&self) -> bool {
+        self.0.1.lock().bytes > LOG_BYTES
+    }
+
+    /// The last lines on standard error, where a guest's runtime says why it gives up.
+    #[doc(hidden)]
+    pub fn last_words(&self) -> Vec<String> {
+        let log = self.0.1.lock();
+        let on_standard_error = log.lines.iter().filter(|line| line.level == Level::Warn);
+        itertools::Itertools::tail(on_standard_error, 10).map(|line| line.message.clone()).collect()
+    }
+
+    #[doc(hidden)]
+    pub fn take_log(&self) -> Vec<LogLine> {
+        std::mem::take(&mut self.0.1.lock().lines)
+    }
+}
+
+impl std::fmt::Debug for Context {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Context")
+            .field("instance", &self.instance())
+            .field("task", &self.task())
+            .finish_non_exhaustive()
+    }
+}

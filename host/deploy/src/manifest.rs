@@ -1,0 +1,58 @@
+//! A deployment as it is stored. It never changes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use windlass_core::definition::WorkflowName;
+
+use super::ComponentSettings;
+
+/// A workflow's text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    /// For messages.
+    pub file: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// In the order of their names.
+    pub workflows: Vec<(WorkflowName, String)>,
+    pub components: BTreeMap<String, PinnedComponent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PinnedComponent {
+    pub digest: Arc<str>,
+    pub settings: ComponentSettings,
+}
+
+impl Manifest {
+    pub fn register(tenant: &str, digest: &str) -> String {
+        format!("deployment/{tenant}/{digest}")
+    }
+
+    pub fn component_register(tenant: &str, digest: &str) -> String {
+        format!("component/{tenant}/{digest}")
+    }
+
+    /// Every save names it, so it is half a SHA-256.
+    pub fn digest(&self) -> Arc<str> {
+        windlass_activity::components::digest(&crate::encode_document(self))[..32].into()
+    }
+
+    /// The name with the exact version, or with the highest for `latest`.
+    pub fn find(&self, wanted: &WorkflowName) -> Option<&WorkflowName> {
+        let names = self.workflows.iter().map(|(name, _)| name);
+        let versions = names.filter(|name| name.namespace == wanted.namespace && name.name == wanted.name);
+        let fitting = versions.filter(|name| wanted.version == WorkflowName::LATEST || name.version == wanted.version);
+        fitting.max_by_key(|name| semver::Version::parse(&name.version).ok())
+    }
+
+    pub fn text(&self, name: &WorkflowName) -> Option<&str> {
+        self.workflows.iter().find(|(found, _)| found == name).map(|(_, text)| text.as_str())
+    }
+}

@@ -1,0 +1,359 @@
+//! One call of a component's function.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::SemaphorePermit;
+use wasmtime::component::{Instance, ResourceTableError};
+use wasmtime::{Store, Trap, WasmBacktrace};
+use windlass_core::instance::{Call, Traits};
+use windlass_core::{ErrorKind, Problem, Value, limits};
+
+use super::bindings::Plugin;
+use super::bindings::exports::windlass::activity::activity::Failure;
+use super::guest::{Guest, HANDLES};
+use super::interface::Export;
+use super::limiter::{HostIsFull, Limiter, RESTING};
+use super::reflect::Signature;
+use super::{Compiled, exit, lane};
+use windlass_activity::components::Grants;
+use windlass_activity::pool::Party;
+use windlass_activity::{Activity, Context, NamedThrottle, Reservation, TimeLimit};
+use windlass_sql::{CallKey, Ending, Interruption, SqlError, SqlGrant, SqlHabit, SqlSession};
+use crate::capability::http::{Hooks, HttpGrant};
+use crate::capability::stdio::Console;
+
+/// How often a call that has not reached outside starts again, because its SQL came to nothing.
+const SQL_REPEATS: u32 = 8;
+
+/// Sandboxes that wait for their next call, if `reuse` is on.
+#[derive(Default)]
+pub(crate) struct Resting(Mutex<Vec<(Live, SemaphorePermit<'static>)>>);
+
+/// A sandbox, and its instance once it has one.
+struct Live {
+    store: Store<Guest>,
+    entry: Option<Entry>,
+}
+
+enum Entry {
+    Plugin(Plugin),
+    Instance(Instance),
+}
+
+/// One function of a component, as a tenant may call it.
+pub(crate) struct ComponentActivity {
+    pub compiled: Arc<Compiled>,
+    pub function: Arc<str>,
+    pub grants: Arc<Grants>,
+    pub resting: Arc<Resting>,
+    pub sql_habit: Arc<SqlHabit>,
+}
+
+/// What a guest returned.
+enum Returned {
+    Json(String),
+    Typed(Value),
+    Failed(Problem),
+}
+
+/// Passes on the last unfinished lines, also when the call is dropped.
+struct ConsoleInUse(Arc<Mutex<Console>>);
+
+impl Drop for ConsoleInUse {
+    fn drop(&mut self) {
+        self.0.lock().end();
+    }
+}
+
+fn defect(detail: impl AsRef<str>) -> Problem {
+    Problem::new(ErrorKind::Defect, detail)
+}
+
+fn failure_problem(failure: Failure) -> Problem {
+    let status = failure.status.unwrap_or(500);
+    let problem = match failure.type_.as_str() {
+        "" => Problem::new(ErrorKind::Runtime, &failure.detail).with_status(status),
+        type_uri => Problem::custom(&windlass_core::problem::shortened(type_uri, 500), status)
+            .with_text("detail", &failure.detail),
+    };
+    let problem = failure
+        .retry_after_ms
+        .map(Duration::from_millis)
+        .into_iter()
+        .fold(problem.permanent(failure.permanent), Problem::with_retry_after);
+    failure.traceback.into_iter().fold(problem, |problem, traceback| problem.with_text("traceback", traceback))
+}
+
+fn trap_problem(error: &wasmtime::Error, context: &Context) -> Problem {
+    let cause = error.root_cause().to_string();
+    let problem = if let Some(problem) = error.downcast_ref::<Problem>() {
+        problem.clone()
+    } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
+        Problem::new(ErrorKind::Limit, format!("the component wanted more than its {HANDLES} handles"))
+    } else if cause.contains("too much data") || cause.contains("exceeds limit") {
+        Problem::new(ErrorKind::Limit, format!("the component went over a limit of the sandbox: {cause}"))
+    } else if let Some(Trap::StackOverflow) = error.downcast_ref() {
+        defect("the component trapped: its stack overflowed")
+    } else {
+        defect(format!("the component trapped: {}", cause.trim_start_matches("wasm trap: ")))
+    };
+    let frames = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string);
+    problem.with_text("traceback", itertools::join(context.last_words().into_iter().chain(frames), "\n"))
+}
+
+fn parse_output(text: &str) -> Result<Value, Problem> {
+    if text.len() > limits::VALUE_BYTES {
+        return Err(Problem::new(
+            ErrorKind::Limit,
+            format!("the output is {} bytes; the limit is {}", text.len(), limits::VALUE_BYTES),
+        ));
+    }
+    Value::from_json(text).map_err(|error| defect(format!("the component's output is not JSON: {error}")))
+}
+
+impl Live {
+    async fn call(&mut self, compiled: &Compiled, function: &str, input: &Value) -> wasmtime::Result<Returned> {
+        let store = &mut self.store;
+        let entry = match (&mut self.entry, &compiled.exports.plugin) {
+            (Some(entry), _) => entry,
+            (entry, Some(plugin)) => entry.insert(Entry::Plugin(plugin.instantiate_async(&mut *store).await?)),
+            (entry, None) => entry.insert(Entry::Instance(compiled.pre.instantiate_async(&mut *store).await?)),
+        };
+        let result = match (entry, compiled.exports.by_name.get(function)) {
+            (Entry::Plugin(plugin), _) => {
+                let returned = plugin.windlass_activity_activity().call_run(store, function, &input.to_json()).await?;
+                returned.map(Returned::Json).map_err(failure_problem)
+            }
+            (Entry::Instance(instance), Some(Export::Typed(index, signature))) => {
+                let export =
+                    instance.get_func(&mut *store, index).ok_or_else(|| defect("the export is no function"))?;
+                let mut results = signature.empty_results();
+                export.call_async(store, &signature.arguments(input)?, &mut results).await?;
+                exit::check_command(function, &results)?;
+                Signature::output(results.pop()).map(Returned::Typed)
+            }
+            (Entry::Instance(_), _) => Err(defect("the component has no such function")),
+        };
+        Ok(result.unwrap_or_else(Returned::Failed))
+    }
+}
+
+/// How one run of the guest ended.
+enum Run {
+    Ended(Result<Value, Problem>),
+    /// The database has refused its commit.
+    Refused(Problem),
+    /// Its commit was cut off, and did not take effect.
+    Again(Problem),
+    /// It must start again, holding this database for writing.
+    AgainAsWriter(Arc<str>, Problem),
+}
+
+impl Run {
+    /// Only the workflow may decide to repeat a call that has had an effect.
+    fn never_again(self) -> Self {
+        match self {
+            Self::Refused(problem) | Self::Again(problem) | Self::AgainAsWriter(_, problem) => {
+                Self::Ended(Err(problem.with_unknown_outcome()))
+            }
+            ended => ended,
+        }
+    }
+}
+
+impl ComponentActivity {
+    fn export(&self) -> Option<&Export> {
+        self.compiled.exports.by_name.get(&*self.function)
+    }
+
+    fn sandbox(&self, context: &Context, input: &Value, writes_to: Option<Arc<str>>) -> Live {
+        let grants = &self.grants;
+        let rested = if grants.reuse { self.resting.0.lock().pop() } else { None };
+        let mut live = rested.map(|(live, _)| live).unwrap_or_else(|| {
+            let reserved = self.compiled.capacity.reservation_bytes(self.compiled.memory_bytes.load(Relaxed));
+            let limiter = Limiter::new(grants.memory_bytes, reserved, Some(self.compiled.capacity.clone()));
+            let mut store = Guest::store(self.compiled.wasm, limiter);
+            let guest = store.data_mut();
+            (guest.dirs, guest.config, guest.secrets) =
+                (grants.dirs.clone(), grants.config.clone(), grants.secrets.clone());
+            Live { store, entry: None }
+        });
+        live.store.set_epoch_deadline(1);
+        let guest = live.store.data_mut();
+        guest.ticks.store(0, Relaxed);
+        guest.context = Some(context.clone());
+        guest.console.lock().begin(context.clone(), grants.scrubber.clone());
+        guest.hooks = Hooks((!grants.origins.0.is_empty()).then(|| Arc::new(self.http_grant(context))));
+        if !grants.databases.is_empty() {
+            let key = CallKey {
+                key: context.idempotency_key(),
+                store: grants.store_id.clone(),
+                tenant: context.tenant().into(),
+                instance: context.instance().into(),
+                input_digest: windlass_core::event::digest(input).to_string(),
+                at: context.now(),
+            };
+            guest.sql = SqlSession::new(SqlGrant {
+                databases: grants.databases.clone(),
+                key,
+                timeout: grants.time_limit(context.call()).length,
+                may_write: !context.call().repeatable,
+                can_reach_outside: !grants.origins.0.is_empty() || grants.can_change_a_folder(),
+                habit: self.sql_habit.clone(),
+                writes_to,
+            });
+        }
+        live
+    }
+
+    fn http_grant(&self, context: &Context) -> HttpGrant {
+        HttpGrant {
+            egress: self.grants.egress.clone(),
+            allowed: self.grants.origins.clone(),
+            secrets: self.grants.secrets.iter().map(|(_, secret)| secret.clone()).collect(),
+            scrubber: self.grants.scrubber.clone(),
+            context: context.clone(),
+            reply_bytes: Arc::new(self.grants.memory_bytes.into()),
+            turns: HttpGrant::turns(),
+            has_sent: AtomicBool::new(false),
+            record: Mutex::default(),
+        }
+    }
+
+    /// Everything that can refuse an output comes before the commit that records it.
+    fn accept(&self, returned: Returned) -> Result<Value, Problem> {
+        let output = match returned {
+            Returned::Json(text) => parse_output(&text)?,
+            Returned::Typed(value) => value,
+            Returned::Failed(problem) => return Err(problem),
+        };
+        output.within_limits().map_err(|excess| Problem::new(ErrorKind::Limit, format!("the output {excess}")))?;
+        if let Some(Export::Described { output: Some(schema), .. }) = self.export() {
+            schema.validate("the component's output", &output).map_err(|problem| defect(problem.detail()))?;
+        }
+        Ok(output)
+    }
+
+    fn interrupted(&self, interruption: &Interruption) -> Run {
+        match interruption {
+            Interruption::Committed(output) => Run::Ended(parse_output(output)),
+            Interruption::OtherInput => Run::Ended(Err(Interruption::other_input_problem())),
+            Interruption::Stale(database) => {
+                Run::AgainAsWriter(database.clone(), Problem::new(ErrorKind::Communication, interruption.to_string()))
+            }
+        }
+    }
+
+    async fn run_once(&self, context: &Context, input: &Value, writes_to: Option<Arc<str>>) -> Run {
+        let (mut live, _ticking) = (self.sandbox(context, input, writes_to), self.compiled.wasm.ticking());
+        let (ticks, console) = (live.store.data().ticks.clone(), ConsoleInUse(live.store.data().console.clone()));
+        let (compiled, function, input) = (self.compiled.clone(), self.function.clone(), input.clone());
+        let calling = Box::pin(async move { (live.call(&compiled, &function, &input).await, live) });
+        let (returned, mut live) = lane::run(calling, &ticks).await;
+        drop(console);
+
+        let guest = live.store.data_mut();
+        let (sql, http) = (std::mem::take(&mut guest.sql), guest.hooks.0.take());
+        guest.context = None;
+        self.compiled.memory_bytes.store(guest.limiter.used_bytes, Relaxed);
+        let resting = (self.grants.reuse && returned.is_ok()).then(|| RESTING.try_acquire().ok()).flatten();
+        match resting {
+            Some(permit) => self.resting.0.lock().push((live, permit)),
+            None => drop(live),
+        }
+
+        // The host does not see what a guest does in its folders.
+        let has_reached_outside =
+            self.grants.can_change_a_folder() || http.as_ref().is_some_and(|http| http.has_sent.load(Relaxed));
+        let at_most_once = |run: Run| if has_reached_outside { run.never_again() } else { run };
+        // Only now, since a sandbox that has exited cannot be reused.
+        let returned = returned.or_else(|error| {
+            let outcome = self.export().and_then(|export| exit::outcome(&error, export, context)).ok_or(error);
+            outcome.map(|outcome| outcome.map_or_else(Returned::Failed, Returned::Typed))
+        });
+        let result = match returned {
+            Ok(returned) => self.accept(returned).map_err(|problem| match &http {
+                Some(http) => http.record.lock().complete(problem),
+                None => problem,
+            }),
+            Err(error) => match (error.downcast_ref::<Interruption>(), error.downcast_ref::<HostIsFull>()) {
+                (Some(interruption), _) => return at_most_once(self.interrupted(interruption)),
+                (_, Some(full @ HostIsFull(wanted_bytes))) => {
+                    self.compiled.memory_bytes.store(*wanted_bytes, Relaxed);
+                    Err(Problem::new(ErrorKind::Runtime, full.to_string()).with_status(503))
+                }
+                _ if http.is_some_and(|http| http.has_sent.load(Relaxed)) => {
+                    Err(trap_problem(&error, context).with_unknown_outcome())
+                }
+                _ => Err(trap_problem(&error, context)),
+            },
+        };
+        if self.grants.databases.is_empty() {
+            return Run::Ended(result);
+        }
+        at_most_once(Box::pin(self.finish_sql(sql, result)).await)
+    }
+
+    async fn finish_sql(&self, sql: SqlSession, result: Result<Value, Problem>) -> Run {
+        let failed = |what: &str, cause: SqlError| {
+            Problem::new(ErrorKind::Communication, format!("the call's SQL {what}: {}", cause.message))
+        };
+        match sql.finish(result.as_ref().ok()).await {
+            Ending::AsAsked => Run::Ended(result),
+            Ending::Interrupted(interruption) => self.interrupted(&interruption),
+            Ending::Refused(cause) => Run::Refused(failed("did not commit", cause).permanent(true)),
+            Ending::CutOff(cause) => Run::Again(failed("did not commit", cause)),
+            Ending::Unknown(cause) => Run::Ended(Err(failed("may not have committed", cause).with_unknown_outcome())),
+        }
+    }
+}
+
+#[async_trait]
+impl Activity for ComponentActivity {
+    fn traits(&self) -> Traits {
+        let Grants { origins, databases, dirs, .. } = &*self.grants;
+        Traits {
+            reaches_outside: !(origins.0.is_empty() && databases.is_empty() && dirs.is_empty()),
+            persist_on_close: matches!(self.export(), Some(Export::Described { persist_on_close: true, .. })),
+        }
+    }
+
+    fn time_limit(&self, call: &Call) -> Option<TimeLimit> {
+        Some(self.grants.time_limit(call))
+    }
+
+    fn throttle(&self, _: &Value) -> Option<NamedThrottle> {
+        self.grants.throttle.clone()
+    }
+
+    async fn reserve(&self, party: &Party) -> Option<Reservation> {
+        Some(Box::new(self.compiled.capacity.reserve(party, self.compiled.memory_bytes.load(Relaxed)).await))
+    }
+
+    async fn run(&self, context: &Context, input: Value) -> Result<Value, Problem> {
+        if let Some(Export::Described { input: Some(schema), .. }) = self.export() {
+            schema.validate("the input", &input)?;
+        }
+        let mut repeats = 0..SQL_REPEATS;
+        let mut writes_to = None;
+        let result = loop {
+            let problem = match self.run_once(context, &input, writes_to.clone()).await {
+                Run::Ended(result) => break result,
+                Run::Refused(problem) => break Err(problem),
+                Run::Again(problem) => problem,
+                Run::AgainAsWriter(database, problem) => {
+                    writes_to = Some(database);
+                    problem
+                }
+            };
+            if repeats.next().is_none() {
+                break Err(problem);
+            }
+        };
+        result.map_err(|problem| self.grants.scrubber.problem(problem))
+    }
+}

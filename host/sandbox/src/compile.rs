@@ -1,0 +1,124 @@
+//! From a component's bytes to something that can be instantiated, with compiled code kept on disk.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use bytes::Bytes;
+use wasmtime::component::{Component, InstancePre};
+use windlass_activity::components::{COMPONENT_BYTES, Interface, Refusal};
+use windlass_platform::files::is_private;
+
+use super::engine::{Wasm, wasm};
+use super::guest::Guest;
+use super::interface::Exports;
+use super::limiter::Capacity;
+
+/// The oldest compiled files are deleted when the folder has more.
+const CACHE_BYTES: u64 = 2 << 30;
+const BUILD_HELP: &str = "build it with `windlass build`; for Rust, the target is wasm32-wasip2";
+
+/// Compiling uses every core, so one component at a time is enough.
+static COMPILING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(1);
+
+/// A component that is ready to run.
+pub(crate) struct Compiled {
+    pub(super) wasm: &'static Wasm,
+    pub(super) pre: InstancePre<Guest>,
+    pub(super) exports: Exports,
+    pub interface: Interface,
+    pub capacity: Arc<Capacity>,
+    /// What its last call used, and so what the next one reserves.
+    pub(super) memory_bytes: AtomicUsize,
+}
+
+fn cache_file(wasm: &Wasm, folder: &Path, digest: &str) -> Option<PathBuf> {
+    let mut settings = DefaultHasher::new();
+    wasm.engine.precompile_compatibility_hash().hash(&mut settings);
+    digest
+        .bytes()
+        .all(|byte| byte.is_ascii_hexdigit())
+        .then(|| folder.join(format!("{digest}-{:016x}.cwasm", settings.finish())))
+}
+
+pub(super) async fn cached(folder: Option<PathBuf>, digest: Arc<str>) -> Option<Component> {
+    let load = move || {
+        let (wasm, folder) = (wasm().ok()?, folder.filter(|folder| is_private(folder))?);
+        let file = cache_file(wasm, &folder, &digest)?;
+        // SAFETY: wasmtime runs what this file holds. Only `keep` writes such files, whole and never in place, in a
+        // folder that no other user can write to and that no grant may overlap.
+        #[allow(unsafe_code)]
+        let component = unsafe { Component::deserialize_file(&wasm.engine, file) };
+        component.ok()
+    };
+    tokio::task::spawn_blocking(load).await.ok()?
+}
+
+pub(super) async fn compile(folder: Option<PathBuf>, digest: Arc<str>, bytes: Bytes) -> Result<Component, Refusal> {
+    match bytes.get(..8) {
+        _ if bytes.len() > COMPONENT_BYTES => {
+            return Err(Refusal::new(
+                format!("it is {} bytes; the limit is {COMPONENT_BYTES}", bytes.len()),
+                "build it without debug information",
+            ));
+        }
+        Some(b"\0asm\x01\0\0\0") => {
+            return Err(Refusal::new("it is a core WebAssembly module, not a component", BUILD_HELP));
+        }
+        Some([0, b'a', b's', b'm', ..]) => {}
+        _ => return Err(Refusal::new("it is not a WebAssembly component", BUILD_HELP)),
+    }
+    let turn = COMPILING.acquire().await;
+    let compile = move || {
+        let _turn = turn;
+        let wasm = wasm().map_err(|cause| Refusal::new(cause, "give the process more address space or threads"))?;
+        let component = Component::from_binary(&wasm.engine, &bytes)
+            .map_err(|error| Refusal::new(format!("it is not a valid component: {error:#}"), BUILD_HELP))?;
+        if let Some(Err(error)) = folder.map(|folder| keep(wasm, &folder, &digest, &component)) {
+            tracing::debug!(%error, "compiled code is not kept");
+        }
+        Ok(component)
+    };
+    tokio::task::spawn_blocking(compile)
+        .await
+        .map_err(|error| Refusal::new(format!("compiling it failed: {error}"), BUILD_HELP))?
+}
+
+fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Component) -> wasmtime::Result<()> {
+    windlass_platform::files::create_private_folder(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&component.serialize()?)?;
+    file.as_file().sync_all()?;
+    file.persist(cache_file(wasm, folder, digest).unwrap_or_default())?;
+
+    let ours = fs::read_dir(folder)?
+        .flatten()
+        .filter(|entry| entry.path().extension().is_some_and(|ending| ending == "cwasm"));
+    let mut files: Vec<_> = ours.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
+    files.sort_by_key(|(found, _)| std::cmp::Reverse(found.modified().ok()));
+    let mut bytes = 0;
+    for (found, path) in files {
+        bytes += found.len();
+        if bytes > CACHE_BYTES {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}
+
+impl Compiled {
+    /// Checks the imports, and finds the functions.
+    pub(super) async fn link(component: Component, capacity: Arc<Capacity>) -> Result<Self, Refusal> {
+        let wasm = wasm().map_err(|cause| Refusal::new(cause, ""))?;
+        let pre = wasm.linker.instantiate_pre(&component).map_err(|error| {
+            let help = "a component can import WASI 0.2 and the windlass:activity interfaces; compose it with one that provides the rest";
+            let import = error.to_string().split('`').nth(1).map(String::from).unwrap_or_default();
+            Refusal::new(format!("the host cannot provide one of its imports: `{import}` ({})", error.root_cause()), help)
+        })?;
+        let (exports, interface, memory_bytes) = Exports::discover(wasm, &pre).await?;
+        Ok(Self { wasm, pre, exports, interface, capacity, memory_bytes: memory_bytes.into() })
+    }
+}

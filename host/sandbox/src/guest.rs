@@ -1,0 +1,134 @@
+//! The host's side of one sandbox.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use parking_lot::Mutex;
+use wasmtime::component::ResourceTable;
+use wasmtime::{Store, UpdateDeadline};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+use windlass_core::limits;
+
+use super::bindings::windlass::activity::{config, context, log};
+use super::engine::Wasm;
+use super::limiter::Limiter;
+use windlass_activity::{Context, Level};
+use windlass_activity::dirs::Dir;
+use crate::capability::http::Hooks;
+use windlass_activity::secrets::Secret;
+use windlass_sql::SqlSession;
+use crate::capability::stdio::{Console, Stream};
+
+pub(super) const HANDLES: usize = 1024;
+const RANDOM_BYTES: u64 = 1 << 20;
+const HEADER_BYTES: usize = 32 << 10;
+/// What a guest can hand to the host at once. It is above the limit on data, so that the error can name the size.
+const TRANSFER_BYTES: usize = 4 * limits::VALUE_BYTES;
+
+pub(super) struct Guest {
+    /// Made when the guest first uses WASI, which many calls never do.
+    wasi: Option<WasiCtx>,
+    table: ResourceTable,
+    http: WasiHttpCtx,
+    pub limiter: Limiter,
+    pub console: Arc<Mutex<Console>>,
+    pub ticks: Arc<AtomicU32>,
+    pub dirs: Vec<Dir>,
+    pub context: Option<Context>,
+    pub config: Arc<BTreeMap<String, String>>,
+    pub secrets: Vec<(Arc<str>, Secret)>,
+    pub hooks: Hooks,
+    pub sql: SqlSession,
+}
+
+impl Guest {
+    /// A sandbox with no grants.
+    pub fn store(wasm: &Wasm, limiter: Limiter) -> Store<Self> {
+        let (mut table, mut http) = (ResourceTable::new(), WasiHttpCtx::new());
+        table.set_max_capacity(HANDLES);
+        http.set_field_size_limit(HEADER_BYTES);
+        let guest = Self {
+            wasi: None,
+            table,
+            http,
+            limiter,
+            console: Arc::default(),
+            ticks: Arc::default(),
+            dirs: Vec::new(),
+            context: None,
+            config: Arc::default(),
+            secrets: Vec::new(),
+            hooks: Hooks::default(),
+            sql: SqlSession::default(),
+        };
+        let mut store = Store::new(&wasm.engine, guest);
+        store.limiter(|guest| &mut guest.limiter);
+        store.set_hostcall_fuel(TRANSFER_BYTES);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            store.data().ticks.fetch_add(1, Ordering::Relaxed);
+            Ok(UpdateDeadline::Yield(1))
+        });
+        store
+    }
+}
+
+fn wasi(console: &Arc<Mutex<Console>>, dirs: &[Dir]) -> WasiCtx {
+    let mut wasi = WasiCtx::builder();
+    wasi.stdout(Stream(console.clone(), 0)).stderr(Stream(console.clone(), 1)).max_random_size(RANDOM_BYTES);
+    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+    for dir in dirs {
+        if let Err(error) =
+            wasi.preopened_dir(&dir.path, &dir.guest, if dir.write { FsPerms::ReadWrite } else { FsPerms::ReadOnly })
+        {
+            console.lock().log(Level::Error, &format!("the folder for `{}` cannot be opened: {error}", dir.guest));
+        }
+    }
+    wasi.build()
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: self.wasi.get_or_insert_with(|| wasi(&self.console, &self.dirs)), table: &mut self.table }
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { hooks: &mut self.hooks, table: &mut self.table, ctx: &mut self.http }
+    }
+}
+
+impl context::Host for Guest {
+    fn current(&mut self) -> context::Call {
+        let text = |read: fn(&Context) -> &str| self.context.as_ref().map(read).unwrap_or_default().into();
+        context::Call {
+            tenant: text(Context::tenant),
+            workflow: text(Context::workflow),
+            instance: text(Context::instance),
+            task: text(Context::task),
+            attempt: self.context.as_ref().map_or(1, Context::attempt),
+            idempotency_key: self.context.as_ref().map(Context::idempotency_key).unwrap_or_default(),
+        }
+    }
+}
+
+impl log::Host for Guest {
+    fn write(&mut self, level: log::Level, message: String) {
+        self.console.lock().log([Level::Debug, Level::Info, Level::Warn, Level::Error][level as usize], &message);
+    }
+}
+
+impl config::Host for Guest {
+    fn get(&mut self, key: String) -> Option<String> {
+        self.config.get(&key).cloned()
+    }
+
+    fn secret(&mut self, name: String) -> Result<String, String> {
+        let granted = self.secrets.iter().find(|(granted, _)| **granted == name);
+        let (_, secret) = granted.ok_or_else(|| format!("secret `{name}` is not granted to this component"))?;
+        secret.revealed().map(String::from).ok_or_else(|| format!("secret `{name}` is not marked `reveal`"))
+    }
+}

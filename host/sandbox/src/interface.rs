@@ -1,0 +1,183 @@
+//! What a component offers and needs.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use itertools::Itertools;
+use wasmtime::component::types::{ComponentFunc, ComponentItem};
+use wasmtime::component::{ComponentExportIndex, InstancePre};
+use windlass_activity::components::{Function, Interface, Refusal};
+use windlass_core::Value;
+use windlass_core::definition::{Schema, Template};
+
+use super::bindings::PluginPre;
+use super::engine::Wasm;
+use super::guest::Guest;
+use super::limiter::{DESCRIBING, Limiter};
+use super::reflect::Signature;
+use super::lane;
+
+const ACTIVITY_INTERFACE: &str = "windlass:activity/activity";
+const DESCRIBE_TIME: Duration = Duration::from_secs(10);
+const DESCRIBE_MEMORY_BYTES: usize = 512 << 20;
+const MOST_FUNCTIONS: usize = 10_000;
+
+/// How a function is called.
+pub(super) enum Export {
+    /// Through the `activity` interface.
+    Described { input: Option<Schema>, output: Option<Schema>, persist_on_close: bool },
+    /// By reflection.
+    Typed(ComponentExportIndex, Signature),
+}
+
+#[derive(Default)]
+pub(super) struct Exports {
+    pub plugin: Option<PluginPre<Guest>>,
+    pub by_name: HashMap<String, Export>,
+}
+
+/// `iface` of `namespace:package/iface@1.2.3`.
+fn short_name(interface: &str) -> &str {
+    interface.split('@').next().and_then(|path| path.rsplit(['/', ':']).next()).unwrap_or(interface)
+}
+
+fn usable_grants(imports: &[String]) -> Vec<String> {
+    let users = [
+        ("wasi:http/outgoing-handler", &["allow-http", "secrets"][..]),
+        ("windlass:activity/sql", &["databases"]),
+        ("wasi:filesystem/preopens", &["dirs"]),
+        ("windlass:activity/config", &["config", "secrets"]),
+    ];
+    let used = users.into_iter().filter(|(interface, _)| imports.iter().any(|import| import.starts_with(interface)));
+    used.flat_map(|(_, grants)| grants).unique().map(|grant| (*grant).into()).collect()
+}
+
+impl Exports {
+    /// Also returns how much memory an instance starts with, as far as that is known.
+    pub async fn discover(wasm: &'static Wasm, pre: &InstancePre<Guest>) -> Result<(Self, Interface, usize), Refusal> {
+        let kind = pre.component().component_type();
+        let imports =
+            kind.imports(&wasm.engine).filter(|(_, import)| matches!(import.ty, ComponentItem::ComponentInstance(_)));
+        let imports: Vec<String> = imports.map(|(name, _)| name.into()).collect();
+        let mut interface = Interface { grants: usable_grants(&imports), imports, ..Interface::default() };
+        let (mut exports, mut memory_bytes) = (Self::default(), 0);
+        if kind.exports(&wasm.engine).any(|(name, _)| name.starts_with(ACTIVITY_INTERFACE)) {
+            memory_bytes = exports.describe(wasm, pre, &mut interface.functions).await.map_err(|error| {
+                Refusal::new(
+                    format!("it cannot describe its functions: {error:#}"),
+                    "`describe` runs with no grants; build it with this version's SDK",
+                )
+            })?;
+        } else {
+            exports.reflect(wasm, pre, &mut interface.functions);
+        }
+        if interface.functions.is_empty() {
+            return Err(Refusal::new(
+                "it exports no functions",
+                "export the `activity` interface or any typed function",
+            ));
+        }
+        Ok((exports, interface, memory_bytes))
+    }
+
+    async fn describe(
+        &mut self,
+        wasm: &'static Wasm,
+        pre: &InstancePre<Guest>,
+        functions: &mut Vec<Function>,
+    ) -> wasmtime::Result<usize> {
+        let (plugin, _turn, _ticking) = (PluginPre::new(pre.clone())?, DESCRIBING.acquire().await, wasm.ticking());
+        let mut store = Guest::store(wasm, Limiter::new(DESCRIBE_MEMORY_BYTES, 0, None));
+        let (ticks, instantiable) = (store.data().ticks.clone(), plugin.clone());
+        let describing = Box::pin(async move {
+            let instance = instantiable.instantiate_async(&mut store).await?;
+            let described = instance.windlass_activity_activity().call_describe(&mut store).await?;
+            Ok::<_, wasmtime::Error>((described, store.data().limiter.used_bytes))
+        });
+        let (described, memory_bytes) = tokio::time::timeout(DESCRIBE_TIME, lane::run(describing, &ticks)).await??;
+        wasmtime::ensure!(described.len() <= MOST_FUNCTIONS, "it has more than {MOST_FUNCTIONS} functions");
+        for function in described {
+            let schema = |text: Option<String>| {
+                let compile = |text| {
+                    Value::from_json(text)
+                        .map_err(|error| error.to_string())
+                        .and_then(|document| Schema::compile(&document))
+                };
+                text.map(compile)
+                    .transpose()
+                    .map_err(|cause| wasmtime::format_err!("a schema of `{}` is not valid: {cause}", function.name))
+            };
+            let (input, output) = (schema(function.input_schema.clone())?, schema(function.output_schema.clone())?);
+            functions.push(Function {
+                name: function.name.clone(),
+                description: function.description,
+                input_schema: input.as_ref().map(|schema| schema.document.clone()),
+                output_schema: output.as_ref().map(|schema| schema.document.clone()),
+                persist_on_close: function.persist_on_close,
+                ..Function::default()
+            });
+            self.by_name.insert(
+                function.name,
+                Export::Described { input, output, persist_on_close: function.persist_on_close },
+            );
+        }
+        self.plugin = Some(plugin);
+        Ok(memory_bytes)
+    }
+
+    /// A function of an exported interface is `INTERFACE.FUNCTION`, and also `FUNCTION` if that is unambiguous.
+    fn reflect(&mut self, wasm: &Wasm, pre: &InstancePre<Guest>, functions: &mut Vec<Function>) {
+        let component = pre.component();
+        let mut found: Vec<(Option<String>, String, ComponentFunc, Option<ComponentExportIndex>)> = Vec::new();
+        for (name, export) in component.component_type().exports(&wasm.engine) {
+            let index = component.get_export_index(None, name);
+            match export.ty {
+                ComponentItem::ComponentFunc(function) => found.push((None, name.into(), function, index)),
+                ComponentItem::ComponentInstance(instance) => {
+                    for (inner, export) in instance.exports(&wasm.engine) {
+                        if let ComponentItem::ComponentFunc(function) = export.ty {
+                            found.push((
+                                Some(short_name(name).into()),
+                                inner.into(),
+                                function,
+                                component.get_export_index(index.as_ref(), inner),
+                            ));
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        let uses = found.iter().map(|(_, name, ..)| name.clone()).counts();
+        for (interface, name, function, index) in found.into_iter().filter(|(_, name, ..)| !name.starts_with('[')) {
+            let qualified = interface.map(|interface| format!("{interface}.{name}"));
+            let bare = Some(name.clone()).filter(|_| qualified.is_none() || uses[&name] == 1);
+            let signature = Signature::of(&function);
+            let shown = bare.clone().or(qualified.clone()).unwrap_or(name);
+            functions.push(Function {
+                name: shown,
+                signature: Some(signature.to_string()),
+                unusable: signature.unusable(),
+                ..Function::default()
+            });
+            if let Some(index) = index.filter(|_| signature.unusable().is_none()) {
+                self.by_name.extend(
+                    bare.into_iter().chain(qualified).map(|name| (name, Export::Typed(index, signature.clone()))),
+                );
+            }
+        }
+    }
+}
+
+impl Exports {
+    /// Tests a task's `with` against the function, as far as it is known before the task runs.
+    pub fn check_arguments(&self, function: &str, with: &Template) -> Result<(), String> {
+        match (self.by_name.get(function), with) {
+            (Some(Export::Typed(_, signature)), _) => signature.check(with),
+            (Some(Export::Described { input: Some(schema), .. }), Template::Literal(value)) => {
+                schema.validate("`with`", value).map_err(|problem| problem.detail().into())
+            }
+            _ => Ok(()),
+        }
+    }
+}

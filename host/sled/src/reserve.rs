@@ -1,0 +1,40 @@
+//! A file that holds some of the disk back, so that a store on a full disk can still be opened, exported and purged.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use windlass_platform::files::{bytes_under, free_bytes};
+
+use crate::files::{JOURNALS, PAGES};
+
+const RESERVE: &str = "reserve";
+const LEAST_BYTES: u64 = 4 << 20;
+const MOST_BYTES: u64 = 256 << 20;
+/// Purging an instance writes about this share of its size to the journal.
+const SHARE_OF_PAGES: u64 = 8;
+
+/// Whether the disk can take a checkpoint of this much journal.
+pub(crate) fn has_room_for_checkpoint(folder: &Path, journal_bytes: u64) -> bool {
+    free_bytes(folder).is_none_or(|free| free > 2 * journal_bytes + LEAST_BYTES)
+}
+
+/// Gives the reserve up if the disk is about full.
+pub(crate) fn spend_if_needed(folder: &Path) {
+    if !has_room_for_checkpoint(folder, bytes_under(&folder.join(JOURNALS))) {
+        let _ = fs::remove_file(folder.join(RESERVE));
+    }
+}
+
+/// Lets the reserve follow the store's size, if there is room. A store works without one.
+pub(crate) fn replenish(folder: &Path) {
+    let pages = fs::metadata(folder.join(PAGES).join("db")).map_or(0, |pages| pages.len());
+    let wanted = (pages / SHARE_OF_PAGES).clamp(LEAST_BYTES, MOST_BYTES).next_multiple_of(1 << 20);
+    let held = fs::metadata(folder.join(RESERVE)).map_or(0, |reserve| reserve.len());
+    if held == wanted || held < wanted && !has_room_for_checkpoint(folder, wanted) {
+        return;
+    }
+    if let Ok(file) = File::options().write(true).create(true).truncate(false).open(folder.join(RESERVE)) {
+        let _ = rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, wanted);
+        let _ = (held > wanted).then(|| file.set_len(wanted));
+    }
+}
