@@ -6,13 +6,15 @@
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 use windlass_core::{Diagnostic, saved};
+use windlass_store::{Group, Record, Store};
 
-use crate::GATE_PREFIX;
-use windlass_store::{Record, Store};
+use crate::gate::GATE_PREFIX;
 use crate::{Error, Result};
 
 const HEADING: &[u8] = b"windlass export\n";
@@ -55,7 +57,16 @@ pub fn check_replaceable(file: &Path) -> Result<()> {
 /// If the store fails or the file cannot be written.
 pub async fn export(store: &dyn Store, file: &Path, progress: impl Fn(u64) + Send + 'static) -> Result<u64> {
     check_replaceable(file)?;
-    let (sender, mut records) = mpsc::channel(64);
+    let progress = Arc::new(Mutex::new(progress));
+    match export_once(store, file, progress.clone()).await {
+        // The store has since set aside what it found damaged.
+        Err(Error::Store(error)) if error.is_damage() => export_once(store, file, progress).await,
+        outcome => outcome,
+    }
+}
+
+async fn export_once(store: &dyn Store, file: &Path, progress: Arc<Mutex<impl Fn(u64) + Send + 'static>>) -> Result<u64> {
+    let (sender, mut records) = mpsc::channel(16);
     let folder = file.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new(".")).to_owned();
     let write = blocking(move || {
         let (mut out, mut sum, mut instances) =
@@ -72,7 +83,7 @@ pub async fn export(store: &dyn Store, file: &Path, progress: impl Fn(u64) + Sen
             sum.update(&bytes);
             out.write_all(&(bytes.len() as u64).to_le_bytes())?;
             out.write_all(&bytes)?;
-            progress(instances);
+            progress.lock()(instances);
         }
         out.write_all(&[&[0; 8], &sum.finalize()[..]].concat())?;
         let written = out.into_inner()?;
@@ -180,7 +191,7 @@ pub async fn import(store: &dyn Store, file: &Path, progress: impl Fn(u64, u64))
     };
     let (read, written) = tokio::join!(reading, writing);
     written.and(read.map_err(|error| unreadable(file, &error)))?;
-    store.write(UNFINISHED, marker, Vec::new()).await?;
+    store.write(UNFINISHED, marker, None).await?;
     Ok(total)
 }
 
@@ -195,14 +206,14 @@ async fn begin_import(store: &dyn Store, sum: Vec<u8>) -> Result<u64> {
     }
     let marker = store.read(UNFINISHED).await?;
     if marker.as_ref().is_none_or(|marker| marker.bytes != sum) {
-        for tenant in crate::deployed_tenants(store).await?.keys() {
-            if store.counts(tenant).await?.iter().any(|(group, _)| &*group.workflow != windlass_store::Group::SCHEDULES) {
+        for tenant in crate::tenants::deployed_tenants(store).await?.keys() {
+            if store.counts(tenant).await?.iter().any(|(group, _)| &*group.workflow != Group::SCHEDULES) {
                 return Err(Error::Conflict("this store has instances; import into an empty one".into()));
             }
         }
     }
     let version = marker.map_or(0, |marker| marker.version);
-    let began = store.write(UNFINISHED, version, sum).await?;
+    let began = store.write(UNFINISHED, version, Some(sum.into())).await?;
     began.then_some(version + 1).ok_or_else(|| Error::Conflict("another import has begun on this store".into()))
 }
 

@@ -1,22 +1,27 @@
 //! Makes one committed call: through its queues, within its time, and safe from its panics.
 
+use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::task::Poll;
 
 use futures_util::FutureExt;
-use futures_util::future::OptionFuture;
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
+use windlass_activity::pool::Share;
+use windlass_activity::units::Span;
+use windlass_activity::{Activity, Context, Reservation};
 use windlass_core::{ErrorKind, Problem, Value};
 
-use super::driver::Signal;
-use super::{Engine, Session, TenantState};
-use windlass_activity::{Activity, Context};
-use windlass_activity::units::Span;
+use crate::driver::Signal;
+use crate::engine::Engine;
+use crate::gate::Pass;
+use crate::session::Session;
+use crate::tenants::TenantState;
 
 const QUEUED: u8 = 0;
 const BEGUN: u8 = 1;
@@ -24,7 +29,7 @@ const WITHDRAWN: u8 = 2;
 
 /// Decides whether a call begins or is withdrawn first.
 #[derive(Default)]
-pub(super) struct Race(AtomicU8);
+pub(crate) struct Race(AtomicU8);
 
 impl Race {
     /// Returns whether the call has not begun, and now never will.
@@ -37,7 +42,14 @@ impl Race {
     }
 }
 
-pub(super) struct Dispatch {
+/// The line of the calls that wait for the same throttle, origin or activity as this one would.
+pub(crate) fn line_of(tenant: &str, name: &str, activity: &dyn Activity, input: &Value) -> Arc<str> {
+    let throttle = activity.throttle(input).map(|(throttle, _)| throttle.into());
+    let awaited: Option<Arc<str>> = throttle.or_else(|| activity.target(input));
+    format!("line/{tenant}/{}", awaited.as_deref().unwrap_or(name)).into()
+}
+
+pub(crate) struct Dispatch {
     pub engine: Arc<Engine>,
     pub session: Arc<Session>,
     pub tenant: Arc<TenantState>,
@@ -45,6 +57,13 @@ pub(super) struct Dispatch {
     pub context: Context,
     pub race: Arc<Race>,
     pub driver: UnboundedSender<Signal>,
+}
+
+/// What a call holds while it runs.
+struct Admission {
+    pass: Option<Pass>,
+    _of_tenant: Option<Share>,
+    _reservation: Option<Reservation>,
 }
 
 impl Dispatch {
@@ -55,33 +74,44 @@ impl Dispatch {
             None => Some(Err(Problem::new(ErrorKind::Defect, format!("no activity `{}`", call.activity)))),
         };
         if let Some(result) = result {
-            drop(self.driver.send(Signal::Settled(call.frame, self.race.clone(), result)));
+            self.driver.send(Signal::Settled(call.frame, self.race.clone(), result)).ok();
         }
     }
 
-    async fn admit_and_run(&self, activity: &dyn Activity) -> Option<Result<Value, Problem>> {
+    /// The throttle comes first, so that calls that wait for a failing system hold nothing that others need.
+    async fn admit(&self, activity: &dyn Activity) -> Admission {
         let call = self.context.call();
-        // The throttle comes first, so that calls that wait for a failing system hold nothing that others need.
-        let mut admission = pin!(async {
-            let pass = OptionFuture::from(
-                activity.throttle(&call.input).map(|throttle| Box::pin(self.session.gates.pass(throttle))),
-            )
-            .await;
-            let permit = OptionFuture::from(self.tenant.call_permits().map(|permits| permits.acquire_owned())).await;
-            let reservation = activity.reserve().await;
-            // The turn that the rate gave it may have passed meanwhile.
-            OptionFuture::from(pass.as_ref().map(|pass| Box::pin(pass.stay_on_time()))).await;
-            (pass, permit, reservation)
-        });
-        let (pass, _permit, _reservation) = match tokio::task::unconstrained(admission.as_mut()).now_or_never() {
-            Some(admitted) => admitted,
-            None => {
-                drop(self.driver.send(Signal::Queued(call.frame, true)));
-                let admitted = admission.await;
-                drop(self.driver.send(Signal::Queued(call.frame, false)));
-                admitted
-            }
+        let pass = match activity.throttle(&call.input) {
+            Some(throttle) => Some(Box::pin(self.session.gates.pass(throttle)).await),
+            None => None,
         };
+        let party = self.context.party(activity.target(&call.input).unwrap_or_else(|| call.activity.clone()));
+        let of_tenant = match self.tenant.call_permits() {
+            Some(permits) => Some(permits.take(&party, 1).await),
+            None => None,
+        };
+        let reservation = activity.reserve(&party).await;
+        if let Some(pass) = &pass {
+            Box::pin(pass.stay_on_time()).await;
+        }
+        Admission { pass, _of_tenant: of_tenant, _reservation: reservation }
+    }
+
+    /// Tells the driver if the call has to wait.
+    async fn wait_for_admission(&self, activity: &dyn Activity) -> Admission {
+        let frame = self.context.call().frame;
+        let mut admitting = pin!(self.admit(activity));
+        if let Some(admission) = tokio::task::unconstrained(admitting.as_mut()).now_or_never() {
+            return admission;
+        }
+        self.driver.send(Signal::Queued(frame)).ok();
+        let admission = admitting.await;
+        self.driver.send(Signal::Dequeued(frame)).ok();
+        admission
+    }
+
+    async fn admit_and_run(&self, activity: &dyn Activity) -> Option<Result<Value, Problem>> {
+        let admission = self.wait_for_admission(activity).await;
         if !self.session.is_safe() {
             self.session.stop.cancel();
             return None;
@@ -90,6 +120,7 @@ impl Dispatch {
             return None;
         }
 
+        let call = self.context.call();
         let began = Instant::now();
         let span = tracing::info_span!(
             "call",
@@ -99,6 +130,7 @@ impl Dispatch {
             error = tracing::field::Empty
         );
         let result = self.run_within_limits(activity).instrument(span.clone()).await;
+
         let counters = &self.engine.tracking.counters;
         counters.calls.fetch_add(1, Relaxed);
         counters.call_microseconds.fetch_add(began.elapsed().as_micros() as u64, Relaxed);
@@ -106,39 +138,39 @@ impl Dispatch {
             counters.failed_calls.fetch_add(1, Relaxed);
             span.record("error", problem.type_uri());
         }
-        pass.into_iter().for_each(|pass| pass.finish(result.as_ref().is_err_and(|problem| !problem.is_permanent())));
+        if let Some(pass) = admission.pass {
+            pass.end(result.as_ref().is_err_and(|problem| !problem.is_permanent()));
+        }
         Some(result)
     }
 
     async fn run_within_limits(&self, activity: &dyn Activity) -> Result<Value, Problem> {
         let call = self.context.call();
+        let in_doubt = |problem: Problem| if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem };
         let mut running = AssertUnwindSafe(activity.run(&self.context, call.input.clone())).catch_unwind();
         let began = Instant::now();
+
         // Most calls end in their first poll, and need no timer.
-        let ended =
-            match (std::future::poll_fn(|task| running.poll_unpin(task).into()).await, activity.time_limit(call)) {
-                (std::task::Poll::Ready(ended), _) => ended,
-                (_, None) => running.await,
-                (_, Some(limit)) => tokio::time::timeout_at(began + limit.length, running).await.map_err(|_| {
-                    let problem = Problem::new(
-                        ErrorKind::Timeout,
-                        format!("`{}` did not end within {} of {}", call.activity, limit.setting, Span(limit.length)),
-                    );
-                    if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem }
-                })?,
-            };
-        let output = ended.map_err(|panic| {
-            let message =
-                panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-            Problem::new(
-                ErrorKind::Defect,
-                format!("`{}` panicked: {}", call.activity, message.unwrap_or("no message")),
-            )
-        })??;
-        output.within_limits().map_err(|excess| {
-            let problem = Problem::new(ErrorKind::Limit, format!("the output {excess}"));
-            if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem }
-        })?;
+        let first_poll = std::future::poll_fn(|task| Poll::Ready(running.poll_unpin(task))).await;
+        let ended = match (first_poll, activity.time_limit(call)) {
+            (Poll::Ready(ended), _) => ended,
+            (Poll::Pending, None) => running.await,
+            (Poll::Pending, Some(limit)) => timeout_at(began + limit.length, running).await.map_err(|_| {
+                let detail = format!("`{}` did not end within {} of {}", call.activity, limit.setting, Span(limit.length));
+                in_doubt(Problem::new(ErrorKind::Timeout, detail))
+            })?,
+        };
+
+        let panicked = |panic: Box<dyn Any + Send>| {
+            Problem::new(ErrorKind::Defect, format!("`{}` panicked: {}", call.activity, message_of(&*panic)))
+        };
+        let output = ended.map_err(panicked)??;
+        output.within_limits().map_err(|excess| in_doubt(Problem::new(ErrorKind::Limit, format!("the output {excess}"))))?;
         Ok(output)
     }
+}
+
+fn message_of(panic: &(dyn Any + Send)) -> &str {
+    let owned = panic.downcast_ref::<String>().map(String::as_str);
+    owned.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

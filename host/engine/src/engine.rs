@@ -1,42 +1,29 @@
-//! The host: it joins the store, claims instances, and takes each from stimulus to transition to commit to dispatch.
-
-mod dispatch;
-mod driver;
-mod gate;
-mod heartbeat;
-mod scheduler;
-mod schedules;
-mod session;
-mod tenants;
-mod tracking;
-mod upkeep;
+//! What all parts of one runtime share.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub(crate) use driver::{Opening, post};
-pub use gate::GateStatus;
-pub(crate) use gate::{GATE_PREFIX, Gates};
-pub(crate) use heartbeat::Heartbeat;
-use parking_lot::{Mutex, RwLock};
-pub(crate) use session::Session;
-pub(crate) use tenants::{DEFAULT_TENANT, TenantState, deployed_tenants};
-use tokio::sync::oneshot;
+use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-pub use tracking::{Counters, Tracked};
-pub(crate) use tracking::{Hook, Tracking};
-use windlass_core::instance::End;
+use windlass_activity::components::Sandboxes;
+use windlass_activity::egress::Egress;
+use windlass_core::instance::Detail;
+use windlass_store::{Clock, Store};
 
-use crate::capability::egress::Egress;
-use crate::clock::Clock;
-use crate::sandbox::Sandbox;
-use windlass_store::{InstanceKey, Store};
+use crate::budget::Budget;
+use crate::driver::LastBroadcast;
+use crate::session::Session;
+use crate::tenants::TenantState;
+use crate::tracking::Tracking;
+use crate::troubles::Troubles;
+use crate::waiters::Waiters;
 
 /// Which instances a runtime runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Hosting {
     /// Any in the store that it can.
     #[default]
@@ -59,6 +46,9 @@ pub(crate) struct Settings {
     pub event_window: Duration,
     pub shutdown_grace: Duration,
     pub max_running: usize,
+    pub detail: Detail,
+    pub history_bytes: u64,
+    pub public_url: Option<String>,
 }
 
 impl Default for Settings {
@@ -72,29 +62,33 @@ impl Default for Settings {
             event_window: Duration::from_secs(7 * 24 * 3600),
             shutdown_grace: Duration::from_secs(10),
             max_running: 2048,
+            detail: Detail::Full,
+            history_bytes: 32 << 20,
+            public_url: None,
         }
     }
 }
 
-/// Tells a waiter how an instance ended; with nothing, that it should look in the store.
-type Waiter = oneshot::Sender<Option<End>>;
-
-/// What all parts of one runtime share.
 pub(crate) struct Engine {
     pub store: Arc<dyn Store>,
     /// Tells this store's rows in a key table from another's.
     pub store_id: Arc<str>,
     pub settings: Settings,
+    pub budget: Budget,
     pub clock: Arc<Clock>,
-    pub sandbox: Sandbox,
+    pub sandboxes: Arc<dyn Sandboxes>,
     pub egress: Arc<Egress>,
     /// What no granted folder may overlap.
     pub protected: Vec<PathBuf>,
     pub tracking: Tracking,
+    pub troubles: Troubles,
     pub tenants: RwLock<HashMap<Arc<str>, Arc<TenantState>>>,
     /// Present while the lease holds.
     pub session: RwLock<Option<Arc<Session>>>,
-    pub waiters: Mutex<HashMap<InstanceKey, Vec<Waiter>>>,
+    pub waiters: Waiters,
+    pub last_broadcast: LastBroadcast,
+    /// The digest of the files that it was started with.
+    pub files: OnceLock<Arc<str>>,
     pub tasks: TaskTracker,
     pub executor: tokio::runtime::Handle,
     /// The start is complete, so instances may be claimed.
@@ -116,34 +110,15 @@ impl Engine {
         self.tasks.spawn_on(async move { stop.run_until_cancelled(work).await }, &self.executor);
     }
 
-    pub fn begin_work(self: &Arc<Self>) {
-        self.ready.cancel();
-        self.spawn(&self.draining, upkeep::follow_catalogs(self.clone()));
-        if self.settings.hosting == Hosting::Everything {
-            self.spawn(&self.draining, upkeep::tidy(self.clone()));
+    /// A poll that only another process can make necessary would keep a test's virtual clock from running ahead.
+    pub fn poll_interval(&self, interval: Duration) -> Duration {
+        if self.store.has_virtual_time() { interval.max(self.settings.lease / 4) } else { interval }
+    }
+
+    /// The host has been given something new, and may be able to run more.
+    pub fn unblock(&self) {
+        if let Some(session) = self.session() {
+            session.unblock();
         }
-    }
-
-    /// Hears when the instance next ends or is suspended on this host.
-    pub fn wait_for(&self, key: &InstanceKey) -> oneshot::Receiver<Option<End>> {
-        let (sender, receiver) = oneshot::channel();
-        let mut waiters = self.waiters.lock();
-        let waiting = waiters.entry(key.clone()).or_default();
-        waiting.retain(|waiter| !waiter.is_closed());
-        waiting.push(sender);
-        receiver
-    }
-
-    /// Forgets the waiters for an instance that have given up.
-    pub fn forget_waiters(&self, key: &InstanceKey) {
-        let mut waiters = self.waiters.lock();
-        if waiters.get(key).is_some_and(|waiting| waiting.iter().all(Waiter::is_closed)) {
-            waiters.remove(key);
-        }
-    }
-
-    fn wake_waiters(&self, key: &InstanceKey, end: Option<&End>) {
-        let waiting = self.waiters.lock().remove(key);
-        waiting.into_iter().flatten().for_each(|waiter| drop(waiter.send(end.cloned())));
     }
 }

@@ -1,14 +1,13 @@
 //! Tells the application what instances have done, once it is durable.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tokio::sync::broadcast;
 use windlass_core::Value;
 use windlass_core::event::{CloudEvent, lifecycle};
 use windlass_core::history::{Entry, Happening};
-
 use windlass_store::InstanceKey;
 
 /// A subscriber that falls further behind misses entries, and is told so.
@@ -25,7 +24,27 @@ pub struct Tracked {
     pub entry: Entry,
 }
 
+/// Makes a span the child of the one that a W3C `traceparent` names.
+type SpanLinker = fn(&tracing::Span, &str);
+
+static SPAN_LINKER: OnceLock<SpanLinker> = OnceLock::new();
+
+/// For whatever exports spans. Only the first call counts.
+pub fn link_spans_with(linker: SpanLinker) {
+    SPAN_LINKER.get_or_init(|| linker);
+}
+
+pub(crate) fn link_span(span: &tracing::Span, traceparent: &str) {
+    if let Some(link) = SPAN_LINKER.get() {
+        link(span, traceparent);
+    }
+}
+
 impl Tracked {
+    pub(crate) fn new(key: &InstanceKey, workflow: &Arc<str>, entry: Entry) -> Self {
+        Self { key: key.clone(), workflow: workflow.clone(), entry: entry.masked() }
+    }
+
     /// The standard's type for this as a lifecycle event, if it is one.
     pub fn lifecycle_type(&self) -> Option<String> {
         lifecycle::type_of(&self.entry)
@@ -56,6 +75,8 @@ impl Tracked {
 /// What one host has done since it started.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[serde(default, bound(deserialize = "T: Default + serde::Deserialize<'de>"))]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Counters<T = u64> {
     pub instances_started: T,
@@ -63,10 +84,14 @@ pub struct Counters<T = u64> {
     pub instances_faulted: T,
     pub instances_cancelled: T,
     pub instances_suspended: T,
+    /// Instances that could not be run at all.
+    pub instances_set_aside: T,
     /// Instances taken on from a host that had gone down.
     pub takeovers: T,
     pub retries: T,
     pub saves: T,
+    /// Loads and saves that the store refused or did not answer.
+    pub failed_saves: T,
     /// Of state, parts and history.
     pub saved_bytes: T,
     pub calls: T,
@@ -79,7 +104,7 @@ pub(crate) type Hook = Box<dyn Fn(&Tracked) + Send + Sync>;
 
 pub(crate) struct Tracking {
     hooks: Vec<Hook>,
-    subscribers: std::sync::OnceLock<broadcast::Sender<Arc<Tracked>>>,
+    subscribers: OnceLock<broadcast::Sender<Arc<Tracked>>>,
     pub counters: Counters<AtomicU64>,
 }
 
@@ -99,10 +124,12 @@ impl Tracking {
             if self.hooks.is_empty() && subscribers.is_none() {
                 continue;
             }
-            let tracked = Arc::new(Tracked { key: key.clone(), workflow: workflow.clone(), entry });
+            let tracked = Arc::new(Tracked::new(key, workflow, entry));
             // A hook's panic is reported by the panic handler, and is no reason to reload the instance.
             self.hooks.iter().for_each(|hook| drop(catch_unwind(AssertUnwindSafe(|| hook(&tracked)))));
-            subscribers.into_iter().for_each(|subscribers| drop(subscribers.send(tracked.clone())));
+            if let Some(subscribers) = subscribers {
+                subscribers.send(tracked).ok();
+            }
         }
     }
 
@@ -129,6 +156,8 @@ impl Tracking {
             instances_faulted: counters.instances_faulted.load(Relaxed),
             instances_cancelled: counters.instances_cancelled.load(Relaxed),
             instances_suspended: counters.instances_suspended.load(Relaxed),
+            instances_set_aside: counters.instances_set_aside.load(Relaxed),
+            failed_saves: counters.failed_saves.load(Relaxed),
             takeovers: counters.takeovers.load(Relaxed),
             retries: counters.retries.load(Relaxed),
             saves: counters.saves.load(Relaxed),

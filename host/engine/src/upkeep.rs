@@ -4,26 +4,33 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use tokio::time::{Instant, sleep};
 use windlass_core::Time;
 use windlass_core::instance::Status;
+use windlass_store::{Head, InstanceKey, Selector};
 
-use super::Engine;
 use crate::Result;
-use windlass_store::{InstanceKey, Selector};
+use crate::engine::{Engine, Hosting};
+use crate::tenants::TenantState;
+use crate::troubles::TroubleKind;
 
 const CATALOG_POLL: Duration = Duration::from_millis(500);
 /// Every so many polls, catalogs are read even if nothing says that they have changed.
 const POLLS_PER_FULL_READ: u32 = 120;
 const TIDY_EVERY: Duration = Duration::from_secs(60);
+const SHORTEST_TIDY: Duration = Duration::from_millis(250);
 const TIDIES_PER_PRUNE: u32 = 60;
 /// A frozen host's transaction must have timed out before its key can go.
 const KEY_AGE: Duration = Duration::from_secs(3600);
 const PURGED_AT_ONCE: usize = 200;
 
 impl Engine {
-    /// A poll that only another process can make necessary would keep a test's virtual clock from running ahead.
-    pub(crate) fn poll_interval(&self, interval: Duration) -> Duration {
-        if self.store.has_virtual_time() { interval.max(self.settings.lease / 4) } else { interval }
+    pub(crate) fn begin_work(self: &Arc<Self>) {
+        self.ready.cancel();
+        self.spawn(&self.draining, follow_catalogs(self.clone()));
+        if self.settings.hosting == Hosting::Everything {
+            self.spawn(&self.draining, tidy(self.clone()));
+        }
     }
 
     fn ago(&self, age: Duration) -> Time {
@@ -31,73 +38,74 @@ impl Engine {
     }
 }
 
-pub(super) async fn follow_catalogs(engine: Arc<Engine>) {
-    for poll in 1_u32.. {
-        tokio::time::sleep(engine.poll_interval(CATALOG_POLL)).await;
-        if let Err(error) = refresh_tenants(&engine, poll % POLLS_PER_FULL_READ == 0).await {
-            tracing::debug!(%error, "cannot look for new deployments");
-        }
+async fn follow_catalogs(engine: Arc<Engine>) {
+    for poll in (1..=POLLS_PER_FULL_READ).cycle() {
+        sleep(engine.poll_interval(CATALOG_POLL)).await;
+        let outcome = if poll == POLLS_PER_FULL_READ { refresh_all(&engine).await } else { refresh_changed(&engine).await };
+        engine.troubles.note(TroubleKind::Deployments, &outcome);
     }
 }
 
-async fn refresh_tenants(engine: &Engine, all: bool) -> Result<()> {
+async fn refresh_changed(engine: &Engine) -> Result<()> {
     for (name, version) in engine.deployed_tenants().await? {
         let tenant = engine.tenant(&name);
-        if all || version > tenant.catalog().version {
+        if version > tenant.catalog().version {
             tenant.refresh(engine).await?;
         }
-        if all || tenant.has_live_instances() {
+        if tenant.has_live_instances() {
             tenant.recount(engine).await?;
         }
-        if all {
-            tenant.library.forget_unused();
-        }
-    }
-    if all {
-        engine.sandbox.forget_unused();
     }
     Ok(())
 }
 
-pub(super) async fn tidy(engine: Arc<Engine>) {
-    // A crash may have come between a deployment and its schedules.
-    for name in engine.deployed_tenants().await.unwrap_or_default().into_keys() {
+pub(crate) async fn refresh_all(engine: &Engine) -> Result<()> {
+    for name in engine.deployed_tenants().await?.into_keys() {
         let tenant = engine.tenant(&name);
-        if !tenant.catalog().catalog.schedules.is_empty()
-            && let Err(error) = tenant.reconcile_schedules(&engine).await
-        {
-            tracing::warn!(%error, tenant = &*name, "cannot look after the schedules");
-        }
+        tenant.refresh(engine).await?;
+        tenant.recount(engine).await?;
+        tenant.library.forget_unused();
     }
-    let every = engine
-        .settings
-        .retention
-        .map_or(TIDY_EVERY, |retention| (retention / 4).clamp(Duration::from_millis(250), TIDY_EVERY));
-    for round in 0_u32.. {
-        tokio::time::sleep(engine.poll_interval(every)).await;
-        if let Err(error) = tidy_once(&engine, round % TIDIES_PER_PRUNE == 0).await {
-            tracing::warn!(%error, "cannot clear away old records");
+    engine.sandboxes.forget_unused();
+    Ok(())
+}
+
+async fn tidy(engine: Arc<Engine>) {
+    // A crash may have come between a deployment and its schedules.
+    engine.troubles.note(TroubleKind::Upkeep, &tidy_catalogs(&engine).await);
+    let mut catalogs_tidied = Instant::now();
+
+    let every = engine.settings.retention.map_or(TIDY_EVERY, |retention| (retention / 4).clamp(SHORTEST_TIDY, TIDY_EVERY));
+    for round in (0..TIDIES_PER_PRUNE).cycle() {
+        sleep(engine.poll_interval(every)).await;
+        let mut outcome = clear_away(&engine).await;
+        if catalogs_tidied.elapsed() >= TIDY_EVERY {
+            catalogs_tidied = Instant::now();
+            outcome = outcome.and(tidy_catalogs(&engine).await);
         }
+        if round == 0 {
+            outcome = outcome.and(prune_keys(&engine).await);
+        }
+        engine.troubles.note(TroubleKind::Upkeep, &outcome);
     }
 }
 
-async fn tidy_once(engine: &Engine, prune_keys: bool) -> Result<()> {
-    while engine.store.forget_broadcasts(engine.ago(engine.settings.event_window)).await? {}
+/// One tenant's failure holds up no other's.
+async fn tidy_catalogs(engine: &Arc<Engine>) -> Result<()> {
+    let mut outcome = Ok(());
     for name in engine.deployed_tenants().await?.into_keys() {
-        if let Some(retention) = engine.settings.retention {
+        let tenant = engine.tenant(&name);
+        outcome = outcome.and(tenant.reconcile_schedules(engine).await);
+        outcome = outcome.and(tenant.collect(engine).await.map_err(Into::into));
+    }
+    outcome
+}
+
+async fn clear_away(engine: &Engine) -> Result<()> {
+    while engine.store.forget_broadcasts(None, engine.ago(engine.settings.event_window)).await? {}
+    if let Some(retention) = engine.settings.retention {
+        for name in engine.deployed_tenants().await?.into_keys() {
             purge_ended(engine, &name, engine.ago(retention)).await?;
-        }
-        for (name, database) in engine.tenant(&name).policy().databases.iter().filter(|_| prune_keys) {
-            // A faulted instance may yet be resumed, and repeat its last call.
-            let is_over = |(tenant, id): (String, String)| async move {
-                let head = engine.store.head(&InstanceKey { tenant: tenant.into(), id: id.into() }).await;
-                head.is_ok_and(|head| {
-                    head.is_none_or(|head| matches!(head.summary.status(), Status::Completed | Status::Cancelled))
-                })
-            };
-            if let Err(error) = database.prune(&engine.store_id, engine.ago(KEY_AGE), is_over).await {
-                tracing::debug!(database = name, error = error.message, "cannot prune the key table");
-            }
         }
     }
     Ok(())
@@ -105,14 +113,38 @@ async fn tidy_once(engine: &Engine, prune_keys: bool) -> Result<()> {
 
 async fn purge_ended(engine: &Engine, tenant: &str, before: Time) -> Result<()> {
     let statuses = Status::ALL.into_iter().filter(|status| status.has_ended()).collect();
-    let (selector, mut after) = (Selector { statuses, before: Some(before), ..Selector::default() }, None);
+    let selector = Selector { statuses, before: Some(before), ..Selector::default() };
+    let mut after = None;
     loop {
         let page = engine.store.list(tenant, &selector, after, PURGED_AT_ONCE).await?;
-        let expired = page.heads.into_iter().filter(|head| head.summary.updated_at < before);
-        engine.store.purge(expired.map(|head| head.summary.key).collect()).await?;
+        let expired = page.heads.iter().filter(|head| head.summary.updated_at < before);
+        engine.store.purge(expired.map(|head| head.summary.run()).collect(), false).await?;
         after = page.next;
         if after.is_none() {
             return Ok(());
+        }
+    }
+}
+
+async fn prune_keys(engine: &Engine) -> Result<()> {
+    for name in engine.deployed_tenants().await?.into_keys() {
+        prune_keys_of(engine, &engine.tenant(&name)).await;
+    }
+    Ok(())
+}
+
+async fn prune_keys_of(engine: &Engine, tenant: &TenantState) {
+    // A faulted instance may yet be resumed, or any be rerun, and repeat its last call.
+    let needs_no_keys = |head: Head| {
+        matches!(head.summary.status(), Status::Completed | Status::Cancelled) && !head.summary.standing.details.has_open_keys
+    };
+    let is_over = |(tenant, id): (String, String)| async move {
+        let head = engine.store.head(&InstanceKey { tenant: tenant.into(), id: id.into() }).await;
+        head.is_ok_and(|head| head.is_none_or(needs_no_keys))
+    };
+    for (name, database) in &tenant.policy().databases {
+        if let Err(error) = database.prune(&engine.store_id, engine.ago(KEY_AGE), is_over).await {
+            tracing::debug!(database = name, error = error.message, "cannot prune the key table");
         }
     }
 }

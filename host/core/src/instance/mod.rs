@@ -154,6 +154,11 @@ impl Instance {
         &self.state.identity
     }
 
+    /// What it was started with.
+    pub fn input(&self) -> &Value {
+        &self.state.input
+    }
+
     /// Its workflow.
     pub fn definition(&self) -> &Arc<Definition> {
         &self.definition

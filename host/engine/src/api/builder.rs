@@ -5,45 +5,44 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use windlass_core::Diagnostic;
+use windlass_activity::components::{MOST_SANDBOXES, Sandboxes};
+use windlass_activity::secrets::Secret;
+use windlass_activity::{Context, Native, Throttle};
 use windlass_core::builder::Workflow;
-
-use super::names;
-use crate::capability::egress::Egress;
-use crate::capability::origins::Allowed;
-use crate::clock::Clock;
-use windlass_deploy::{Catalog, Checker};
-use crate::{DEFAULT_TENANT, Engine, Heartbeat, Hook, Settings, TenantState, Tracking};
-use crate::sandbox::{self, Capacity, Sandbox};
+use windlass_core::instance::Detail;
+use windlass_deploy::{Bundle, Component, TenantPolicy};
+use windlass_sql::Database;
 use windlass_store::Store;
-use crate::{
-    Bundle, Component, Context, Database, Error, Hosting, Native, Result, Runtime, Secret, TenantPolicy, Throttle,
-    Tracked,
-};
 
-const SHORTEST_LEASE: Duration = Duration::from_millis(100);
-const LONGEST_SETTING: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+use crate::engine::{Hosting, Settings};
+use crate::tracking::Hook;
+use crate::{Result, Tracked};
 
-/// The settings of a [`Runtime`]. Workflows, components and grants given here are the default tenant's.
+pub(super) const LONGEST_SETTING: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+const SMALLEST_HISTORY: usize = 64 << 10;
+
+/// The settings of a [`Runtime`](crate::Runtime). Workflows, components and grants given here are the default tenant's.
 #[must_use]
 pub struct RuntimeBuilder {
-    store: Option<Arc<dyn Store>>,
-    settings: Settings,
-    bundle: Bundle,
-    pub(crate) policy: TenantPolicy,
-    tenants: Vec<(String, TenantPolicy)>,
-    throttles: Vec<(String, Throttle)>,
-    proxy_resolves_names: bool,
-    hooks: Vec<Hook>,
-    sandbox_slots: usize,
-    sandbox_memory_bytes: usize,
-    cache_folder: Option<PathBuf>,
-    pub(crate) protected: Vec<PathBuf>,
+    pub(super) store: Option<Arc<dyn Store>>,
+    pub(super) settings: Settings,
+    pub(super) bundle: Bundle,
+    #[doc(hidden)]
+    pub policy: TenantPolicy,
+    pub(super) tenants: Vec<(String, TenantPolicy)>,
+    pub(super) throttles: Vec<(String, Throttle)>,
+    pub(super) proxy_resolves_names: bool,
+    pub(super) hooks: Vec<Hook>,
+    pub(super) memory_bytes: Option<usize>,
+    pub(super) sandbox_slots: usize,
+    pub(super) sandbox_memory_bytes: Option<usize>,
+    pub(super) cache_folder: Option<PathBuf>,
+    #[doc(hidden)]
+    pub protected: Vec<PathBuf>,
     /// Made at the first check, so that a start does not compile again.
-    sandbox: Option<Sandbox>,
+    pub(super) sandboxes: Option<Arc<dyn Sandboxes>>,
 }
 
 impl Default for RuntimeBuilder {
@@ -57,11 +56,12 @@ impl Default for RuntimeBuilder {
             throttles: Vec::new(),
             proxy_resolves_names: false,
             hooks: Vec::new(),
-            sandbox_slots: Capacity::MOST_SLOTS,
-            sandbox_memory_bytes: (4_u64 << 30).try_into().unwrap_or(1 << 30),
-            cache_folder: sandbox::default_cache_folder(),
+            memory_bytes: None,
+            sandbox_slots: MOST_SANDBOXES,
+            sandbox_memory_bytes: None,
+            cache_folder: windlass_deploy::default_cache_folder(),
             protected: Vec::new(),
-            sandbox: None,
+            sandboxes: None,
         }
     }
 }
@@ -70,6 +70,10 @@ impl RuntimeBuilder {
     fn change(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
         self
+    }
+
+    fn change_sandboxes(self, change: impl FnOnce(&mut Self)) -> Self {
+        Self { sandboxes: None, ..self.change(change) }
     }
 
     /// Where instances live. It must be given.
@@ -123,20 +127,50 @@ impl RuntimeBuilder {
         self.change(|builder| builder.settings.max_running = instances.max(1))
     }
 
-    /// How many calls may be in sandboxes at once; 416 by default, which is also the most. Others queue.
-    pub fn sandbox_slots(self, slots: usize) -> Self {
-        self.change(|builder| (builder.sandbox_slots, builder.sandbox) = (slots, None))
+    /// The host's budget of memory, in bytes. What does not fit waits in the store. By default it is three quarters of
+    /// the control group's limit, or else half of the machine's memory.
+    pub fn memory(self, bytes: usize) -> Self {
+        self.change_sandboxes(|builder| builder.memory_bytes = Some(bytes))
     }
 
-    /// How many bytes of memory all sandboxes may have together; 4 GiB by default.
+    /// Has history keep only the start of each large input and output. Such instances cannot be rerun from a task whose
+    /// data was large.
+    pub fn brief_history(self, is_brief: bool) -> Self {
+        self.change(|builder| builder.settings.detail = if is_brief { Detail::Brief } else { Detail::Full })
+    }
+
+    /// How many bytes of history a live instance keeps before its older entries are dropped; 32 MiB by default, and at
+    /// least 64 KiB. Its large inputs and outputs may take eight times that.
+    pub fn history_size(self, bytes: usize) -> Self {
+        self.change(|builder| builder.settings.history_bytes = bytes.max(SMALLEST_HISTORY) as u64)
+    }
+
+    /// Where the HTTP service is reached from outside, such as `https://flows.example`. Callback links begin with it.
+    pub fn public_url(self, url: impl Into<String>) -> Self {
+        self.change(|builder| builder.settings.public_url = Some(url.into()))
+    }
+
+    /// The same, unless one is set.
+    #[doc(hidden)]
+    pub fn default_public_url(self, url: impl Into<String>) -> Self {
+        if self.settings.public_url.is_some() { self } else { self.public_url(url) }
+    }
+
+    /// How many calls may be in sandboxes at once; 416 by default, which is also the most. Others queue.
+    pub fn sandbox_slots(self, slots: usize) -> Self {
+        self.change_sandboxes(|builder| builder.sandbox_slots = slots)
+    }
+
+    /// How many bytes of memory all sandboxes may have together. By default they get 35% of the
+    /// [budget](Self::memory), up to 4 GiB.
     pub fn sandbox_memory(self, bytes: usize) -> Self {
-        self.change(|builder| (builder.sandbox_memory_bytes, builder.sandbox) = (bytes, None))
+        self.change_sandboxes(|builder| builder.sandbox_memory_bytes = Some(bytes))
     }
 
     /// Where compiled components are kept, if anywhere. The default is `$WINDLASS_CACHE`, or else `windlass` in the
     /// user's cache folder. A folder that other users can write to is not used.
     pub fn compile_cache(self, folder: Option<PathBuf>) -> Self {
-        self.change(|builder| (builder.cache_folder, builder.sandbox) = (folder, None))
+        self.change_sandboxes(|builder| builder.cache_folder = folder)
     }
 
     /// Deploys a workflow at the start.
@@ -229,157 +263,5 @@ impl RuntimeBuilder {
     /// Calls `hook` with each entry of history that this host commits, in order for each instance. It must not block.
     pub fn track(self, hook: impl Fn(&Tracked) + Send + Sync + 'static) -> Self {
         self.change(|builder| builder.hooks.push(Box::new(hook)))
-    }
-
-    fn take_sandbox(&mut self) -> Sandbox {
-        let fresh =
-            || Sandbox::new(self.cache_folder.clone(), Capacity::new(self.sandbox_slots, self.sandbox_memory_bytes));
-        self.sandbox.take().unwrap_or_else(fresh)
-    }
-
-    fn all_protected(&self) -> Vec<PathBuf> {
-        let policies = self.tenants.iter().map(|(_, policy)| policy).chain([&self.policy]);
-        let databases = policies.flat_map(|policy| policy.databases.values()).filter_map(Database::file);
-        let own = self.store.as_ref().and_then(|store| store.folder()).into_iter().chain(self.cache_folder.as_deref());
-        own.chain(databases).map(Path::to_owned).chain(self.protected.iter().cloned()).collect()
-    }
-
-    fn check_settings(&self) -> Vec<Diagnostic> {
-        let pairs = self.tenants.iter().tuple_combinations();
-        let twins = pairs.filter(|((_, first), (_, second))| first.shares_token_with(second));
-        let twins =
-            twins.map(|((first, _), (second, _))| format!("tenants `{first}` and `{second}` have the same token"));
-        let names = self
-            .tenants
-            .iter()
-            .map(|(name, _)| names::check_tenant(name))
-            .chain(self.settings.host_id.as_deref().map(names::check_host_id));
-        let origins = self.throttles.iter().filter_map(|(origin, _)| origin.parse::<Allowed>().err());
-        let lease = (!(SHORTEST_LEASE..LONGEST_SETTING).contains(&self.settings.lease))
-            .then(|| "the lease must be at least 100ms".into());
-        let default = self
-            .tenants
-            .iter()
-            .any(|(name, _)| name == DEFAULT_TENANT)
-            .then(|| "the default tenant is set up by the runtime's own settings".into());
-        let faults = names
-            .filter_map(|checked| Some(checked.err()?.to_string()))
-            .chain(origins)
-            .chain(lease)
-            .chain(default)
-            .chain(twins);
-        faults
-            .map(Diagnostic::new)
-            .chain(self.tenants.iter().map(|(_, policy)| policy).chain([&self.policy]).flat_map(TenantPolicy::check))
-            .collect()
-    }
-
-    /// Finds everything that would refuse `bundle` on a runtime with these settings and an empty store.
-    ///
-    /// # Errors
-    /// [`Error::Refused`], with all the reasons.
-    pub async fn check(&mut self, bundle: &Bundle) -> Result<()> {
-        let (sandbox, protected, mut refusals) = (self.take_sandbox(), self.all_protected(), self.check_settings());
-        let checker = Checker {
-            policy: &self.policy,
-            catalog: &Catalog::default(),
-            sandbox: &sandbox,
-            protected: &protected,
-            now: chrono::Utc::now(),
-        };
-        refusals.extend(checker.check(bundle.clone()).await.err().into_iter().flatten());
-        self.sandbox = Some(sandbox);
-        if refusals.is_empty() { Ok(()) } else { Err(Error::Refused(refusals)) }
-    }
-
-    /// Like [`Component::inspect`], but through this builder's [compile cache](Self::compile_cache).
-    ///
-    /// # Errors
-    /// If it could not be deployed.
-    pub async fn inspect(&mut self, component: &Component) -> Result<crate::Interface> {
-        let sandbox = self.take_sandbox();
-        let compiled = component.compile("component", self.sandbox.insert(sandbox)).await?;
-        Ok(compiled.1.interface.clone())
-    }
-
-    /// Deploys what was given, takes a lease, and starts to run what is due.
-    ///
-    /// # Errors
-    /// If something is refused, the store fails, or a running host has this id. After a refusal nothing is written.
-    pub async fn start(mut self) -> Result<Runtime> {
-        let missing = || {
-            Diagnostic::new("the runtime has no store").help("give it one, as in `.store(SledStore::open(\"data\")?)`")
-        };
-        let (store, refusals) = (self.store.clone().ok_or_else(missing)?, self.check_settings());
-        if !refusals.is_empty() {
-            return Err(Error::Refused(refusals));
-        }
-        crate::backup::check_not_half_imported(&*store).await?;
-        let (sandbox, protected) = (self.take_sandbox(), self.all_protected());
-        let mut checked = None;
-        if !self.bundle.is_empty() {
-            let stored = store.read(&Catalog::register(DEFAULT_TENANT)).await?;
-            let catalog =
-                stored.map(|stored| windlass_deploy::decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
-            let checker = Checker {
-                policy: &self.policy,
-                catalog: &catalog,
-                sandbox: &sandbox,
-                protected: &protected,
-                now: chrono::Utc::now(),
-            };
-            checked = Some(
-                checker.check(Bundle::new().named("application").merge(self.bundle)).await.map_err(Error::Refused)?,
-            );
-        }
-
-        let tenants = self.tenants.into_iter().chain([(DEFAULT_TENANT.into(), self.policy)]);
-        let tenants =
-            tenants.map(|(name, policy)| (name.as_str().into(), Arc::new(TenantState::new(name.into(), policy))));
-        let stopped = tokio_util::sync::CancellationToken::new();
-        let engine = Arc::new(Engine {
-            store_id: store_id(&*store).await?,
-            clock: Arc::new(Clock::new(store.hosts().await?.0)),
-            store,
-            settings: self.settings,
-            sandbox,
-            egress: Arc::new(Egress::new(&self.throttles, self.proxy_resolves_names)),
-            protected,
-            tracking: Tracking::new(self.hooks),
-            tenants: parking_lot::RwLock::new(tenants.collect()),
-            session: Default::default(),
-            waiters: Default::default(),
-            tasks: Default::default(),
-            executor: tokio::runtime::Handle::current(),
-            ready: Default::default(),
-            draining: stopped.child_token(),
-            stopped,
-        });
-        let alive = engine.stopped.clone().drop_guard();
-        for name in engine.deployed_tenants().await?.into_keys() {
-            let tenant = engine.tenant(&name);
-            tenant.refresh(&engine).await?;
-            tenant.recount(&engine).await?;
-        }
-        // A host whose id is taken deploys nothing, and nothing runs before the grants are the new ones.
-        let heartbeat = match engine.settings.hosting {
-            Hosting::Nothing => None,
-            _ => Some(Heartbeat::start(&engine).await?),
-        };
-        if let Some(checked) = checked {
-            engine.tenant(DEFAULT_TENANT).install(&engine, &checked).await?;
-        }
-        engine.begin_work();
-        Ok(Runtime::new(engine, heartbeat, alive))
-    }
-}
-
-async fn store_id(store: &dyn Store) -> Result<Arc<str>> {
-    const REGISTER: &str = "store-id";
-    loop {
-        if let Some(stored) = store.read(REGISTER).await? {
-            return Ok(windlass_core::saved::decode(&stored.bytes)?);
-        }
-        store.write(REGISTER, 0, windlass_core::saved::encode(&uuid::Uuid::new_v4().to_string())).await?;
     }
 }

@@ -2,38 +2,68 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 use windlass_core::event::CloudEvent;
-use windlass_core::instance::{End, Message, Snapshot, Status};
-use windlass_core::{Value, saved};
+use windlass_core::instance::{End, Letter, Message, Snapshot, Status};
+use windlass_core::link::masked;
+use windlass_core::{Problem, Value};
+use windlass_deploy::names;
+use windlass_store::{Delivery, Expect, Head, InstanceKey, Letters, StoreError, StoredInstance, Tray};
 
-use super::{Action, HistoryPage, InstanceSummary, InstanceView, Tenant, names};
-use crate::post;
-use windlass_store::{Delivery, InstanceKey, StoredInstance, Summary};
+use super::{InstanceSummary, InstanceView, Tenant, WaitingLetter};
+use crate::driver::Driver;
+use crate::engine::Engine;
+use crate::saving::letter;
+use crate::tenants::Loaded;
 use crate::{Error, Result};
 
 /// An instance that another host runs is looked up this often at first, and less often later.
 const FIRST_POLL: Duration = Duration::from_millis(10);
 const SLOWEST_POLL: Duration = Duration::from_millis(500);
-const LARGEST_PAGE: u64 = 1000;
+const LETTERS_SHOWN: usize = 100;
 
 /// An instance. Dropping the handle does nothing to it.
 pub struct InstanceHandle {
-    tenant: Tenant,
-    key: InstanceKey,
+    pub(super) tenant: Tenant,
+    pub(super) key: InstanceKey,
     /// Set before a start, so that an end that comes at once is not missed.
-    news: parking_lot::Mutex<Option<oneshot::Receiver<Option<End>>>>,
-    pub(super) is_new: bool,
+    news: Mutex<Option<oneshot::Receiver<Option<End>>>>,
+    is_new: bool,
+}
+
+/// The pauses between looks at the store.
+pub(super) struct Polling(Duration);
+
+impl Polling {
+    pub fn new() -> Self {
+        Self(FIRST_POLL)
+    }
+
+    /// This host hears of an instance that it has loaded, so it need hardly look.
+    pub fn next_pause(&mut self, engine: &Engine, key: &InstanceKey) -> Duration {
+        let pause = if engine.has_loaded(key) { SLOWEST_POLL } else { self.0 };
+        self.0 = (self.0 * 3 / 2).min(SLOWEST_POLL);
+        engine.poll_interval(pause)
+    }
+}
+
+impl Engine {
+    fn has_loaded(&self, key: &InstanceKey) -> bool {
+        self.session().is_some_and(|session| session.seats.has(key))
+    }
 }
 
 impl InstanceHandle {
     pub(super) fn new(tenant: Tenant, key: InstanceKey) -> Self {
-        Self { tenant, key, news: Default::default(), is_new: false }
+        Self { tenant, key, news: Mutex::default(), is_new: false }
     }
 
-    pub(super) fn listen(&self) {
-        *self.news.lock() = Some(self.tenant.engine().wait_for(&self.key));
+    /// For an instance that is about to be created.
+    pub(super) fn of_new(tenant: Tenant, key: InstanceKey) -> Self {
+        let news = Mutex::new(Some(tenant.engine().waiters.ends.listen(&key)));
+        Self { tenant, key, news, is_new: true }
     }
 
     /// Its id.
@@ -46,19 +76,25 @@ impl InstanceHandle {
         self.is_new
     }
 
-    fn not_found(&self) -> Error {
+    pub(super) fn not_found(&self) -> Error {
         Error::NotFound(format!("no instance `{}`", self.key.id))
     }
 
-    fn checked_key(&self) -> Result<&InstanceKey> {
-        names::check_tenant(&self.key.tenant).and_then(|()| names::check_instance_id(&self.key.id)).map(|()| &self.key)
+    pub(super) fn inbox_is_full(&self) -> Error {
+        Error::Quota(format!("the inbox of instance `{}` is full of events that it has not taken", self.key.id))
     }
 
-    async fn head(&self) -> Result<windlass_store::Head> {
+    pub(super) fn checked_key(&self) -> Result<&InstanceKey> {
+        names::check_tenant(&self.key.tenant)?;
+        names::check_instance_id(&self.key.id)?;
+        Ok(&self.key)
+    }
+
+    pub(super) async fn head(&self) -> Result<Head> {
         self.tenant.engine().store.head(self.checked_key()?).await?.ok_or_else(|| self.not_found())
     }
 
-    async fn load(&self) -> Result<StoredInstance> {
+    pub(super) async fn load(&self) -> Result<StoredInstance> {
         self.tenant.engine().store.load(self.checked_key()?).await?.ok_or_else(|| self.not_found())
     }
 
@@ -75,31 +111,32 @@ impl InstanceHandle {
     /// # Errors
     /// As for [`summary`](Self::summary).
     pub async fn view(&self) -> Result<InstanceView> {
-        let (engine, tenant, stored) = (self.tenant.engine(), self.tenant.state()?, self.load().await?);
-        let (snapshot, workflow) = tenant.open(engine, &stored).await?;
-        let (identity, program) = (snapshot.identity(), stored.head.summary.program.clone());
+        let engine = self.tenant.engine();
+        let tenant = self.tenant.state()?;
+        let stored = self.load().await?;
+        let (snapshot, workflow) = match tenant.open(engine, &stored).await {
+            Err(error @ StoreError::Format(_)) => return Ok(InstanceView::of_unreadable(stored.head.into(), &error)),
+            opened => opened?,
+        };
+
+        let view = tenant.catalog();
+        let successor = view.catalog.successor(&workflow.definition.name);
+        let is_outdated = successor.is_some_and(|newest| newest.deployment != workflow.deployment);
+        let blocked = self.blocked_here(&stored.head, &snapshot, &workflow).await?;
         let mut summary = InstanceSummary::from(stored.head);
-        // A host notes its reason on the first instance of a program that it finds, and then passes over the rest.
-        if summary.owner_id.is_none()
-            && !summary.status.is_settled()
-            && engine.session().is_some_and(|session| session.blocked().contains(&program))
-        {
-            summary.blocked = summary.blocked.or(tenant
-                .bindings(engine, &workflow, identity.components.as_ref())
-                .await?
-                .blocked
-                .clone());
+        summary.blocked = summary.blocked.or(blocked);
+        Ok(InstanceView::of(summary, &snapshot, &workflow.definition, is_outdated))
+    }
+
+    /// A host notes its reason on the first instance of a program that it finds, and then passes over the rest.
+    async fn blocked_here(&self, head: &Head, snapshot: &Snapshot, workflow: &Loaded) -> Result<Option<String>> {
+        let engine = self.tenant.engine();
+        let wants_a_host = head.owner.is_none() && !head.summary.status().is_settled();
+        if !wants_a_host || !engine.session().is_some_and(|session| session.blocked().contains(&head.summary.standing.program)) {
+            return Ok(None);
         }
-        Ok(InstanceView {
-            resumable: snapshot.can_resume_fault() || summary.status == Status::Suspended,
-            summary,
-            input: snapshot.input().clone(),
-            output: if let Some(End::Completed(output)) = snapshot.end() { output.clone() } else { Value::Null },
-            error: snapshot.problem().cloned(),
-            waiting_for: snapshot.active_tasks(&workflow.definition),
-            deployment: identity.deployment.to_string(),
-            components: identity.components.as_ref().unwrap_or(&identity.deployment).to_string(),
-        })
+        let bindings = self.tenant.state()?.bindings(engine, workflow, snapshot.identity().components.as_ref()).await?;
+        Ok(bindings.blocked.clone())
     }
 
     /// The document of the workflow that it runs.
@@ -107,45 +144,67 @@ impl InstanceHandle {
     /// # Errors
     /// As for [`summary`](Self::summary).
     pub async fn definition(&self) -> Result<Value> {
-        let (engine, tenant) = (self.tenant.engine(), self.tenant.state()?);
-        let (_, workflow) = tenant.open(engine, &self.load().await?).await?;
-        Ok(tenant
-            .workflow(engine, &workflow.deployment, &workflow.definition.name, false)
-            .await?
-            .definition
-            .document
-            .clone())
+        let engine = self.tenant.engine();
+        let tenant = self.tenant.state()?;
+        let (_, runs) = tenant.open(engine, &self.load().await?).await?;
+        // That of a schedule has no document of its own.
+        let workflow = tenant.workflow(engine, &runs.deployment, &runs.definition.name).await?;
+        Ok(workflow.definition.document.clone())
     }
 
-    /// Up to `limit` entries of its history, at most 1,000, from index `from` on.
+    /// The value of one of its workflow's `queries`, as of its last save. This writes nothing and wakes nothing.
+    ///
+    /// # Errors
+    /// Also if the workflow has no such query, or its expression fails.
+    pub async fn query(&self, name: &str) -> Result<Value> {
+        let engine = self.tenant.engine();
+        let (snapshot, workflow) = self.tenant.state()?.open(engine, &self.load().await?).await?;
+        let name = name.to_owned();
+        let now = engine.clock.now();
+        let evaluate = move || match snapshot.query(&workflow.definition, &name, now) {
+            Some(Ok(value)) => Ok(masked(value)),
+            Some(Err(problem)) => Err(Error::Conflict(format!("query `{name}` fails: {}", Problem::masked(problem).detail()))),
+            None => {
+                let known = windlass_core::diagnostic::listed(snapshot.query_names(&workflow.definition));
+                let name = windlass_core::problem::shortened(&name, 100);
+                Err(Error::NotFound(format!("no query `{name}`; this instance's workflow has {known}")))
+            }
+        };
+        engine.evaluate(evaluate).await?
+    }
+
+    /// The oldest 100 of the events and commands that wait for it, each event with why no `listen` takes it.
     ///
     /// # Errors
     /// As for [`summary`](Self::summary).
-    pub async fn history(&self, from: u64, limit: u64) -> Result<HistoryPage> {
-        let total = self.head().await?.summary.history_len;
-        let (from, mut entries) = (from.min(total), Vec::new());
-        let wanted = from..(from + limit.min(LARGEST_PAGE)).min(total);
-        for batch in self.tenant.engine().store.history(&self.key, from, wanted.end - from).await? {
-            let mut bytes = &batch.bytes[..];
-            for index in batch.first..wanted.end {
-                if bytes.is_empty() {
-                    break;
-                }
-                entries.extend(Some(saved::take(&mut bytes)?).filter(|_| index >= from));
+    pub async fn inbox(&self) -> Result<Vec<WaitingLetter>> {
+        let engine = self.tenant.engine();
+        let stored = self.load().await?;
+        let mut letters = Vec::new();
+        for tray in [Tray::Inbox, Tray::Filed] {
+            let Letters { letters: page, .. } = engine.store.letters(&self.key, tray, 0, LETTERS_SHOWN).await?;
+            for stored in page {
+                letters.push(Letter::decode(stored.number, stored.at, &stored.body.bytes)?);
             }
         }
-        Ok(HistoryPage { entries, from, total })
+        letters.sort_by_key(|letter| letter.number);
+        letters.truncate(LETTERS_SHOWN);
+
+        let mut driver = Driver::restore(engine, &stored, Expect::Unowned(0)).await?;
+        let now = engine.clock.now();
+        let describe = move || letters.iter().filter_map(|letter| WaitingLetter::of(letter, driver.instance().objections(letter, now))).collect();
+        engine.evaluate(describe).await
     }
 
     /// Waits until it has ended or is suspended, with no command still to obey. Returns the end if that is at hand.
     async fn settled(&self) -> Result<Option<End>> {
         let engine = self.tenant.engine();
-        let (mut news, mut poll) = (self.news.lock().take().filter(|_| self.is_new), FIRST_POLL);
+        let mut news = self.news.lock().take();
+        let mut must_look = news.is_none();
+        let mut polling = Polling::new();
         loop {
-            let is_fresh = news.is_none();
-            let listening = news.get_or_insert_with(|| engine.wait_for(&self.key));
-            let is_loaded_here = || engine.session().is_some_and(|session| session.has_loaded(&self.key));
-            if is_fresh || poll > FIRST_POLL && !is_loaded_here() {
+            let listening = news.get_or_insert_with(|| engine.waiters.ends.listen(&self.key));
+            if must_look {
                 let summary = Box::pin(self.head()).await?.summary;
                 if summary.status().is_settled() && !summary.has_unseen_mail() {
                     return Ok(None);
@@ -154,12 +213,11 @@ impl InstanceHandle {
                     return Err(Error::ShutDown);
                 }
             }
-            let pause = if is_loaded_here() { SLOWEST_POLL } else { poll };
-            match tokio::time::timeout(engine.poll_interval(pause), listening).await {
+            must_look = match tokio::time::timeout(polling.next_pause(engine, &self.key), listening).await {
                 Ok(Ok(Some(end @ (End::Completed(_) | End::Cancelled(_))))) => return Ok(Some(end)),
-                Ok(_) => news = None,
-                Err(_) => poll = (poll * 3 / 2).min(SLOWEST_POLL),
-            }
+                Ok(_) => news.take().is_some(),
+                Err(_) => !engine.has_loaded(&self.key),
+            };
         }
     }
 
@@ -179,114 +237,46 @@ impl InstanceHandle {
     /// `T`.
     pub async fn output<T: DeserializeOwned>(&self) -> Result<T> {
         let output = match self.settled().await? {
-            Some(End::Completed(output)) => output,
-            _ => match Box::pin(self.view()).await? {
-                view if view.summary.status == Status::Completed => view.output,
-                view => {
-                    return Err(Error::NoOutput {
-                        id: view.summary.id,
-                        status: view.summary.status,
-                        problem: view.error,
-                    });
-                }
-            },
+            Some(End::Completed(output)) => masked(output),
+            _ => Box::pin(self.stored_output()).await?,
         };
-        output
-            .to_serde()
-            .map_err(|error| Error::Invalid(format!("the output of `{}` does not fit: {error}", self.key.id)))
+        output.to_serde().map_err(|error| Error::Invalid(format!("the output of `{}` does not fit: {error}", self.key.id)))
+    }
+
+    async fn stored_output(&self) -> Result<Value> {
+        let view = self.view().await?;
+        if view.status == Status::Completed && view.error.is_none() {
+            return Ok(view.output);
+        }
+        Err(Error::NoOutput { id: view.summary.id, status: view.summary.status, problem: view.error })
     }
 
     /// Puts an event into its inbox, where it waits until a `listen` takes it. It is durable when this returns.
     /// Returns false for a duplicate.
     ///
     /// # Errors
-    /// Also [`Error::Conflict`] if it has ended.
+    /// Also [`Error::Conflict`] if it has ended, and [`Error::Quota`] if its inbox is full.
     pub async fn send(&self, event: &CloudEvent) -> Result<bool> {
         self.post(&Message::Event(event.clone())).await
     }
 
-    async fn post(&self, message: &Message) -> Result<bool> {
-        match self.tenant.engine().store.post(post(self.checked_key()?.clone(), message)).await? {
+    /// Returns false for a duplicate.
+    pub(super) async fn post(&self, message: &Message) -> Result<bool> {
+        let post = letter(self.checked_key()?.clone(), message, self.tenant.by.as_deref());
+        match self.tenant.engine().store.post(post).await? {
             Delivery::Stored => Ok(true),
             Delivery::Duplicate => Ok(false),
             Delivery::Ended => Err(Error::Conflict(format!("instance `{}` has ended", self.key.id))),
+            Delivery::Full => Err(self.inbox_is_full()),
             Delivery::NotFound => Err(self.not_found()),
         }
-    }
-
-    /// Asks for an action, or with `dry_run` only checks that it applies. The request is durable when this returns,
-    /// and the instance's host carries it out.
-    ///
-    /// # Errors
-    /// Also [`Error::Conflict`] if the action does not apply to it.
-    pub async fn act(&self, action: Action, dry_run: bool) -> Result<()> {
-        self.act_on(&self.head().await?.summary, action, dry_run).await
-    }
-
-    pub(super) async fn act_on(&self, summary: &Summary, action: Action, dry_run: bool) -> Result<()> {
-        let (status, id) = (summary.status(), &self.key.id);
-        let conflict = |cause: &str| Err(Error::Conflict(format!("instance `{id}` is {status}{cause}")));
-        match action {
-            Action::Purge if !status.has_ended() => return conflict("; cancel or terminate it first"),
-            Action::Resume | Action::ResumeLatest if status == Status::Faulted => {
-                let stored = self.load().await?;
-                if !Snapshot::decode(&stored.state, &stored.parts)?.can_resume_fault() {
-                    return conflict(
-                        ", and cannot be resumed: something was undone, or its parent has taken its error",
-                    );
-                }
-            }
-            Action::Purge => {}
-            _ if status.has_ended() => return conflict(""),
-            _ => {}
-        }
-        match action.command() {
-            _ if dry_run => Ok(()),
-            Some(command) => self.post(&Message::Command(command)).await.map(drop),
-            None if self.tenant.engine().store.purge(vec![self.key.clone()]).await?.is_empty() => {
-                conflict(", and has a command still to obey")
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// Asks it to stop, compensate and end as `cancelled`, and so its awaited children.
-    ///
-    /// # Errors
-    /// As for [`act`](Self::act).
-    pub async fn cancel(&self) -> Result<()> {
-        self.act(Action::Cancel, false).await
-    }
-
-    /// Asks it to end as `cancelled` at once, without compensating.
-    ///
-    /// # Errors
-    /// As for [`act`](Self::act).
-    pub async fn terminate(&self) -> Result<()> {
-        self.act(Action::Terminate, false).await
-    }
-
-    /// Asks it to hold where it is.
-    ///
-    /// # Errors
-    /// As for [`act`](Self::act).
-    pub async fn suspend(&self) -> Result<()> {
-        self.act(Action::Suspend, false).await
-    }
-
-    /// Asks it to go on, repeating what failed.
-    ///
-    /// # Errors
-    /// As for [`act`](Self::act).
-    pub async fn resume(&self) -> Result<()> {
-        self.act(Action::Resume, false).await
     }
 }
 
 impl Drop for InstanceHandle {
     fn drop(&mut self) {
         self.news.lock().take();
-        self.tenant.engine().forget_waiters(&self.key);
+        self.tenant.engine().waiters.ends.forget(&self.key);
     }
 }
 

@@ -1,21 +1,38 @@
 //! The embedding API. The command line and the HTTP service are built on this and nothing else.
 
+mod actions;
+mod asking;
 mod builder;
+mod callbacks;
 mod deployments;
 mod handle;
-mod names;
-mod policy;
+mod history;
+mod hosts;
+mod migrating;
+mod rerunning;
 mod runtime;
 mod selection;
+mod starting;
+mod starts;
 mod tenant;
 mod views;
 
-pub use builder::RuntimeBuilder;
-pub use handle::InstanceHandle;
-pub(crate) use names::check_tenant;
-pub use names::{check_instance_id, check_new_instance_id};
-pub use policy::TenantPolicy;
-pub use runtime::Runtime;
-pub use selection::Action;
-pub use tenant::Tenant;
-pub use views::*;
+pub use self::actions::Action;
+pub use self::asking::{Asked, LONGEST_ASK};
+pub use self::builder::RuntimeBuilder;
+pub use self::callbacks::CallbackLink;
+pub(crate) use self::callbacks::link_base;
+pub use self::deployments::{ComponentView, Deployed, DeploymentView, ScheduleState, ScheduleView, WorkflowView};
+pub use self::handle::InstanceHandle;
+pub use self::history::HistoryPage;
+pub(crate) use self::hosts::files_in;
+pub use self::hosts::{Allowance, HostView, Load};
+pub use self::migrating::{Migrated, MigrationOptions, Unmoved};
+pub use self::rerunning::{Rerun, RerunOptions};
+pub use self::runtime::Runtime;
+pub use self::selection::{Affected, RunId, Skipped};
+#[doc(hidden)]
+pub use self::starts::check_same_start;
+pub use self::starts::{Sent, StartOptions};
+pub use self::tenant::Tenant;
+pub use self::views::{GroupCount, InstancePage, InstanceSummary, InstanceView, WaitingLetter};

@@ -2,21 +2,40 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{OnceCell, broadcast};
 use tokio_util::sync::DropGuard;
-
-use super::{HostView, Load};
-use crate::{DEFAULT_TENANT, Engine, Heartbeat};
+use windlass_core::Time;
 use windlass_store::Store;
-use crate::{Result, RuntimeBuilder, Tenant, Time, Tracked};
+
+use super::{RuntimeBuilder, Tenant};
+use crate::engine::Engine;
+use crate::session::Heartbeat;
+use crate::tenants::DEFAULT_TENANT;
+use crate::{Result, Tracked};
+
+/// A native activity that blocks its thread cannot be interrupted, and is waited for no longer.
+const LAST_TASKS: Duration = Duration::from_secs(5);
 
 /// Keeps a runtime going for as long as the application holds any handle to it.
 pub(super) struct Life {
     pub engine: Arc<Engine>,
     heartbeat: Option<Heartbeat>,
+    start_up_note: Option<String>,
     shut_down: OnceCell<()>,
     _stop_on_drop: DropGuard,
+}
+
+impl Life {
+    async fn stop(&self) {
+        if let Some(heartbeat) = &self.heartbeat {
+            heartbeat.drain(&self.engine).await;
+        }
+        self.engine.stopped.cancel();
+        self.engine.tasks.close();
+        tokio::time::timeout(LAST_TASKS, self.engine.tasks.wait()).await.ok();
+    }
 }
 
 /// A host of workflows. Clones share it, and it acts as its default [`Tenant`].
@@ -32,18 +51,19 @@ impl Runtime {
         RuntimeBuilder::default()
     }
 
-    pub(super) fn new(engine: Arc<Engine>, heartbeat: Option<Heartbeat>, alive: DropGuard) -> Self {
-        let life = Life { engine, heartbeat, shut_down: OnceCell::new(), _stop_on_drop: alive };
+    pub(super) fn new(engine: Arc<Engine>, heartbeat: Option<Heartbeat>, start_up_note: Option<String>, alive: DropGuard) -> Self {
+        let life = Life { engine, heartbeat, start_up_note, shut_down: OnceCell::new(), _stop_on_drop: alive };
         Self(Tenant::new(Arc::new(life), DEFAULT_TENANT))
-    }
-
-    fn engine(&self) -> &Engine {
-        &self.0.life.engine
     }
 
     /// The id under which it owns instances; empty if it hosts [nothing](crate::Hosting::Nothing).
     pub fn host_id(&self) -> &str {
         self.0.life.heartbeat.as_ref().map_or("", |heartbeat| &heartbeat.host_id)
+    }
+
+    /// Why the workflows and components that it was started with are not the ones in force, if they are not.
+    pub fn start_up_note(&self) -> Option<&str> {
+        self.0.life.start_up_note.as_deref()
     }
 
     /// Its store.
@@ -68,12 +88,7 @@ impl Runtime {
     pub async fn tenants(&self) -> Result<Vec<String>> {
         let mut names = self.engine().deployed_tenants().await?;
         let known = self.engine().tenants.read();
-        names.extend(
-            known
-                .values()
-                .filter(|tenant| tenant.policy().token.is_some() || tenant.policy().is_operator)
-                .map(|tenant| (tenant.name.clone(), 0)),
-        );
+        names.extend(known.values().filter(|tenant| tenant.has_policy()).map(|tenant| (tenant.name.clone(), 0)));
         Ok(names.keys().map(ToString::to_string).collect())
     }
 
@@ -82,30 +97,6 @@ impl Runtime {
         let tenants = self.engine().tenants.read();
         let found = tenants.values().find(|tenant| tenant.policy().token.as_ref().is_some_and(|given| given.is(token)));
         found.map(|tenant| self.tenant(&tenant.name))
-    }
-
-    /// The hosts that have joined the store and not left it.
-    ///
-    /// # Errors
-    /// If the store fails.
-    pub async fn hosts(&self) -> Result<Vec<HostView>> {
-        let (now, records) = self.store().hosts().await?;
-        Ok(records.into_iter().map(|record| HostView { live: record.lease_until > now, record }).collect())
-    }
-
-    /// What this host is doing, and has done since it started.
-    pub fn load(&self) -> Load {
-        let (engine, session) = (self.engine(), self.engine().session());
-        Load {
-            host_id: self.host_id().into(),
-            has_lease: session.as_ref().is_some_and(|session| session.is_safe()),
-            is_shutting_down: engine.draining.is_cancelled(),
-            loaded: session.as_ref().map_or(0, |session| session.loaded()),
-            running: session.as_ref().map_or(0, |session| session.running()),
-            free_sandbox_slots: engine.sandbox.capacity.free_slots(),
-            gates: session.map(|session| session.gates.status()).unwrap_or_default(),
-            counters: engine.tracking.counters(),
-        }
     }
 
     /// The entries of history that this host commits from now on, for all tenants.
@@ -123,19 +114,10 @@ impl Runtime {
     pub async fn shutdown(&self) {
         let life = self.0.life.clone();
         let stop = async move {
-            let stop = || async {
-                if let Some(heartbeat) = &life.heartbeat {
-                    heartbeat.drain(&life.engine).await;
-                }
-                life.engine.stopped.cancel();
-                life.engine.tasks.close();
-                // A native activity that blocks its thread cannot be interrupted, and is not waited for.
-                let _ = tokio::time::timeout(std::time::Duration::from_secs(5), life.engine.tasks.wait()).await;
-            };
-            life.shut_down.get_or_init(stop).await;
+            life.shut_down.get_or_init(|| life.stop()).await;
         };
         // In a task of its own, since the caller may be an activity that the shutdown interrupts.
-        let _ = self.engine().executor.spawn(stop).await;
+        self.engine().executor.spawn(stop).await.ok();
     }
 }
 

@@ -1,54 +1,112 @@
 //! Many instances at once: lists, counts, and an operator's actions.
 
 use futures_util::future::try_join_all;
-use windlass_core::instance::{Command, Status};
+use serde::{Deserialize, Serialize};
+use windlass_core::Time;
+use windlass_core::instance::Status;
+use windlass_store::{Cursor, Group, Selector, Summary};
 
-use super::{Affected, GroupCount, InstancePage, InstanceSummary, Tenant};
-use windlass_store::{Cursor, Selector};
+use super::actions::{Verdict, has_a_command};
+use super::{Action, GroupCount, InstancePage, InstanceSummary, Tenant};
 use crate::{Error, Result};
 
 const LARGEST_PAGE: usize = 1000;
-const ACTED_ON_AT_ONCE: usize = 250;
+pub(super) const ACTED_ON_AT_ONCE: usize = 250;
+/// Each pass ends most of what the one before has missed.
+const MOST_PASSES: usize = 100;
 
-/// What an operator can do to instances.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// Stop it, compensate, and end it as `cancelled`.
-    Cancel,
-    /// End it as `cancelled` at once, without compensating.
-    Terminate,
-    /// Hold it where it is.
-    Suspend,
-    /// Let it go on, repeating what failed.
-    Resume,
-    /// The same, with the components of the newest deployment.
-    ResumeLatest,
-    /// Delete it and its history. It must have ended.
-    Purge,
+/// One run of an id, and no later one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RunId {
+    /// The instance's id.
+    pub id: String,
+    /// When it started.
+    pub created_at: Time,
 }
 
-impl Action {
-    pub(super) fn command(self) -> Option<Command> {
-        match self {
-            Self::Cancel => Some(Command::Cancel),
-            Self::Terminate => Some(Command::Terminate),
-            Self::Suspend => Some(Command::Suspend),
-            Self::Resume | Self::ResumeLatest => Some(Command::Resume { latest: self == Self::ResumeLatest }),
-            Self::Purge => None,
+/// Instances that were left as they are for the same reason.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// What follows "it", such as `is waiting`.
+    pub reason: String,
+    /// How many.
+    pub count: u64,
+}
+
+/// The instances of one page that an action applied to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Affected {
+    /// Their ids.
+    pub ids: Vec<String>,
+    /// The same instances, for an action that is to touch no others.
+    pub runs: Vec<RunId>,
+    /// Those that were selected, and that it does not apply to.
+    pub skipped: Vec<Skipped>,
+    /// What the operator should know besides.
+    pub notes: Vec<String>,
+    /// Where the next page starts, if there is one.
+    pub next: Option<Cursor>,
+}
+
+impl Affected {
+    /// Adds what an action did on a later page.
+    pub fn append(&mut self, later: Self) {
+        self.ids.extend(later.ids);
+        self.runs.extend(later.runs);
+        later.skipped.into_iter().for_each(|skipped| self.skip(skipped.reason, skipped.count));
+        later.notes.iter().for_each(|note| self.note(note));
+        self.next = later.next;
+    }
+
+    fn skip(&mut self, reason: String, count: u64) {
+        match self.skipped.iter_mut().find(|skipped| skipped.reason == reason) {
+            Some(skipped) => skipped.count += count,
+            None if count > 0 => self.skipped.push(Skipped { reason, count }),
+            None => {}
         }
     }
 
-    /// Whether a selection takes instances with this status, if it `names` it or names none.
-    fn takes(self, status: Status, names: bool) -> bool {
+    fn note(&mut self, note: &str) {
+        if !self.notes.iter().any(|known| known == note) {
+            self.notes.push(note.into());
+        }
+    }
+
+    fn add(&mut self, summary: &Summary, verdict: Verdict) {
+        match verdict {
+            Verdict::DoesNot { reason } => self.skip(reason, 1),
+            Verdict::Applies { note } => {
+                self.ids.push(summary.key.id.to_string());
+                self.runs.push(RunId { id: summary.key.id.to_string(), created_at: summary.created_at });
+                if let Some(note) = note {
+                    self.note(note);
+                }
+            }
+        }
+    }
+}
+
+impl Action {
+    /// Whether a selection takes instances with this status.
+    fn takes(self, status: Status, selector: &Selector) -> bool {
         match self {
             Self::Cancel | Self::Terminate => !status.has_ended(),
             Self::Suspend => !status.is_settled(),
             Self::Resume | Self::ResumeLatest => {
-                status == Status::Suspended || names && (status == Status::Faulted || !status.has_ended())
+                let is_named = selector.statuses.contains(&status);
+                status == Status::Suspended || is_named && (status == Status::Faulted || !status.has_ended())
             }
             Self::Purge => status.has_ended(),
         }
     }
+}
+
+pub(super) fn statuses_in(selector: &Selector) -> impl Iterator<Item = Status> {
+    Status::ALL.into_iter().filter(|status| selector.statuses.is_empty() || selector.statuses.contains(status))
 }
 
 impl Tenant {
@@ -58,10 +116,15 @@ impl Tenant {
     /// If the store fails.
     pub async fn list(&self, selector: &Selector, after: Option<Cursor>, limit: usize) -> Result<InstancePage> {
         let page = self.engine().store.list(&self.state()?.name, selector, after, limit.clamp(1, LARGEST_PAGE)).await?;
-        Ok(InstancePage {
-            instances: page.heads.into_iter().map(InstanceSummary::from).collect(),
-            next: page.next.map(|next| next.to_string()),
-        })
+        Ok(InstancePage { instances: page.heads.into_iter().map(InstanceSummary::from).collect(), next: page.next })
+    }
+
+    /// How many instances a selector chooses.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub async fn count(&self, selector: &Selector) -> Result<u64> {
+        Ok(self.engine().store.count(&self.state()?.name, selector).await?)
     }
 
     /// How many instances there are of each workflow and status, by the task and error that they stand at.
@@ -69,8 +132,8 @@ impl Tenant {
     /// # Errors
     /// If the store fails.
     pub async fn counts(&self) -> Result<Vec<GroupCount>> {
-        let (mut counts, everything) = (self.engine().store.counts(&self.state()?.name).await?, Selector::default());
-        counts.retain(|(group, _)| everything.covers(group));
+        let mut counts = self.engine().store.counts(&self.state()?.name).await?;
+        counts.retain(|(group, _)| Selector::default().covers(group));
         counts.sort();
         Ok(counts.into_iter().map(|(group, count)| GroupCount { group, count }).collect())
     }
@@ -80,52 +143,129 @@ impl Tenant {
     ///
     /// # Errors
     /// If the store fails. Then some may have been acted on, and it is safe to repeat.
-    pub async fn act_on_page(
-        &self,
-        selector: &Selector,
-        action: Action,
-        dry_run: bool,
-        after: Option<Cursor>,
-    ) -> Result<Affected> {
-        let names = !selector.statuses.is_empty();
-        let statuses: Vec<_> = Status::ALL
-            .into_iter()
-            .filter(|status| action.takes(*status, names) && (!names || selector.statuses.contains(status)))
-            .collect();
-        if statuses.is_empty() {
-            return Ok(Affected::default());
+    pub async fn act_on_page(&self, selector: &Selector, action: Action, dry_run: bool, after: Option<Cursor>) -> Result<Affected> {
+        let (taken, passed_over): (Vec<_>, Vec<_>) = statuses_in(selector).partition(|status| action.takes(*status, selector));
+        let mut affected = Affected::default();
+        for status in passed_over.into_iter().filter(|_| after.is_none()) {
+            let hint = if action.resumes() && status == Status::Faulted { ", and the selection does not name that status" } else { "" };
+            let count = self.count(&Selector { statuses: vec![status], ..selector.clone() }).await?;
+            affected.skip(format!("is {status}{hint}"), count);
         }
-        let selector = Selector { statuses, ..selector.clone() };
+        if taken.is_empty() {
+            return Ok(affected);
+        }
+
+        let selector = Selector { statuses: taken, ..selector.clone() };
         let page = self.engine().store.list(&self.state()?.name, &selector, after, ACTED_ON_AT_ONCE).await?;
-        let (heads, next) = (page.heads.into_iter(), page.next.map(|next| next.to_string()));
-        if action == Action::Purge && !dry_run {
-            let purged = self.engine().store.purge(heads.map(|head| head.summary.key).collect()).await?;
-            return Ok(Affected { ids: purged.into_iter().map(|key| key.id.to_string()).collect(), next });
-        }
-        let acts = heads.map(|head| async move {
-            match self.instance(&head.summary.key.id).act_on(&head.summary, action, dry_run).await {
-                Ok(()) => Ok(Some(head.summary.key.id.to_string())),
-                // It has moved on since the list was read.
-                Err(Error::Conflict(_) | Error::NotFound(_)) => Ok(None),
-                Err(error) => Err(error),
-            }
-        });
-        Ok(Affected { ids: try_join_all(acts).await?.into_iter().flatten().collect(), next })
+        let summaries: Vec<_> = page.heads.into_iter().map(|head| head.summary).collect();
+        affected.append(self.act_on_each(&summaries, action, dry_run).await?);
+        Ok(Affected { next: page.next, ..affected })
     }
 
-    /// Acts on all the selected instances that the action applies to, and returns how many that was.
+    /// Acts on these very runs, at most 1,000, and on no others. A dry run gives them.
+    ///
+    /// # Errors
+    /// As for [`act_on_page`](Self::act_on_page).
+    pub async fn act_on_runs(&self, runs: &[RunId], action: Action, dry_run: bool) -> Result<Affected> {
+        let found = self.find_runs(runs).await?;
+        let mut affected = self.act_on_each(&found, action, dry_run).await?;
+        affected.skip("is no longer there".into(), (runs.len() - found.len()) as u64);
+        Ok(affected)
+    }
+
+    pub(super) async fn find_runs(&self, runs: &[RunId]) -> Result<Vec<Summary>> {
+        if runs.len() > LARGEST_PAGE {
+            return Err(Error::Invalid(format!("an action can name up to {LARGEST_PAGE} instances at once")));
+        }
+        let find = async |run: &RunId| match self.instance(&run.id).head().await {
+            Ok(head) => Ok(Some(head.summary).filter(|summary| summary.created_at == run.created_at)),
+            Err(Error::NotFound(_)) => Ok(None),
+            Err(error) => Err(error),
+        };
+        let lookups: Vec<_> = runs.iter().map(|run| find(run)).collect();
+        Ok(try_join_all(lookups).await?.into_iter().flatten().collect())
+    }
+
+    async fn act_on_each(&self, summaries: &[Summary], action: Action, dry_run: bool) -> Result<Affected> {
+        let is_a_schedule = |summary: &Summary| &*summary.standing.group.workflow == Group::SCHEDULES;
+        let purges_together = action == Action::Purge && !dry_run && !summaries.iter().any(is_a_schedule);
+        let acts: Vec<_> = summaries.iter().map(|summary| self.act_on_one(summary, action, dry_run || purges_together)).collect();
+        let mut verdicts = try_join_all(acts).await?;
+
+        if purges_together {
+            let applies = |(_, verdict): &(&Summary, &mut Verdict)| matches!(verdict, Verdict::Applies { .. });
+            let mut ended: Vec<_> = summaries.iter().zip(&mut verdicts).filter(applies).collect();
+            let purged = self.engine().store.purge(ended.iter().map(|(summary, _)| summary.run()).collect(), false).await?;
+            for (summary, verdict) in ended.iter_mut().filter(|(summary, _)| !purged.contains(&summary.run())) {
+                **verdict = has_a_command(summary);
+            }
+        }
+        let mut affected = Affected::default();
+        summaries.iter().zip(verdicts).for_each(|(summary, verdict)| affected.add(summary, verdict));
+        Ok(affected)
+    }
+
+    async fn act_on_one(&self, summary: &Summary, action: Action, dry_run: bool) -> Result<Verdict> {
+        match self.instance(&summary.key.id).act_on(summary, action, dry_run).await {
+            Err(Error::Conflict(_) | Error::NotFound(_)) => Ok(Verdict::DoesNot { reason: "has ended meanwhile".into() }),
+            verdict => verdict,
+        }
+    }
+
+    /// Acts on all the selected instances that the action applies to, and returns how many that was. Cancelling and
+    /// terminating also [catch up](Self::catch_up) with what they start meanwhile.
     ///
     /// # Errors
     /// As for [`act_on_page`](Self::act_on_page).
     pub async fn act(&self, selector: &Selector, action: Action) -> Result<usize> {
-        let (mut count, mut after) = (0, None);
+        let began = self.engine().clock.now();
+        let mut count = 0;
+        let mut after = None;
         loop {
             let page = self.act_on_page(selector, action, false, after).await?;
             count += page.ids.len();
-            after = page.next.and_then(|next| next.parse().ok());
+            after = page.next;
             if after.is_none() {
-                return Ok(count);
+                return Ok(count + self.catch_up(selector, action, began).await?.ids.len());
             }
         }
     }
+
+    /// Cancels or terminates the selected instances that others have started since `began`, until there are no more.
+    /// Other actions do nothing.
+    ///
+    /// # Errors
+    /// As for [`act_on_page`](Self::act_on_page).
+    pub async fn catch_up(&self, selector: &Selector, action: Action, mut began: Time) -> Result<Affected> {
+        let mut affected = Affected::default();
+        let statuses: Vec<_> = statuses_in(selector).filter(|status| !status.has_ended()).collect();
+        if !matches!(action, Action::Cancel | Action::Terminate) || statuses.is_empty() {
+            return Ok(affected);
+        }
+        let mut told = std::collections::HashSet::new();
+        for _ in 0..MOST_PASSES {
+            let since = std::mem::replace(&mut began, self.engine().clock.now()).max(selector.since.unwrap_or_default());
+            let recent = Selector { statuses: statuses.clone(), since: Some(since), ..selector.clone() };
+            let found_before = told.len();
+            let mut after = None;
+            loop {
+                let page = self.engine().store.list(self.name(), &recent, after, ACTED_ON_AT_ONCE).await?;
+                let summaries = page.heads.into_iter().map(|head| head.summary);
+                let children: Vec<_> = summaries.filter(|summary| is_a_child(summary) && told.insert(summary.key.id.clone())).collect();
+                affected.append(self.act_on_each(&children, action, false).await?);
+                after = page.next;
+                if after.is_none() {
+                    break;
+                }
+            }
+            if told.len() == found_before {
+                break;
+            }
+        }
+        Ok(affected)
+    }
+}
+
+fn is_a_child(summary: &Summary) -> bool {
+    summary.origin.parent.as_ref().is_some_and(|parent| !parent.starts_with(Group::SCHEDULES))
 }

@@ -5,26 +5,31 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
+use itertools::Itertools;
 use tokio::task::AbortHandle;
 use tracing::Instrument;
-use windlass_core::instance::{Call, FrameId, Stop, Transition};
+use windlass_activity::{CallFacts, Context};
+use windlass_core::instance::{Call, FrameId, Stop};
 use windlass_core::{ErrorKind, Problem, Value};
 
-use super::{Driver, Signal};
-use windlass_activity::{CallFacts, Context};
-use crate::dispatch::{Dispatch, Race};
+use super::Driver;
+use crate::dispatch::{Dispatch, Race, line_of};
+use crate::session::Ticket;
 
 struct UnderWay {
     /// Absent if it ended in its first poll.
     task: Option<AbortHandle>,
     race: Arc<Race>,
     context: Context,
-    is_queued: bool,
+    /// Present while it is queued.
+    ticket: Option<Ticket>,
 }
 
 impl Drop for UnderWay {
     fn drop(&mut self) {
-        self.task.iter().for_each(AbortHandle::abort);
+        if let Some(task) = &self.task {
+            task.abort();
+        }
     }
 }
 
@@ -33,83 +38,96 @@ impl Drop for UnderWay {
 pub(super) struct Calls {
     under_way: HashMap<FrameId, UnderWay, foldhash::fast::RandomState>,
     queued: usize,
-    /// A signal that was received while waiting, and is yet to be acted on.
-    pub early: Option<Signal>,
     /// How long calls have held the driver's thread since it last made way.
     pub spent_here: Duration,
 }
 
 impl Calls {
-    pub fn len(&self) -> usize {
-        self.under_way.len()
-    }
-
     pub fn is_empty(&self) -> bool {
         self.under_way.is_empty()
     }
 
-    pub fn all_queued(&self) -> bool {
-        self.queued == self.len()
+    pub fn are_all_queued(&self) -> bool {
+        self.queued > 0 && self.queued == self.under_way.len()
+    }
+
+    /// Whether any is still under way after these stops.
+    pub fn outlast(&self, stops: &[(FrameId, Stop)]) -> bool {
+        self.under_way.len() > stops.iter().filter(|(_, stop)| *stop == Stop::Interrupt).count()
+    }
+
+    /// In an order that a simulation can repeat.
+    fn frames_where(&self, wanted: impl Fn(&UnderWay) -> bool) -> Vec<FrameId> {
+        self.under_way.iter().filter(|(_, call)| wanted(call)).map(|(frame, _)| *frame).sorted().collect()
     }
 }
 
 impl Driver {
-    /// Does what a durable transition asks for. Returns whether the instance can go on at once.
-    pub(super) fn follow_up(&mut self, transition: Transition) -> bool {
-        let mut more = transition.more;
-        for (frame, stop) in transition.stops {
+    /// Returns whether a call was withdrawn, so that the instance has something to act on.
+    pub(super) fn stop_calls(&mut self, stops: Vec<(FrameId, Stop)>) -> bool {
+        let mut has_withdrawn = false;
+        for (frame, stop) in stops {
             if stop == Stop::Interrupt {
                 self.end_call(frame);
             } else if self.calls.under_way.get(&frame).is_some_and(|call| call.race.withdraw()) {
                 self.end_call(frame);
-                self.instance
-                    .settle(frame, Err(Problem::new(ErrorKind::Cancelled, "the call was withdrawn before it began")));
-                more = true;
+                self.instance.settle(frame, Err(Problem::new(ErrorKind::Cancelled, "the call was withdrawn before it began")));
+                has_withdrawn = true;
             }
         }
-        if !self.is_leaving {
-            let is_alone = transition.calls.len() == 1 && self.calls.is_empty() && !more;
-            transition.calls.into_iter().for_each(|call| self.dispatch(call, is_alone));
-        }
-        more
+        has_withdrawn
     }
 
-    fn dispatch(&mut self, call: Call, is_alone: bool) {
-        let (Some(slot), Some(bindings)) = (self.slot.as_ref().filter(|slot| !slot.is_released), &self.bindings) else {
-            return;
-        };
-        let (frame, activity, race) =
-            (call.frame, bindings.activities.get(&call.activity).cloned(), Arc::<Race>::default());
-        let begins_here = is_alone && activity.as_ref().is_some_and(|activity| !activity.traits().reaches_outside);
-        let (clock, gates) = (self.engine.clock.clone(), slot.session.gates.clone());
+    pub(super) fn make_calls(&mut self, calls: Vec<Call>, can_go_on: bool) {
+        let is_alone = calls.len() == 1 && self.calls.is_empty() && !can_go_on;
+        for call in calls {
+            let Some(dispatch) = self.dispatch_of(call) else { return };
+            let is_pure = dispatch.activity.as_ref().is_some_and(|activity| !activity.traits().reaches_outside);
+            let frame = dispatch.context.call().frame;
+            let mut under_way = UnderWay { task: None, race: dispatch.race.clone(), context: dispatch.context.clone(), ticket: None };
+            let mut running = Box::pin(dispatch.run());
+
+            // A pure call is often over sooner than a task could be started for it.
+            let mut has_ended = false;
+            if is_alone && is_pure {
+                let began = Instant::now();
+                has_ended = running.as_mut().now_or_never().is_some();
+                self.calls.spent_here += began.elapsed();
+            }
+            if !has_ended {
+                under_way.task = Some(self.engine.tasks.spawn(running.in_current_span()).abort_handle());
+            }
+            self.calls.under_way.insert(frame, under_way);
+        }
+    }
+
+    fn dispatch_of(&self, call: Call) -> Option<Dispatch> {
+        let seat = self.held_seat()?;
+        let activity = self.bindings.as_ref()?.activities.get(&call.activity).cloned();
         let context = Context::new(CallFacts {
-            key: self.key.clone(),
+            tenant: self.books.key.tenant.clone(),
+            instance: self.books.key.id.clone(),
             workflow: self.workflow.label.clone(),
+            trace: self.instance.identity().trace.clone(),
             call,
-            clock,
-            gates,
+            services: seat.session.gates.clone(),
         });
-        let dispatch = Dispatch {
+        Some(Dispatch {
             engine: self.engine.clone(),
-            session: slot.session.clone(),
+            session: seat.session.clone(),
             tenant: self.tenant.clone(),
             activity,
-            context: context.clone(),
-            race: race.clone(),
-            driver: slot.sender.clone(),
-        };
-        // A pure call is often over sooner than a task could be started for it.
-        let (mut running, began) = (Box::pin(dispatch.run()), Instant::now());
-        let has_ended = begins_here && running.as_mut().now_or_never().is_some();
-        let task = (!has_ended).then(|| self.engine.tasks.spawn(running.in_current_span()).abort_handle());
-        self.calls.spent_here += began.elapsed() * begins_here.into();
-        self.calls.under_way.insert(frame, UnderWay { task, race, context, is_queued: false });
+            context,
+            race: Arc::default(),
+            driver: seat.sender.clone(),
+        })
     }
 
     /// Interrupts it, unless it has ended, and takes its log into history.
     fn end_call(&mut self, frame: FrameId) {
-        self.set_queued(frame, false);
-        for line in self.calls.under_way.remove(&frame).map(|call| call.context.take_log()).unwrap_or_default() {
+        self.note_dequeued(frame);
+        let Some(call) = self.calls.under_way.remove(&frame) else { return };
+        for line in call.context.take_log() {
             self.instance.log(frame, line.at, line.level.as_str(), &line.message);
         }
     }
@@ -123,18 +141,49 @@ impl Driver {
         }
     }
 
-    pub(super) fn set_queued(&mut self, frame: FrameId, queued: bool) {
-        if let Some(call) = self.calls.under_way.get_mut(&frame).filter(|call| call.is_queued != queued) {
-            call.is_queued = queued;
-            self.calls.queued = if queued { self.calls.queued + 1 } else { self.calls.queued - 1 };
-            self.instance.set_queued(frame, queued, self.engine.clock.now());
+    pub(super) fn note_queued(&mut self, frame: FrameId) {
+        let bytes = self.instance.memory_bytes() / self.calls.under_way.len().max(1);
+        let Some(under_way) = self.calls.under_way.get_mut(&frame).filter(|call| call.ticket.is_none()) else { return };
+        let call = under_way.context.call();
+        let activity = self.bindings.as_ref().and_then(|bindings| bindings.activities.get(&call.activity));
+        let Some((seat, activity)) = self.seat.as_ref().zip(activity) else { return };
+
+        let line = line_of(&self.tenant.name, &call.activity, &**activity, &call.input);
+        under_way.ticket = Some(seat.session.lines.join(line, bytes));
+        self.calls.queued += 1;
+        self.instance.set_queued(frame, true, self.engine.clock.now());
+    }
+
+    pub(super) fn note_dequeued(&mut self, frame: FrameId) {
+        if self.calls.under_way.get_mut(&frame).and_then(|call| call.ticket.take()).is_some() {
+            self.calls.queued -= 1;
+            self.instance.set_queued(frame, false, self.engine.clock.now());
+        }
+    }
+
+    /// Gives its call back if a burst has left it in a queue far too long for memory. It then waits in the store.
+    pub(super) fn leave_long_queues(&mut self) {
+        let Some(seat) = self.seat.as_ref().filter(|_| self.calls.under_way.len() == 1) else { return };
+        let is_far_back = |call: &UnderWay| call.ticket.as_ref().is_some_and(|ticket| seat.session.lines.is_far_too_long(ticket.line()));
+        for frame in self.calls.frames_where(|call| is_far_back(call) && call.race.withdraw()) {
+            self.calls.under_way.remove(&frame);
+            self.calls.queued -= 1;
+            self.instance.take_back(frame, self.engine.clock.now());
         }
     }
 
     /// Calls that are dropped here stay open in the saved state, so the next owner makes them on the same attempt.
-    pub(super) fn begin_leaving(&mut self, interrupt: bool) {
+    pub(super) fn drain_calls(&mut self) {
         self.is_leaving = true;
-        let dropped = self.calls.under_way.iter().filter(|(_, call)| call.race.withdraw() || interrupt);
-        dropped.map(|(frame, _)| *frame).collect::<Vec<_>>().into_iter().for_each(|frame| self.end_call(frame));
+        for frame in self.calls.frames_where(|call| call.race.withdraw()) {
+            self.end_call(frame);
+        }
+    }
+
+    pub(super) fn interrupt_calls(&mut self) {
+        self.drain_calls();
+        for frame in self.calls.frames_where(|_| true) {
+            self.end_call(frame);
+        }
     }
 }

@@ -1,174 +1,198 @@
-//! Turns a save into one conditional commit, with the children, letters and events that belong to it.
+//! Commits a save together with the children that it starts.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use windlass_core::event::CloudEvent;
-use windlass_core::history::Entry;
-use windlass_core::instance::{Command, FrameId, Message, Save, Status, Transition};
-use windlass_core::saved;
+use futures_util::future::BoxFuture;
+use tracing::Instrument;
+use windlass_activity::units::Size;
+use windlass_core::instance::{Answer, ChildStart, End, Save, Status, Transition};
+use windlass_core::{ErrorKind, Problem};
+use windlass_store::{InstanceKey, StoreError};
 
-use super::{Driver, Opening, opening};
-use crate::Tracked;
-use windlass_store::{Change, Commit, Expect, Group, InstanceKey, Post, StoreError};
+use super::{Driver, Opening};
+use crate::engine::Engine;
+use crate::saving::{Draft, Saved, Staged, family_tag};
+use crate::tenants::TenantState;
 use crate::{Error, Result};
 
-/// An event, and the run and frame that emitted it.
-type Emitted = (CloudEvent, Option<(uuid::Uuid, FrameId)>);
+/// Once a commit has this much, further children are only stored, and take their first steps later.
+const INLINE_BYTES: usize = 4 << 20;
+/// The unfinished descendants of one instance, before new ones begin suspended.
+const LARGEST_FAMILY: u64 = 10_000;
 
-/// What is left to do for one instance once the commit is durable.
-struct Staged {
-    history: Vec<Entry>,
-    status: Status,
-    release: bool,
+/// Whether a state is within the tenant's limit. If not, nothing was committed.
+#[derive(PartialEq)]
+#[must_use]
+pub(super) enum Fit {
+    Committed,
+    TooLarge,
 }
 
-pub(crate) fn post(to: InstanceKey, message: &Message) -> Post {
-    let identity = if let Message::Event(event) = message { Some(event.identity()) } else { None };
-    let revives = matches!(message, Message::Command(Command::Resume { .. }));
-    Post { to, identity, body: saved::encode(message).into(), revives }
+/// A child whose first save is in its parent's commit.
+struct Newborn {
+    key: InstanceKey,
+    workflow: Arc<str>,
+    end: Option<End>,
+    staged: Staged,
+    /// Present if this host goes on with it.
+    driver: Option<(Box<Driver>, Transition)>,
+}
+
+impl Staged {
+    fn announce(self, engine: &Engine, tenant: &TenantState, key: &InstanceKey, workflow: &Arc<str>, end: Option<&End>) {
+        engine.tracking.committed(key, workflow, self.history);
+        tenant.note_growth(self.growth);
+        for (identity, answer) in self.answers.into_iter().filter(|(_, answer)| *answer != Answer::Taken) {
+            engine.waiters.answers.tell(&(key.clone(), identity), || answer);
+        }
+        if self.status.has_ended() {
+            tenant.count_ended();
+        }
+        if self.status.is_settled() {
+            engine.waiters.ends.tell(key, || end.cloned());
+        }
+    }
 }
 
 impl Driver {
-    /// Returns false, with nothing committed, if the state is over the tenant's limit.
-    pub(super) async fn commit(&mut self, mut save: Save, release: bool) -> Result<bool> {
-        if save.state.len() + self.instance.part_bytes() > self.tenant.policy().state_bytes && !save.status.is_settled()
-        {
-            return Ok(false);
+    pub(super) fn draft(&self) -> Draft {
+        Draft::new(&self.engine, &self.tenant)
+    }
+
+    pub(super) async fn commit(&mut self, save: Save, release: bool) -> Result<Fit> {
+        self.commit_with(self.draft(), save, release).await
+    }
+
+    pub(super) async fn commit_with(&mut self, mut draft: Draft, mut save: Save, release: bool) -> Result<Fit> {
+        if save.state.len() + self.instance.part_bytes() > self.tenant.policy().state_bytes && !save.status.is_settled() {
+            return Ok(Fit::TooLarge);
         }
+        let history_bytes = self.engine.settings.history_bytes;
+        if self.books.needs_trimming(history_bytes) {
+            Box::pin(self.books.trim(&*self.engine.store, history_bytes)).await?;
+        }
+
         let starts = std::mem::take(&mut save.effects.children);
-        let (mut commit, mut emitted) = (Commit::default(), Vec::new());
-        let staged = self.stage(save, release, &mut commit, &mut emitted);
+        let staged = self.stage(&mut draft, save, release);
+        let children = if starts.is_empty() { Vec::new() } else { Box::pin(self.stage_children(&mut draft, starts)).await? };
+
+        let owner = self.seat.as_ref().map(|seat| &seat.session.owner);
+        if let Err(error) = draft.write(owner).await {
+            let was_never_ours = self.books.is_new() && matches!(error, StoreError::Exists | StoreError::Fenced | StoreError::Outdated);
+            if let Some(seat) = &mut self.seat {
+                seat.is_released |= was_never_ours;
+            }
+            return Err(error.into());
+        }
+
+        self.committed(staged);
+        for child in children {
+            match child.driver {
+                Some((mut driver, transition)) => {
+                    driver.committed(child.staged);
+                    driver.spawn(transition);
+                }
+                None => child.staged.announce(&self.engine, &self.tenant, &child.key, &child.workflow, child.end.as_ref()),
+            }
+        }
+        Ok(Fit::Committed)
+    }
+
+    pub(super) fn stage(&mut self, draft: &mut Draft, mut save: Save, release: bool) -> Staged {
+        if self.seat.is_none() && self.books.is_new() && save.status == Status::Running {
+            save.status = Status::Pending;
+        }
+        draft.add(&mut self.books, Saved { instance: &self.instance, workflow: &self.workflow, save, release })
+    }
+
+    async fn stage_children(&mut self, draft: &mut Draft, starts: Vec<ChildStart>) -> Result<Vec<Newborn>> {
+        let is_runaway = match family_tag(self.instance.identity().next_generation()) {
+            Some(family) => self.engine.store.tally(&self.tenant.name, &family.tally()).await? >= LARGEST_FAMILY,
+            None => false,
+        };
         let mut children = Vec::with_capacity(starts.len());
         for start in starts {
-            let unknown = || Error::NotFound(format!("no workflow `{}`", start.requested));
-            let (name, deployment) =
-                opening::resolve(&self.tenant, &self.workflow, &start.requested).ok_or_else(unknown)?;
-            let workflow = self.tenant.workflow(&self.engine, &deployment, &name, false).await?;
-            let key = InstanceKey { tenant: self.key.tenant.clone(), id: start.id };
-            let opening =
-                Opening { tenant: self.tenant.clone(), key, workflow, input: start.input, parent: Some(start.parent) };
-            let session = self.slot.as_ref().map(|slot| slot.session.clone());
-            let mut child = opening.driver(&self.engine, session).await?;
-            let mut transition = child.advance(true);
-            if let Some(save) = transition.save.take() {
-                let release = child.may_release(&transition, &save);
-                let staged = child.stage(save, release, &mut commit, &mut emitted);
-                children.push((child, staged, transition));
+            let is_inline = draft.bytes < INLINE_BYTES && !is_runaway;
+            let is_large = start.input.bytes() > INLINE_BYTES / 16;
+            let mut child = Box::new(self.child(draft, start, is_inline).await?);
+            if is_runaway {
+                child.instance.suspend_with(runaway(), self.engine.clock.now());
+            }
+            if !is_inline {
+                child.instance.save_first();
+            }
+
+            let mut transition = child.advance_within_parent();
+            let Some(save) = transition.save.take() else { continue };
+            let release = child.may_release(&transition, &save);
+            let staged = child.stage(draft, save, release);
+            children.push(Newborn {
+                key: child.books.key.clone(),
+                workflow: child.workflow.label.clone(),
+                end: child.instance.end().cloned(),
+                staged,
+                driver: child.seat.is_some().then_some((child, transition)),
+            });
+            if is_large {
+                tokio::task::yield_now().await;
             }
         }
-
-        self.write(commit, &emitted).await?;
-        self.committed(staged);
-        for (mut child, staged, transition) in children {
-            child.committed(staged);
-            child.spawn(transition);
-        }
-        Ok(true)
+        Ok(children)
     }
 
-    async fn write(&mut self, commit: Commit, emitted: &[Emitted]) -> Result<()> {
-        let (engine, mut commit) = (&self.engine, Arc::new(commit));
-        loop {
-            if !emitted.is_empty() {
-                Arc::make_mut(&mut commit).broadcasts =
-                    emitted.iter().map(|(event, emitter)| self.tenant.route(engine, event, *emitter)).collect();
-            }
-            match engine.store.commit(self.slot.as_ref().map(|slot| &slot.session.owner), commit.clone()).await {
-                Err(StoreError::StaleRoutes) => drop(Box::pin(self.tenant.refresh(engine)).await?),
-                Err(StoreError::Exists) => {
-                    self.slot.iter_mut().for_each(|slot| slot.is_released |= matches!(self.expect, Expect::Absent(_)));
-                    return Err(StoreError::Exists.into());
-                }
-                result => return Ok(result?),
-            }
+    async fn child(&mut self, draft: &mut Draft, start: ChildStart, is_inline: bool) -> Result<Self> {
+        let unknown = || Error::NotFound(format!("no workflow `{}`", start.requested));
+        let (name, deployment) = self.tenant.resolve_child(&self.workflow, &start.requested).ok_or_else(unknown)?;
+        // The parent itself keeps its own deployment from being freed.
+        if deployment != self.workflow.deployment {
+            draft.needs(&deployment);
         }
+        let workflow = self.tenant.workflow(&self.engine, &deployment, &name).await?;
+
+        let mut opening = Opening::new(self.tenant.clone(), start.id, workflow, start.input);
+        let identity = &mut opening.start.identity;
+        identity.parent = Some(start.parent);
+        identity.family = self.instance.identity().next_generation();
+        identity.trace.clone_from(&self.instance.identity().trace);
+        opening.start.hides_input = start.hides_input;
+
+        let session = self.seat.as_ref().filter(|_| is_inline).map(|seat| seat.session.clone());
+        let mut child = opening.driver(&self.engine, session).await?;
+        child.books.shares_parts = true;
+        Ok(child)
     }
 
-    fn stage(&mut self, save: Save, release: bool, commit: &mut Commit, emitted: &mut Vec<Emitted>) -> Staged {
-        let Save { state, parts, status, wake_at, task, error_type, effects } = save;
-        let status = if self.slot.is_none() && status == Status::Running { Status::Pending } else { status };
-        let mut history = Vec::with_capacity(effects.history.len() * 256);
-        effects.history.iter().for_each(|entry| saved::append(entry, &mut history));
-        let bytes = state.len() + history.len() + parts.added.iter().map(|(_, part)| part.len()).sum::<usize>();
-        self.engine.tracking.counters.saved_bytes.fetch_add(bytes as u64, Relaxed);
-        commit.changes.push(Change {
-            key: self.key.clone(),
-            expect: self.expect.clone(),
-            group: Group {
-                workflow: self.workflow.label.clone(),
-                status,
-                // It would move a running instance from group to group with each step.
-                task: task
-                    .filter(|_| !status.is_busy())
-                    .map(|task| if task.contains('\0') { task.replace('\0', "").into() } else { task }),
-                error_type: error_type
-                    .map(|error_type| windlass_core::problem::shortened(&error_type.replace('\0', ""), 500).into()),
-            },
-            program: self
-                .bindings
-                .as_ref()
-                .map_or_else(|| self.workflow.program(&self.key.tenant, None), |bindings| bindings.program.clone()),
-            wake_at,
-            state,
-            added_parts: parts.added,
-            removed_parts: parts.removed,
-            history,
-            history_count: effects.history.len() as u64,
-            seen: self.seen,
-            consumed: effects.consumed,
-            discarded: effects.discarded,
-            subscribed: effects.subscribed,
-            unsubscribed: effects.unsubscribed,
-            release,
-        });
-        let to = |id| InstanceKey { tenant: self.key.tenant.clone(), id };
-        commit.posts.extend(effects.messages.into_iter().map(|(id, message)| post(to(id), &message)));
-        let run = self.instance.identity().run;
-        emitted.extend(effects.emitted.into_iter().map(|(frame, event)| (event, Some((run, frame)))));
-        self.add_lifecycle_events(&effects.history, emitted);
-        Staged { history: effects.history, status, release }
-    }
-
-    /// Lifecycle events are broadcast only if a filter names their type.
-    fn add_lifecycle_events(&self, history: &[Entry], emitted: &mut Vec<Emitted>) {
-        let view = self.tenant.catalog();
-        for entry in history.iter().filter(|_| !view.lifecycle_types.is_empty()) {
-            let tracked =
-                Tracked { key: self.key.clone(), workflow: self.workflow.label.clone(), entry: entry.clone() };
-            if tracked.lifecycle_type().is_some_and(|event_type| view.lifecycle_types.contains(event_type.as_str())) {
-                emitted.extend(tracked.lifecycle_event().map(|event| (event, None)));
-            }
+    pub(super) fn committed(&mut self, staged: Staged) {
+        self.books.note_commit();
+        if let Some(seat) = &mut self.seat {
+            seat.is_released = staged.release;
         }
-    }
-
-    fn committed(&mut self, staged: Staged) {
-        self.expect = Expect::Revision(if let Expect::Revision(revision) = self.expect { revision + 1 } else { 1 });
-        self.slot.iter_mut().for_each(|slot| slot.is_released = staged.release);
-        self.engine.tracking.committed(&self.key, &self.workflow.label, staged.history);
-        if staged.status.has_ended() {
-            self.tenant.count_ended();
+        if staged.growth > 0 && !staged.status.is_settled() && self.tenant.check_stored_bytes().is_err() {
+            self.saves_over_quota += 1;
         }
-        if staged.status.is_settled() {
-            self.engine.wake_waiters(&self.key, self.instance.end());
-        }
+        staged.announce(&self.engine, &self.tenant, &self.books.key, &self.workflow.label, self.instance.end());
     }
 
     /// Gives the driver a task of its own, unless the instance is released already.
-    pub(super) fn spawn(self, committed: Transition) {
-        if let Some(slot) = self.slot.as_ref().filter(|slot| !slot.is_released) {
-            let (engine, stop, span) = (self.engine.clone(), slot.session.stop.clone(), self.span());
-            engine.spawn(
-                &stop,
-                tracing::Instrument::instrument(
-                    Box::pin(self.run(committed)) as futures_util::future::BoxFuture<'static, ()>,
-                    span,
-                ),
-            );
-        }
+    fn spawn(mut self: Box<Self>, committed: Transition) {
+        let Some(seat) = self.held_seat() else { return };
+        let stop = seat.session.stop.clone();
+        let engine = self.engine.clone();
+        let span = self.span();
+        let running: BoxFuture<'static, ()> = Box::pin(async move { self.run(committed).await });
+        engine.spawn(&stop, running.instrument(span));
     }
 
-    pub(super) fn span(&self) -> tracing::Span {
-        tracing::info_span!(parent: None, "instance", otel.name = &*self.workflow.label, tenant = &*self.key.tenant, id = &*self.key.id)
+    pub(super) fn oversize(&self) -> Problem {
+        let limit = Size(self.tenant.policy().state_bytes);
+        Problem::new(ErrorKind::Limit, format!("the instance's state is over its limit of {limit}"))
     }
+}
+
+fn runaway() -> Problem {
+    let detail = format!(
+        "one of its ancestors has {LARGEST_FAMILY} unfinished descendants, so the workflow may be starting itself without \
+         end; terminate them, or resume them if this is meant"
+    );
+    Problem::new(ErrorKind::Limit, detail)
 }

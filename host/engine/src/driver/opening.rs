@@ -1,154 +1,158 @@
 //! Creating an instance.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::oneshot;
-use tokio::time::Instant;
 use tracing::Instrument;
+use uuid::Uuid;
 use windlass_core::Value;
-use windlass_core::definition::WorkflowName;
-use windlass_core::instance::{Identity, Instance, Parent, Transition};
+use windlass_core::event::digest;
+use windlass_core::instance::{Answer, Identity, Instance, Start, Transition};
+use windlass_store::{Details, Expect, InstanceKey, Origin, Post, Predecessor, StoreError, Summary};
 
 use super::Driver;
-use super::calls::Calls;
-use windlass_deploy::Loaded;
-use crate::session::Slot;
-use crate::{Engine, Hosting, Session, TenantState};
-use windlass_store::{Expect, InstanceKey, Origin, StoreError};
+use super::commit::Fit;
+use crate::engine::{Engine, Hosting};
+use crate::heavy::in_own_task;
+use crate::saving::Books;
+use crate::session::Session;
+use crate::tenants::{Loaded, TenantState};
 use crate::{Error, Result};
 
-/// The exact name and the deployment of a child. An exact version is taken from the parent's own deployment if that
-/// has it, and `latest` is whatever is newest now.
-pub(super) fn resolve(
-    tenant: &TenantState,
-    parent: &Loaded,
-    requested: &WorkflowName,
-) -> Option<(WorkflowName, Arc<str>)> {
-    if parent.manifest.text(requested).is_some() {
-        return Some((requested.clone(), parent.deployment.clone()));
-    }
-    tenant.catalog().catalog.release(requested).map(|release| (release.name.clone(), release.deployment.clone()))
-}
-
 /// An instance that is about to be created.
+#[derive(Clone)]
 pub(crate) struct Opening {
     pub tenant: Arc<TenantState>,
-    pub key: InstanceKey,
     pub workflow: Arc<Loaded>,
-    pub input: Value,
-    pub parent: Option<Parent>,
+    pub start: Start,
+    /// The version of the catalog in which the workflow was found.
+    pub found_in: Option<u64>,
+    pub succession: Option<Box<Succession>>,
+    /// It is in the inbox before the instance takes its first step.
+    pub letter: Option<Box<Post>>,
+    /// What tells a repeat of this start.
+    pub receipt: Option<(Uuid, Value)>,
 }
 
-impl Driver {
-    pub(super) fn new(
-        engine: &Arc<Engine>,
-        tenant: Arc<TenantState>,
-        key: InstanceKey,
-        workflow: Arc<Loaded>,
-        instance: Instance,
-        expect: Expect,
-        slot: Option<Slot>,
-    ) -> Self {
-        Self {
-            engine: engine.clone(),
-            tenant,
-            key,
-            workflow,
-            bindings: None,
-            instance,
-            slot,
-            expect,
-            seen: 0,
-            must_fetch_mail: false,
-            calls: Calls::default(),
-            is_leaving: false,
-            loaded_at: Instant::now(),
-            unsaved_work: Duration::ZERO,
-            solo: None,
-        }
-    }
+/// The earlier run whose id a new one takes.
+#[derive(Clone)]
+pub(crate) struct Succession {
+    predecessor: Predecessor,
+    earlier_runs: u32,
+}
 
-    /// Makes the first save. Pure steps up to the first call are part of it.
-    async fn create(&mut self) -> Result<Transition> {
-        let mut transition = self.advance_in_turn(false).await;
-        if let Some(save) = transition.save.take() {
-            let release = self.may_release(&transition, &save);
-            if !self.commit(save, release).await? {
-                return Err(Error::Quota(self.oversize().detail().into()));
-            }
-        }
-        Ok(transition)
+impl Succession {
+    pub fn to(ended: &Summary) -> Box<Self> {
+        let new_id = format!("${}@{}", ended.key.id, ended.created_at.timestamp_micros());
+        Box::new(Self {
+            predecessor: Predecessor { created_at: ended.created_at, revision: ended.revision, new_id: new_id.into() },
+            earlier_runs: ended.standing.details.earlier_runs.saturating_add(1),
+        })
     }
 }
 
 impl Opening {
+    pub fn new(tenant: Arc<TenantState>, id: Arc<str>, workflow: Arc<Loaded>, input: Value) -> Self {
+        let identity = Identity::new(id, Uuid::new_v4(), workflow.definition.name.clone(), workflow.deployment.clone());
+        Self { tenant, workflow, start: Start::new(identity, input), found_in: None, succession: None, letter: None, receipt: None }
+    }
+
     /// Returns once the instance is durable. It is created even if the caller stops waiting.
     pub async fn start(self, engine: &Arc<Engine>) -> Result<()> {
-        let again = Self {
-            tenant: self.tenant.clone(),
-            key: self.key.clone(),
-            workflow: self.workflow.clone(),
-            input: self.input.clone(),
-            parent: None,
-        };
-        match self.start_under(engine, engine.session()).await {
+        match self.clone().start_under(engine, engine.session()).await {
             // It is stored all the same, for whoever has a lease.
-            Err(Error::Store(StoreError::LeaseLost)) => Box::pin(again.start_under(engine, None)).await,
+            Err(Error::Store(StoreError::LeaseLost)) => Box::pin(self.start_under(engine, None)).await,
             result => result,
         }
     }
 
     async fn start_under(self, engine: &Arc<Engine>, session: Option<Arc<Session>>) -> Result<()> {
-        let mut driver = Box::new(self.driver(engine, session).await?);
-        let stop = driver.slot.as_ref().map_or(&engine.stopped, |slot| &slot.session.stop).clone();
-        let ((reply, created), span) = (oneshot::channel(), driver.span());
+        let stop = session.as_ref().map_or(&engine.stopped, |session| &session.stop).clone();
+        let (reply, created) = oneshot::channel();
+        let own_engine = engine.clone();
         let run = async move {
-            match Box::pin(driver.create()).await {
-                Ok(committed) => {
-                    drop(reply.send(Ok(())));
-                    driver.run(committed).await;
+            match Box::pin(self.create(&own_engine, session)).await {
+                Ok((mut driver, span, committed)) => {
+                    reply.send(Ok(())).ok();
+                    driver.run(committed).instrument(span).await;
                 }
-                Err(error) => {
-                    drop(driver);
-                    drop(reply.send(Err(error)));
-                }
+                Err(error) => drop(reply.send(Err(error))),
             }
         };
-        engine.spawn(&stop, Box::pin(run.instrument(span)));
+        engine.spawn(&stop, Box::pin(run));
         let interrupted = || if engine.stopped.is_cancelled() { Error::ShutDown } else { StoreError::LeaseLost.into() };
         created.await.unwrap_or_else(|_| Err(interrupted()))
     }
 
-    /// A driver that has a slot if this host can run the instance now.
-    pub(super) async fn driver(self, engine: &Arc<Engine>, session: Option<Arc<Session>>) -> Result<Driver> {
-        let Self { tenant, key, workflow, input, parent } = self;
-        let keeps_schedules = engine.settings.hosting == Hosting::Everything || !workflow.definition.keeps_a_schedule();
-        let session =
-            session.filter(|session| keeps_schedules && !engine.draining.is_cancelled() && session.room() > 0);
-        let session = session.filter(|session| !session.leaves_to_peers());
-        let bindings = match session {
-            Some(_) => Some(tenant.bindings(engine, &workflow, None).await?),
-            None => None,
-        };
-        let session = session.filter(|_| bindings.as_ref().is_some_and(|bindings| bindings.blocked.is_none()));
-        let slot = session.and_then(|session| session.free_slot(&key));
-        let origin = Origin {
-            version: workflow.version.clone(),
-            parent: parent.as_ref().map(|parent| parent.id.clone()),
-            // Nobody starts a child a second time.
-            input_digest: if parent.is_some() { uuid::Uuid::nil() } else { windlass_core::event::digest(&input) },
-        };
-        let identity = Identity {
-            id: key.id.clone(),
-            run: uuid::Uuid::new_v4(),
-            workflow: workflow.definition.name.clone(),
-            deployment: workflow.deployment.clone(),
-            components: None,
-            parent,
-        };
-        let instance = Instance::start(workflow.definition.clone(), identity, input, engine.clock.now());
-        let mut driver = Driver::new(engine, tenant, key, workflow, instance, Expect::Absent(origin), slot);
+    /// Makes the first save. Pure steps up to the first call are part of it.
+    async fn create(mut self, engine: &Arc<Engine>, session: Option<Arc<Session>>) -> Result<(Box<Driver>, tracing::Span, Transition)> {
+        let check = || self.workflow.definition.check_input(&self.start.identity.id, &self.start.input, engine.clock.now());
+        in_own_task(check).map_err(|problem| Error::Invalid(problem.detail().into()))?;
+
+        let found_in = self.found_in;
+        let letter = self.letter.take();
+        let receipt = self.receipt.take();
+        let mut driver = Box::new(self.driver(engine, session).await?);
+        let mut draft = driver.draft();
+        draft.made_under = found_in;
+        draft.needs(&driver.workflow.deployment);
+        if let Some(letter) = letter {
+            draft.commit.posts.push(*letter);
+            driver.instance.save_first();
+        }
+        if let Some((identity, note)) = receipt {
+            driver.instance.answer(identity, Answer::Reply(note));
+        }
+        let has_letter = !draft.commit.posts.is_empty();
+
+        let span = driver.span();
+        let mut transition = driver.advance_fairly(false).instrument(span.clone()).await;
+        if let Some(save) = transition.save.take() {
+            let release = driver.may_release(&transition, &save);
+            if driver.commit_with(draft, save, release).await? == Fit::TooLarge {
+                return Err(Error::Quota(driver.oversize().detail().into()));
+            }
+        }
+        if has_letter {
+            driver.hear_of_mail(None).await?;
+        }
+        Ok((driver, span, transition))
+    }
+
+    pub(super) fn books(&mut self) -> Books {
+        let identity = &self.start.identity;
+        let key = InstanceKey { tenant: self.tenant.name.clone(), id: identity.id.clone() };
+        let parent = identity.parent.as_ref().map(|parent| parent.id.clone());
+        // Nobody starts a child a second time.
+        let input_digest = if parent.is_some() { Uuid::nil() } else { digest(&self.start.input) };
+        let origin = Origin { parent, input_digest };
+
+        let Some(succession) = self.succession.take() else { return Books::of_new(key, Expect::Absent(origin), Details::default()) };
+        let Succession { predecessor, earlier_runs } = *succession;
+        let details = Details { earlier_runs, previous: Some(predecessor.new_id.clone()), ..Details::default() };
+        Books::of_new(key, Expect::Succeeds(origin, predecessor), details)
+    }
+
+    /// A driver that has a seat if this host can run the instance now.
+    pub(super) async fn driver(mut self, engine: &Arc<Engine>, session: Option<Arc<Session>>) -> Result<Driver> {
+        let books = self.books();
+        let Self { tenant, workflow, mut start, .. } = self;
+        let may_host = engine.settings.hosting == Hosting::Everything || !workflow.definition.keeps_a_schedule();
+
+        let mut seat = None;
+        let mut bindings = None;
+        if let Some(session) = session.filter(|_| may_host && !engine.draining.is_cancelled()) {
+            let bound = tenant.bindings(engine, &workflow, None).await?;
+            if bound.blocked.is_none() {
+                seat = session.seat_new(&books.key, &bound.program, start.input.bytes());
+            }
+            bindings = Some(bound);
+        }
+
+        start.detail = engine.settings.detail;
+        let instance = in_own_task(|| Instance::start(workflow.definition.clone(), start, engine.clock.now()));
+        let mut driver = Driver::new(engine, tenant, workflow, instance, books);
+        driver.seat = seat;
         driver.bindings = bindings;
         // Shutdown may have told all the loaded just before this one joined them.
         driver.is_leaving = engine.draining.is_cancelled();

@@ -9,10 +9,9 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, timeout};
 use windlass_core::saved::{Decoded, Format1, Record};
 use windlass_core::stored_wrapper;
+use windlass_store::StoreResult;
 
 use super::Gate;
-use crate::Engine;
-use windlass_store::StoreResult;
 
 /// How often a host with waiting calls looks for more permits, and one with permits for hosts that want some.
 const LOOK: Duration = Duration::from_millis(50);
@@ -68,8 +67,8 @@ impl Ledger {
     /// An even share of `limit` for the host at `epoch`, and more of what the others do not want.
     fn share(&self, epoch: u64, limit: usize, now_ms: i64) -> usize {
         let mut wants: Vec<_> = self.0.iter().map(|(host, (_, wanted))| (*host, *wanted)).collect();
-        let turn = (now_ms / ROTATION_MS).unsigned_abs() as usize % wants.len().max(1);
-        wants.rotate_left(turn);
+        let rotation = (now_ms / ROTATION_MS).unsigned_abs() as usize % wants.len().max(1);
+        wants.rotate_left(rotation);
         wants.sort_by_key(|(_, wanted)| (*wanted).min(limit));
         let mut left = limit;
         for (index, (host, wanted)) in wants.iter().enumerate() {
@@ -103,8 +102,9 @@ impl Gate {
             if local.waiting.len() == 1 {
                 self.permits.changed.notify_one();
             }
-            if !std::mem::replace(&mut local.is_managed, true) {
-                self.engine().into_iter().for_each(|engine| engine.spawn(&self.shared.stop, self.clone().manage()));
+            if let Some(engine) = self.engine().ok().filter(|_| !local.is_managed) {
+                local.is_managed = true;
+                engine.spawn(&self.shared.stop, self.clone().manage());
             }
         }
         match receiver.await {
@@ -115,7 +115,7 @@ impl Gate {
 
     /// Runs while this host wants or holds permits.
     async fn manage(self: Arc<Self>) {
-        let mut hosts = (Instant::now(), None);
+        let mut hosts = None;
         loop {
             match self.rebalance(&mut hosts).await {
                 Ok(0) => {
@@ -126,29 +126,27 @@ impl Gate {
                     }
                 }
                 Ok(_) => {}
-                Err(error) => tracing::debug!(gate = self.name, %error, "cannot get permits"),
+                Err(error) => self.report(&error),
             }
             let _ = timeout(LOOK, self.permits.changed.notified()).await;
         }
     }
 
     /// Returns how many permits this host now holds or wants.
-    async fn rebalance(self: &Arc<Self>, hosts: &mut (Instant, Option<LiveHosts>)) -> StoreResult<usize> {
-        if hosts.1.is_none() || hosts.0.elapsed() >= HOSTS_EVERY {
-            let (now, records) = self.engine()?.store.hosts().await?;
-            let newest = records.iter().map(|host| host.epoch).max().unwrap_or(0);
-            let live = records.iter().filter(|host| host.lease_until > now).map(|host| host.epoch).collect();
-            *hosts = (Instant::now(), Some(LiveHosts { live, newest }));
-        }
-        let (epoch, limit) =
-            (self.shared.epoch, self.throttle.lock().concurrency.map_or(usize::MAX, |limit| limit.get() as usize));
-        let adjust = |ledger: &mut Ledger, engine: &Engine| {
-            ledger.0.retain(|holder, _| hosts.1.as_ref().is_none_or(|hosts| hosts.may_hold(*holder)));
+    async fn rebalance(self: &Arc<Self>, hosts: &mut Option<LiveHosts>) -> StoreResult<usize> {
+        let hosts = match hosts.take().filter(|hosts| hosts.read_at.elapsed() < HOSTS_EVERY) {
+            Some(recent) => hosts.insert(recent),
+            None => hosts.insert(LiveHosts::read(&*self.engine()?.store).await?),
+        };
+        let epoch = self.shared.epoch;
+        let limit = self.throttle.lock().concurrency.map_or(usize::MAX, |limit| limit.get() as usize);
+        let adjust = |ledger: &mut Ledger| {
+            ledger.0.retain(|holder, _| hosts.may_hold(*holder));
             let mut local = self.permits.local.lock();
             let wanted = (local.in_use + local.waiting.len()).min(limit);
             ledger.0.insert(epoch, (0, wanted));
             let free = limit.saturating_sub(ledger.0.values().map(|(held, _)| held).sum());
-            let allowed = ledger.share(epoch, limit, engine.clock.now().timestamp_millis()).min(free);
+            let allowed = ledger.share(epoch, limit, self.shared.clock.now().timestamp_millis()).min(free);
             // Fewer at once, but more only when the store has agreed.
             local.allowed = local.allowed.min(allowed);
             match (allowed.max(local.in_use), wanted) {
@@ -158,6 +156,7 @@ impl Gate {
             (allowed, wanted)
         };
         let (allowed, wanted) = self.agree("concurrency", adjust).await?;
+
         let mut local = self.permits.local.lock();
         local.allowed = allowed;
         self.hand_out(&mut local);
@@ -168,9 +167,19 @@ impl Gate {
 struct LiveHosts {
     live: Vec<u64>,
     newest: u64,
+    read_at: Instant,
 }
 
 impl LiveHosts {
+    async fn read(store: &dyn windlass_store::Store) -> StoreResult<Self> {
+        let (now, records) = store.hosts().await?;
+        Ok(Self {
+            live: records.iter().filter(|host| host.lease_until > now).map(|host| host.epoch).collect(),
+            newest: records.iter().map(|host| host.epoch).max().unwrap_or(0),
+            read_at: Instant::now(),
+        })
+    }
+
     /// A host that joined after the list was read is not on it.
     fn may_hold(&self, epoch: u64) -> bool {
         epoch > self.newest || self.live.contains(&epoch)

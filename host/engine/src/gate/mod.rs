@@ -10,17 +10,18 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
-use windlass_core::saved;
+use windlass_activity::{NamedThrottle, Passage, Services, Throttle};
+use windlass_core::{Time, saved};
+use windlass_store::{Clock, StoreError, StoreResult};
 
 use self::breaker::{Circuit, Trial};
 use self::concurrency::{Permit, Permits};
 use self::rate::Pacer;
-use super::Engine;
-use windlass_activity::Throttle;
-use windlass_store::{StoreError, StoreResult};
+use crate::engine::Engine;
 
 /// The names of these records start with this. They describe hosts, so they are not exported.
 pub(crate) const GATE_PREFIX: &str = "gate/";
@@ -51,6 +52,7 @@ pub(crate) struct Gates {
 #[derive(Clone)]
 struct Shared {
     engine: Weak<Engine>,
+    clock: Arc<Clock>,
     epoch: u64,
     stop: CancellationToken,
 }
@@ -62,62 +64,61 @@ struct Gate {
     permits: Permits,
     pacer: Pacer,
     circuit: Circuit,
-    /// Calls that wait, and calls that run.
-    present: [AtomicUsize; 2],
+    waiting: Arc<AtomicUsize>,
+    running: Arc<AtomicUsize>,
 }
 
-/// Counts a call as waiting (0) or running (1).
-struct Presence(Arc<Gate>, usize);
+/// Counts a call for as long as it lives.
+struct Presence(Arc<AtomicUsize>);
 
 impl Presence {
-    fn new(gate: &Arc<Gate>, index: usize) -> Self {
-        gate.present[index].fetch_add(1, Relaxed);
-        Self(gate.clone(), index)
+    fn among(count: &Arc<AtomicUsize>) -> Self {
+        count.fetch_add(1, Relaxed);
+        Self(count.clone())
     }
 }
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        self.0.present[self.1].fetch_sub(1, Relaxed);
+        self.0.fetch_sub(1, Relaxed);
     }
 }
 
 /// Lets one call through.
 pub(crate) struct Pass {
-    running: Presence,
+    gate: Arc<Gate>,
     throttle: Throttle,
-    turn: Option<windlass_core::Time>,
+    /// When the rate let it begin.
+    turn: Option<Time>,
     trial: Option<Trial>,
     _permit: Option<Permit>,
+    _running: Presence,
 }
 
 impl Gates {
     pub fn new(engine: &Arc<Engine>, epoch: u64, stop: CancellationToken) -> Self {
-        Self { shared: Shared { engine: Arc::downgrade(engine), epoch, stop }, by_name: Mutex::default() }
+        let shared = Shared { engine: Arc::downgrade(engine), clock: engine.clock.clone(), epoch, stop };
+        Self { shared, by_name: Mutex::default() }
+    }
+
+    fn gate(&self, name: String, throttle: Throttle) -> Arc<Gate> {
+        let fresh = |name: &String| Arc::new(Gate::new(self.shared.clone(), name.clone()));
+        let gate = self.by_name.lock().entry(name).or_insert_with_key(fresh).clone();
+        *gate.throttle.lock() = throttle;
+        gate
     }
 
     /// Waits until the call may begin.
-    pub async fn pass(&self, (name, throttle): (String, Throttle)) -> Pass {
-        let fresh = |name: &String| {
-            let (shared, name, throttle) = (self.shared.clone(), name.clone(), Mutex::new(throttle));
-            Arc::new(Gate {
-                shared,
-                name,
-                throttle,
-                permits: Permits::default(),
-                pacer: Pacer::default(),
-                circuit: Circuit::default(),
-                present: Default::default(),
-            })
-        };
-        let gate = self.by_name.lock().entry(name).or_insert_with_key(fresh).clone();
-        *gate.throttle.lock() = throttle;
-        let _waiting = Presence::new(&gate, 0);
+    pub async fn pass(&self, (name, throttle): NamedThrottle) -> Pass {
+        let gate = self.gate(name, throttle);
+        let _waiting = Presence::among(&gate.waiting);
         let permit = match throttle.concurrency {
             Some(_) => Some(gate.permit().await),
             None => None,
         };
-        let (mut trial, mut turn) = (None, None);
+
+        let mut trial = None;
+        let mut turn = None;
         loop {
             if throttle.breaker.is_some() && trial.is_none() {
                 trial = gate.pass_circuit().await;
@@ -125,9 +126,10 @@ impl Gates {
             if let Some(rate) = throttle.rate {
                 turn = Some(gate.turn(rate).await);
             }
-            // The breaker may have opened during the wait for a turn.
-            if trial.is_some() || throttle.breaker.is_none() || !gate.circuit.is_open() {
-                return Pass { running: Presence::new(&gate, 1), throttle, turn, trial, _permit: permit };
+            let has_opened_meanwhile = throttle.breaker.is_some() && trial.is_none() && gate.circuit.is_open();
+            if !has_opened_meanwhile {
+                let running = Presence::among(&gate.running);
+                return Pass { gate, throttle, turn, trial, _permit: permit, _running: running };
             }
         }
     }
@@ -136,11 +138,22 @@ impl Gates {
         let status = |gate: &Arc<Gate>| GateStatus {
             name: gate.name.clone(),
             throttle: *gate.throttle.lock(),
-            queued: gate.present[0].load(Relaxed),
-            running: gate.present[1].load(Relaxed),
+            queued: gate.waiting.load(Relaxed),
+            running: gate.running.load(Relaxed),
             breaker_open: gate.circuit.is_open(),
         };
         self.by_name.lock().values().map(status).collect()
+    }
+}
+
+#[async_trait]
+impl Services for Gates {
+    fn now(&self) -> Time {
+        self.shared.clock.now()
+    }
+
+    async fn pass(&self, throttle: NamedThrottle) -> Box<dyn Passage> {
+        Box::new(Self::pass(self, throttle).await)
     }
 }
 
@@ -148,40 +161,68 @@ impl Pass {
     /// Waits for another turn if this one has passed, since late calls would bunch up.
     pub async fn stay_on_time(&self) {
         if let Some((rate, turn)) = self.throttle.rate.zip(self.turn)
-            && self.running.0.is_late(rate, turn)
+            && self.gate.is_late(rate, turn)
         {
-            self.running.0.turn(rate).await;
+            self.gate.turn(rate).await;
         }
     }
 
     /// The call has ended.
-    pub fn finish(self, failed: bool) {
+    pub fn end(self, has_failed: bool) {
         if let Some(breaker) = self.throttle.breaker {
-            self.running.0.circuit.count(breaker, failed, self.trial.is_some());
+            self.gate.circuit.count(breaker, has_failed, self.trial.is_some());
         }
     }
 }
 
+impl Passage for Pass {
+    fn finish(self: Box<Self>, has_failed: bool) {
+        self.end(has_failed);
+    }
+}
+
 impl Gate {
+    fn new(shared: Shared, name: String) -> Self {
+        Self {
+            shared,
+            name,
+            throttle: Mutex::default(),
+            permits: Permits::default(),
+            pacer: Pacer::default(),
+            circuit: Circuit::default(),
+            waiting: Arc::default(),
+            running: Arc::default(),
+        }
+    }
+
     fn engine(&self) -> StoreResult<Arc<Engine>> {
         self.shared.engine.upgrade().ok_or(StoreError::LeaseLost)
     }
 
     /// Changes the record that hosts share, again if another came in between.
-    async fn agree<T, R>(&self, kind: &str, mut change: impl FnMut(&mut T, &Engine) -> R) -> StoreResult<R>
+    async fn agree<T, R>(&self, kind: &str, mut change: impl FnMut(&mut T) -> R) -> StoreResult<R>
     where
         T: Default + saved::Record,
     {
-        let (engine, name) = (self.engine()?, format!("{GATE_PREFIX}{kind}/{}", self.name));
+        let engine = self.engine()?;
+        let name = format!("{GATE_PREFIX}{kind}/{}", self.name);
         loop {
             let stored = engine.store.read(&name).await?;
-            let mut record =
-                stored.as_ref().map(|stored| saved::decode(&stored.bytes)).transpose()?.unwrap_or_default();
-            let (result, bytes) = (change(&mut record, &engine), saved::encode(&record));
+            let mut record = stored.as_ref().map(|stored| saved::decode(&stored.bytes)).transpose()?.unwrap_or_default();
+            let result = change(&mut record);
+
+            let bytes = saved::encode(&record);
             let version = stored.as_ref().map_or(0, |stored| stored.version);
-            if stored.is_some_and(|stored| stored.bytes == bytes) || engine.store.write(&name, version, bytes).await? {
+            let is_unchanged = stored.is_some_and(|stored| stored.bytes == bytes);
+            if is_unchanged || engine.store.write(&name, version, Some(bytes.into())).await? {
                 return Ok(result);
             }
+        }
+    }
+
+    fn report(&self, error: &StoreError) {
+        if let Ok(engine) = self.engine() {
+            engine.troubles.raise(crate::troubles::TroubleKind::Saves, format_args!("{error} (throttle of {})", self.name));
         }
     }
 }

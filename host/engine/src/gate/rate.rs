@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
+use windlass_activity::units::Rate;
 use windlass_core::Time;
+use windlass_store::StoreResult;
 
 use super::Gate;
-use windlass_activity::units::Rate;
 
 /// A host books the turns of this long at once, if it has the calls for them.
 const BOOKING: Duration = Duration::from_millis(50);
@@ -29,43 +30,46 @@ fn spacing(rate: Rate) -> Duration {
 
 impl Gate {
     pub(super) fn is_late(&self, rate: Rate, turn: Time) -> bool {
-        self.engine().is_ok_and(|engine| engine.clock.now() > turn + tolerance(rate))
+        self.shared.clock.now() > turn + tolerance(rate)
     }
 
     /// Waits for a turn, and returns its time.
     pub(super) async fn turn(&self, rate: Rate) -> Time {
-        let (mut booked, mut lead) = (self.pacer.0.lock().await, Duration::ZERO);
+        let clock = &self.shared.clock;
+        let mut booked = self.pacer.0.lock().await;
+        let mut lead = Duration::ZERO;
         loop {
-            match (booked.front().copied(), self.engine()) {
-                (Some(turn), Ok(engine)) => {
-                    if turn > engine.clock.now() {
-                        sleep_until(engine.clock.instant_of(turn)).await;
-                    }
-                    booked.pop_front();
-                    if !self.is_late(rate, turn) {
-                        return turn;
-                    }
+            while let Some(turn) = booked.front().copied() {
+                if turn > clock.now() {
+                    sleep_until(clock.instant_of(turn)).await;
                 }
-                _ => {
-                    let asked = Instant::now();
-                    match self.book(rate, lead).await {
-                        Ok(turns) => *booked = turns,
-                        Err(_) => sleep(BOOKING).await,
-                    }
-                    // With a slow store, turns that start now would all be over when it answers.
-                    lead = asked.elapsed().min(Duration::from_secs(1));
+                booked.pop_front();
+                if !self.is_late(rate, turn) {
+                    return turn;
                 }
             }
+
+            let asked = Instant::now();
+            match self.book(rate, lead).await {
+                Ok(turns) => *booked = turns,
+                Err(error) => {
+                    self.report(&error);
+                    sleep(BOOKING).await;
+                }
+            }
+            // With a slow store, turns that start now would all be over when it answers.
+            lead = asked.elapsed().min(Duration::from_secs(1));
         }
     }
 
     /// The first turn is at least `lead` away.
-    async fn book(&self, rate: Rate, lead: Duration) -> windlass_store::StoreResult<VecDeque<Time>> {
+    async fn book(&self, rate: Rate, lead: Duration) -> StoreResult<VecDeque<Time>> {
         let spacing = spacing(rate);
-        let count = (BOOKING.div_duration_f64(spacing) as u32).min(self.present[0].load(Relaxed) as u32).max(1);
-        let book = |next_free_micros: &mut i64, engine: &crate::Engine| {
-            let first =
-                Time::from_timestamp_micros(*next_free_micros).unwrap_or_default().max(engine.clock.now() + lead);
+        let turns_in_a_booking = BOOKING.div_duration_f64(spacing) as u32;
+        let count = turns_in_a_booking.min(self.waiting.load(Relaxed) as u32).max(1);
+        let book = |next_free_micros: &mut i64| {
+            let next_free = Time::from_timestamp_micros(*next_free_micros).unwrap_or_default();
+            let first = next_free.max(self.shared.clock.now() + lead);
             *next_free_micros = (first + spacing * count).timestamp_micros() + 1;
             (0..count).map(|index| first + spacing * index).collect()
         };

@@ -1,0 +1,169 @@
+//! Gives the interpreter its slices of time, and tells it of its surroundings.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use windlass_core::definition::WorkflowName;
+use windlass_core::instance::{Host, Instance, Save, Traits, Transition};
+use windlass_core::problem::shortened;
+use windlass_core::{ErrorKind, Problem, Time, Value};
+use windlass_store::InstanceKey;
+
+use super::Driver;
+use crate::api::link_base;
+use crate::dispatch::line_of;
+use crate::engine::Engine;
+use crate::heavy::{in_own_task, off_the_async_threads};
+use crate::session::{Lines, Seat};
+use crate::tenants::{Bindings, Loaded, TenantState};
+
+/// The interpreter hands its thread back after this long.
+pub(super) const SLICE: Duration = Duration::from_millis(1);
+/// An instance that only computes is saved this often, which also holds it to the limit on its state.
+const LONGEST_UNSAVED_WORK: Duration = Duration::from_millis(250);
+/// Enough to finish a step, or to be cancelled.
+const SAVES_ALLOWED_OVER_QUOTA: u32 = 3;
+
+/// Whether a workflow's slices hold up a thread. Then its instances compute off the async threads.
+#[derive(Default)]
+pub(crate) struct Pace(AtomicBool);
+
+impl Pace {
+    const SLOW: Duration = Duration::from_millis(25);
+    const QUICK: Duration = Duration::from_micros(100);
+
+    fn is_slow(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    /// A slice between the two bounds changes nothing.
+    fn record(&self, took: Duration) {
+        let changes = if self.is_slow() { took < Self::QUICK } else { took > Self::SLOW };
+        if changes {
+            self.0.store(took > Self::SLOW, Relaxed);
+        }
+    }
+}
+
+/// What the interpreter sees of the host during one slice.
+struct Surroundings<'a> {
+    engine: &'a Engine,
+    tenant: &'a TenantState,
+    key: &'a InstanceKey,
+    workflow: &'a Loaded,
+    bindings: Option<&'a Bindings>,
+    /// Absent if its calls may not be sent to wait in the store.
+    lines: Option<&'a Lines>,
+    /// Absent under a virtual clock, where a slice must not depend on real time.
+    until: Option<Instant>,
+    takes_one_step: bool,
+}
+
+impl Host for Surroundings<'_> {
+    fn traits(&self, activity: &str) -> Traits {
+        let activity = self.bindings.and_then(|bindings| bindings.activities.get(activity));
+        activity.map_or(Traits { reaches_outside: true, persist_on_close: false }, |activity| activity.traits())
+    }
+
+    fn admit_child(&self, requested: &WorkflowName) -> Result<WorkflowName, Problem> {
+        let unknown = || Problem::new(ErrorKind::Configuration, format!("no workflow `{}`", shortened(&requested.to_string(), 200)));
+        let (name, _) = self.tenant.resolve_child(self.workflow, requested).ok_or_else(unknown)?;
+        self.tenant.admit().map_err(|full| Problem::new(ErrorKind::Runtime, full.to_string()).with_status(429))?;
+        Ok(name)
+    }
+
+    fn event_window(&self) -> Duration {
+        self.engine.settings.event_window
+    }
+
+    fn supplies(&self, activity: &str) -> bool {
+        self.tenant.policy().natives.contains_key(activity)
+    }
+
+    fn link_base(&self) -> Result<String, Problem> {
+        let unset = || Problem::new(ErrorKind::Configuration, "this host has no public URL for callback links to lead to");
+        Ok(link_base(self.engine.settings.public_url.as_deref().ok_or_else(unset)?, self.key))
+    }
+
+    fn line_for(&self, name: &str, input: &Value) -> Option<Arc<str>> {
+        let lines = self.lines.filter(|lines| lines.are_in_use())?;
+        let line = line_of(&self.tenant.name, name, &**self.bindings?.activities.get(name)?, input);
+        lines.sends_to_store(&line).then_some(line)
+    }
+
+    fn wants_a_break(&self) -> bool {
+        self.takes_one_step || self.until.is_some_and(|until| Instant::now() >= until)
+    }
+}
+
+impl Driver {
+    fn in_surroundings<T>(&mut self, work: impl FnOnce(&mut Instance, Time, &dyn Host) -> T) -> T {
+        let host = Surroundings {
+            engine: &self.engine,
+            tenant: &self.tenant,
+            key: &self.books.key,
+            workflow: &self.workflow,
+            bindings: self.bindings.as_deref(),
+            lines: self.seat.as_ref().filter(|_| self.ticket.is_none()).map(|seat| &seat.session.lines),
+            until: (!self.engine.store.has_virtual_time()).then(|| Instant::now() + SLICE),
+            takes_one_step: self.seat.is_none(),
+        };
+        work(&mut self.instance, self.engine.clock.now(), &host)
+    }
+
+    fn slice(&mut self, advance: fn(&mut Instance, Time, &dyn Host) -> Transition) -> Transition {
+        let began = Instant::now();
+        let is_slow = self.workflow.pace.is_slow();
+        let mut work = || self.in_surroundings(advance);
+        let transition = in_own_task(|| if is_slow { off_the_async_threads(work) } else { work() });
+
+        let took = if self.engine.store.has_virtual_time() { Duration::ZERO } else { began.elapsed() };
+        self.workflow.pace.record(took);
+        self.unsaved_work = if transition.save.is_some() { Duration::ZERO } else { self.unsaved_work + took };
+        if let Some(seat) = &mut self.seat {
+            seat.weigh(self.instance.memory_bytes());
+        }
+        transition
+    }
+
+    pub(super) fn advance(&mut self) -> Transition {
+        self.slice(Instance::advance)
+    }
+
+    pub(super) fn advance_within_parent(&mut self) -> Transition {
+        self.slice(Instance::advance_within_parent)
+    }
+
+    pub(super) fn save_as_it_stands(&mut self) -> Save {
+        self.in_surroundings(Instance::save_as_it_stands)
+    }
+
+    /// Instances that compute for long share their tenant's cores, so that they cannot crowd out another tenant's.
+    pub(super) async fn advance_fairly(&mut self, is_continuing: bool) -> Transition {
+        let has_computed = is_continuing && !self.unsaved_work.is_zero();
+        if self.unsaved_work >= LONGEST_UNSAVED_WORK || has_computed && self.seat.as_ref().is_some_and(Seat::is_in_the_way) {
+            self.instance.request_save();
+        }
+        if self.saves_over_quota >= SAVES_ALLOWED_OVER_QUOTA {
+            self.suspend_over_quota();
+        }
+        if !has_computed && !self.workflow.pace.is_slow() {
+            return self.advance();
+        }
+
+        let tenant = self.tenant.clone();
+        self.park();
+        let _core = tenant.cores.acquire().await;
+        tokio::task::yield_now().await;
+        self.unpark();
+        self.advance()
+    }
+
+    fn suspend_over_quota(&mut self) {
+        self.saves_over_quota = 0;
+        if let Err(full) = self.tenant.check_stored_bytes() {
+            self.instance.suspend_with(Problem::new(ErrorKind::Limit, full.to_string()), self.engine.clock.now());
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Moves an instance to another deployment, or begins a rerun of it.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+use windlass_core::definition::WorkflowName;
+use windlass_core::instance::{Answer, Entrance, Migration};
+use windlass_core::{ErrorKind, Problem, Value};
+
+use super::commit::Fit;
+use super::{Driver, Opening};
+use crate::engine::Engine;
+use crate::tenants::{Loaded, TenantState};
+use crate::{Error, Result};
+
+/// Why an instance stays where it is. Instances that stand alike have the same reason.
+pub(crate) struct Unmoved(pub String);
+
+/// Where the instances of one workflow of one deployment move to.
+pub(crate) struct Destination {
+    workflow: Arc<Loaded>,
+    migration: Migration,
+}
+
+impl Destination {
+    pub async fn new(
+        engine: &Engine,
+        tenant: &TenantState,
+        source: &Loaded,
+        (deployment, name): (&Arc<str>, &WorkflowName),
+        renames: &[(String, String)],
+    ) -> Result<Self> {
+        let workflow = tenant.workflow(engine, deployment, name).await?;
+        let migration = Migration::new(source.definition.clone(), workflow.definition.clone(), deployment.clone(), renames)?;
+        Ok(Self { workflow, migration })
+    }
+
+    pub fn deployment(&self) -> &Arc<str> {
+        &self.workflow.deployment
+    }
+}
+
+impl Driver {
+    pub fn workflow(&self) -> &Arc<Loaded> {
+        &self.workflow
+    }
+
+    /// Changes nothing in the store.
+    pub fn move_to(&mut self, destination: &Destination, by: Option<Arc<str>>) -> Result<(), Unmoved> {
+        let moved = self.instance.migrate(&destination.migration, &[], by, self.engine.clock.now());
+        moved.map_err(|misfit| Unmoved(misfit.to_string()))?;
+        self.workflow = destination.workflow.clone();
+        Ok(())
+    }
+
+    /// Saves the move of an instance that has no owner. With letters waiting, its listeners look at them again.
+    pub async fn save_move(&mut self, has_letters: bool) -> Result<()> {
+        let mut save = self.save_as_it_stands();
+        if has_letters && !save.status.is_settled() {
+            save.wake_at = Some(self.engine.clock.now());
+        }
+        let mut draft = self.draft();
+        draft.needs(&self.workflow.deployment);
+        match self.commit_with(draft, save, true).await? {
+            Fit::Committed => Ok(()),
+            Fit::TooLarge => Err(Error::Quota(self.oversize().detail().into())),
+        }
+    }
+
+    /// An operator asks the owner to move it, and waits for the answer.
+    pub(super) async fn obey_migration(&mut self, deployment: &Arc<str>, renames: &[(String, String)], receipt: Uuid, by: Option<Arc<str>>) -> Result<()> {
+        let answer = match self.try_migration(deployment, renames, by).await? {
+            Ok(()) => Answer::Reply(Value::Null),
+            Err(Unmoved(reason)) => Answer::Refusal(Problem::new(ErrorKind::Validation, reason)),
+        };
+        self.instance.answer(receipt, answer);
+        self.bind().await
+    }
+
+    async fn try_migration(&mut self, deployment: &Arc<str>, renames: &[(String, String)], by: Option<Arc<str>>) -> Result<Result<(), Unmoved>> {
+        let view = self.tenant.refresh(&self.engine).await?;
+        let successor = view.catalog.successor(&self.workflow.definition.name);
+        let Some(release) = successor.filter(|release| release.deployment == *deployment) else {
+            return Ok(Err(Unmoved("the workflow was deployed again meanwhile".into())));
+        };
+        match Destination::new(&self.engine, &self.tenant, &self.workflow, (deployment, &release.name), renames).await {
+            Ok(destination) => Ok(self.move_to(&destination, by)),
+            Err(Error::Invalid(reason)) => Ok(Err(Unmoved(reason))),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Creates the instance that continues this one, which has ended and has no owner, and saves both.
+    pub async fn rerun(&mut self, entrance: &Entrance, mut opening: Opening, destination: Option<&Destination>) -> Result<()> {
+        let engine = &self.engine;
+        let by = opening.start.by.clone();
+        let books = opening.books();
+        opening.start.detail = engine.settings.detail;
+        let instance = self.instance.rerun(entrance, opening.start, engine.clock.now());
+        let instance = instance.map_err(|cause| Error::Conflict(format!("instance `{}` cannot be rerun: {cause}", self.books.key.id)))?;
+
+        let mut rerun = Self::new(engine, self.tenant.clone(), self.workflow.clone(), instance, books);
+        if let Some(destination) = destination {
+            let misfit = |Unmoved(reason)| Error::Conflict(format!("the rerun does not fit the newest deployment: {reason}"));
+            rerun.move_to(destination, by).map_err(misfit)?;
+        }
+
+        let mut draft = self.draft();
+        draft.needs(&rerun.workflow.deployment);
+        let first_save = rerun.save_as_it_stands();
+        let of_rerun = rerun.stage(&mut draft, first_save, true);
+        let last_save = self.save_as_it_stands();
+        let of_source = self.stage(&mut draft, last_save, true);
+        draft.write(None).await?;
+
+        rerun.committed(of_rerun);
+        self.engine.tracking.committed(&self.books.key, &self.workflow.label, of_source.history);
+        Ok(())
+    }
+}

@@ -1,0 +1,168 @@
+//! What a workflow's calls reach on this host.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use itertools::Itertools;
+use windlass_activity::components::Grants;
+use windlass_activity::origins::AllowList;
+use windlass_activity::scrubber::Scrubber;
+use windlass_activity::{Activity, HttpActivity, HttpGrants};
+use windlass_core::definition::TaskKind;
+use windlass_deploy::{Lack, Manifest, PinnedComponent, TenantPolicy};
+use windlass_store::StoreResult;
+
+use super::{Loaded, TenantState};
+use crate::engine::Engine;
+
+/// The interpreter does these itself, unless a native activity has the name.
+const BUILT_IN: [&str; 2] = ["reply", "callback"];
+
+pub(crate) struct Bindings {
+    pub program: Arc<str>,
+    pub activities: HashMap<Arc<str>, Arc<dyn Activity>>,
+    /// Why this host cannot run it.
+    pub blocked: Option<String>,
+    pub(super) generation: u64,
+}
+
+/// The program, and whether it is that of an instance whose components were repinned.
+pub(super) type BindingsKey = (Arc<str>, Option<Arc<str>>);
+
+/// A binding under way.
+struct Binder<'a> {
+    engine: &'a Engine,
+    tenant: &'a TenantState,
+    policy: Arc<TenantPolicy>,
+    workflow: &'a Loaded,
+    activities: HashMap<Arc<str>, Arc<dyn Activity>>,
+    lacking: Vec<String>,
+}
+
+impl TenantState {
+    /// `components` is the deployment that an instance's components were repinned to.
+    pub async fn bindings(&self, engine: &Engine, workflow: &Loaded, components: Option<&Arc<str>>) -> StoreResult<Arc<Bindings>> {
+        let key = (workflow.program(None), components.cloned());
+        self.library.bindings.get_or_make(key, || self.bind(engine, workflow, components)).await
+    }
+
+    async fn bind(&self, engine: &Engine, workflow: &Loaded, components: Option<&Arc<str>>) -> StoreResult<Bindings> {
+        let generation = self.library.generation.load(SeqCst);
+        let mut binder = Binder { engine, tenant: self, policy: self.policy(), workflow, activities: HashMap::new(), lacking: Vec::new() };
+        if workflow.definition.keeps_a_schedule() {
+            // It makes no calls, and all keepers are one program.
+        } else if self.catalog().catalog.has_policy && !self.has_policy() {
+            binder.lacking.push(format!("the policy of tenant `{}`", self.name));
+        } else {
+            let repinned = match components {
+                Some(digest) => self.manifest(engine, digest).await?,
+                None => workflow.manifest.clone(),
+            };
+            binder.bind_calls(&repinned).await?;
+            binder.bind_http();
+        }
+
+        let lacking = binder.lacking.iter().unique().join(" and ");
+        Ok(Bindings {
+            program: workflow.program(components.map(|digest| &**digest)),
+            activities: binder.activities,
+            blocked: (!lacking.is_empty()).then(|| format!("it waits for a host that has {lacking}")),
+            generation,
+        })
+    }
+}
+
+impl Binder<'_> {
+    async fn bind_calls(&mut self, repinned: &Manifest) -> StoreResult<()> {
+        let workflow = self.workflow;
+        let mut by_component = BTreeMap::<&str, BTreeSet<&Arc<str>>>::new();
+        for task in &workflow.definition.tasks {
+            let TaskKind::Call { activity: name, .. } = &task.kind else { continue };
+            if let Some(native) = self.policy.natives.get(&**name) {
+                self.activities.insert(name.clone(), Arc::new(native.clone()));
+            } else if !BUILT_IN.contains(&&**name) {
+                by_component.entry(split(name).0).or_default().insert(name);
+            }
+        }
+
+        for (component, names) in by_component {
+            match repinned.components.get(component).or_else(|| workflow.manifest.components.get(component)) {
+                Some(pinned) => self.bind_component(component, pinned, &names).await?,
+                None => self.lacking.extend(names.iter().map(|name| format!("activity `{name}`"))),
+            }
+        }
+        Ok(())
+    }
+
+    async fn bind_component(&mut self, component: &str, pinned: &PinnedComponent, names: &BTreeSet<&Arc<str>>) -> StoreResult<()> {
+        let grants = self.grants(component, pinned);
+        match self.tenant.compiled(self.engine, &pinned.digest).await? {
+            Ok(compiled) => {
+                let functions: Vec<_> = names.iter().map(|name| split(name).1).collect();
+                self.activities.extend(names.iter().map(|name| Arc::clone(name)).zip(compiled.activities(&functions, grants)));
+            }
+            Err(refusal) => self.lacking.push(format!("component `{component}` ({})", refusal.cause)),
+        }
+        Ok(())
+    }
+
+    /// What was pinned, as far as the newest component of that name in its project, and the host, still give it.
+    fn grants(&mut self, component: &str, pinned: &PinnedComponent) -> Grants {
+        let (policy, asked) = (&self.policy, &pinned.settings);
+        let view = self.tenant.catalog();
+        let found = view.catalog.newest_component(&self.workflow.deployment, &self.workflow.label, component);
+        let newest = found.map_or(asked, |(_, newest)| &newest.settings);
+        let granted = policy.grant(asked, newest, &self.engine.protected);
+        // A request to an origin that is no longer given is denied, which the workflow can catch.
+        self.lacking.extend(granted.lacks.iter().filter(|lack| !matches!(lack, Lack::Origin(_))).map(ToString::to_string));
+
+        // Projects that each have a component of this name have a throttle each.
+        let shares_its_name = view.catalog.own_components().keys().filter(|(_, name)| *name == component).count() > 1;
+        let project = found.filter(|_| shares_its_name).map(|(project, _)| format!(" of {project}")).unwrap_or_default();
+        Grants {
+            origins: granted.origins,
+            scrubber: Arc::new(Scrubber::of(granted.secrets.iter().map(|(_, secret)| secret))),
+            secrets: granted.secrets,
+            databases: granted.databases,
+            dirs: granted.dirs,
+            config: Arc::new(asked.config.clone()),
+            timeout: asked.timeout.0.min(policy.longest_call),
+            longest_task_timeout: asked.yields_to_task_timeout().then_some(policy.longest_call),
+            memory_bytes: asked.memory.0.min(policy.call_memory_bytes),
+            reuse: asked.reuse && newest.reuse,
+            throttle: newest.throttle.named(|| format!("component {}/{component}{project}", self.tenant.name)),
+            egress: self.engine.egress.clone(),
+            store_id: self.engine.store_id.clone(),
+        }
+    }
+
+    fn bind_http(&mut self) {
+        let (policy, definition) = (&self.policy, &self.workflow.definition);
+        let mut secrets = Vec::new();
+        for name in &definition.secrets {
+            match policy.secrets.get(&**name) {
+                Some(secret) => secrets.push((name.clone(), secret.clone())),
+                None => self.lacking.push(format!("secret `{name}`")),
+            }
+        }
+        let written = definition.tasks.iter().flat_map(|task| match &task.kind {
+            TaskKind::Http(http) => &http.written_origins[..],
+            _ => &[],
+        });
+        let allowed = policy.http_allowance(&AllowList::of(written));
+        let grants = HttpGrants { allowed, secrets, timeout: policy.http_timeout, longest_call: policy.longest_call };
+
+        // Only the test kit can give a native activity this name.
+        let http: Arc<dyn Activity> = match policy.natives.get("http") {
+            Some(mock) => Arc::new(mock.clone()),
+            None => Arc::new(HttpActivity::new(grants, self.engine.egress.clone())),
+        };
+        self.activities.insert("http".into(), http);
+    }
+}
+
+/// A component and its function.
+fn split(activity: &str) -> (&str, &str) {
+    activity.split_once('.').unwrap_or((activity, ""))
+}
