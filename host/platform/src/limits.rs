@@ -72,11 +72,7 @@ mod tests {
     #[test]
     fn the_lowest_limit_above_a_group_holds_in_either_version() {
         let root = tempfile::tempdir().unwrap();
-        let files = [
-            ("a/memory.max", "500\n"),
-            ("a/b/memory.max", "max\n"),
-            ("memory/memory.limit_in_bytes", "300\n"),
-        ];
+        let files = [("a/memory.max", "500\n"), ("a/b/memory.max", "max\n"), ("memory/memory.limit_in_bytes", "300\n")];
         for (file, limit) in files {
             let path = root.path().join(file);
             fs::create_dir_all(path.parent().unwrap()).unwrap();

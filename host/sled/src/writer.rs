@@ -111,7 +111,9 @@ impl Writer {
         let _ = self.attempt(Self::close);
         let _ = self.finish_checkpoint();
         // A reader that still has the database must not keep sled's files open.
-        self.shared.durability.send_modify(|durability| drop(durability.failure.get_or_insert(stopped("it is closed"))));
+        self.shared
+            .durability
+            .send_modify(|durability| drop(durability.failure.get_or_insert(stopped("it is closed"))));
         self.shared.database.write().tables = Tables::in_memory();
     }
 
@@ -192,7 +194,8 @@ impl Writer {
     }
 
     fn has_room_for_checkpoint(&self) -> bool {
-        let has_room = |postponed| reserve::has_room_for_checkpoint(&self.folder.path, postponed + self.journal.written);
+        let has_room =
+            |postponed| reserve::has_room_for_checkpoint(&self.folder.path, postponed + self.journal.written);
         self.postponed_bytes.is_none_or(has_room)
     }
 

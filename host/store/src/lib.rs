@@ -43,7 +43,9 @@ pub use self::mail::{
 pub use self::memory::MemoryStore;
 pub use self::notice::{Notice, Watcher, Watchers};
 pub use self::selection::{Cursor, Group, Page, Selector, Sets, Window};
-pub use self::transfer::{Belongings, InstanceRecords, Progress, QueuePlace, Record, Register, RetainedEvent, WholeInstance, logged_progress};
+pub use self::transfer::{
+    Belongings, InstanceRecords, Progress, QueuePlace, Record, Register, RetainedEvent, WholeInstance, logged_progress,
+};
 
 /// The tally of the bytes that a tenant's instances have in the store. Like the tally of a [`Tag`], it starts with `#`.
 pub const STORED_BYTES: &str = "#bytes";

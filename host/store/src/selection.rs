@@ -98,7 +98,8 @@ impl Selector {
             return self.task.as_deref() == group.task.as_deref() && wanted_error == group.error_type.as_deref();
         }
         let is_at = |wanted: &str| group.task.as_deref().is_some_and(|path| lies_within(path, wanted));
-        self.task.as_deref().is_none_or(is_at) && wanted_error.is_none_or(|_| wanted_error == group.error_type.as_deref())
+        self.task.as_deref().is_none_or(is_at)
+            && wanted_error.is_none_or(|_| wanted_error == group.error_type.as_deref())
     }
 
     /// Whether it chooses some instances of `group` and not others, by their place.

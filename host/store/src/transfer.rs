@@ -98,7 +98,12 @@ impl InstanceRecords {
 
     /// For an instance whose belongings are yet to be added.
     pub fn of(instance: WholeInstance) -> Self {
-        Self { key: instance.summary.key.clone(), instance: Some(instance), belongings: Belongings::default(), bytes: 0 }
+        Self {
+            key: instance.summary.key.clone(),
+            instance: Some(instance),
+            belongings: Belongings::default(),
+            bytes: 0,
+        }
     }
 
     /// To call before adding more.

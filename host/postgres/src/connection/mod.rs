@@ -18,10 +18,10 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-pub use self::pool::{Connection, Pool, Pooled, Suspect};
 use self::encryption::Encryption;
 use self::hosts::Host;
 use self::options::Options;
+pub use self::pool::{Connection, Pool, Pooled, Suspect};
 use windlass_platform::with_causes;
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);

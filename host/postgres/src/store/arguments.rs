@@ -246,7 +246,11 @@ impl<'a> Edits<'a> {
             filed: unless_empty(edits.filed.iter().map(filing)),
             consumed: numbers(&edits.consumed),
             discarded: numbers(&edits.discarded),
-            answers: unless_empty(answers.into_iter().map(|(identity, answer)| Receipt { identity, expires: None, answer })),
+            answers: unless_empty(answers.into_iter().map(|(identity, answer)| Receipt {
+                identity,
+                expires: None,
+                answer,
+            })),
             unsubscribed: unless_empty(uuids(&edits.unsubscribed)),
             subscribed: unless_empty(edits.subscribed.iter().map(subscription)),
             leaves_queue: edits.queue == Some(QueueEdit::Leave),
@@ -351,7 +355,11 @@ impl<'a> Imported<'a> {
         let place = instance.queue.as_ref();
         let change = Change::standing(&summary.key, &summary.standing, &instance.state).with_origin(&summary.origin);
         Self {
-            change: Change { revision: Some(summary.revision as i64), history_count: summary.history_len as i64, ..change },
+            change: Change {
+                revision: Some(summary.revision as i64),
+                history_count: summary.history_len as i64,
+                ..change
+            },
             created_at: summary.created_at,
             updated_at: summary.updated_at,
             posted: summary.posted as i64,

@@ -66,7 +66,8 @@ impl Batcher {
         let mut keys = HashSet::<InstanceKey>::new();
         let mut bytes = 0;
         while batch.len() < BATCH_COMMITS && bytes < BATCH_BYTES {
-            let fits = |next: &mut Waiting| next.pending.commit.changes.iter().all(|change| !keys.contains(&change.key));
+            let fits =
+                |next: &mut Waiting| next.pending.commit.changes.iter().all(|change| !keys.contains(&change.key));
             let Some(next) = queue.waiting.pop_front_if(fits) else { break };
             keys.extend(next.pending.commit.changes.iter().map(|change| change.key.clone()));
             bytes += next.pending.commit.bytes();

@@ -10,7 +10,8 @@ use super::arguments::{self, Supplies};
 use super::connections::{Connections, Parameter};
 use super::rows::{self, get};
 
-const STATEMENT: &str = "SELECT * FROM windlass.commit(near => $1, terms => $2, changes => $3, edits => $4, posts => $5,
+const STATEMENT: &str =
+    "SELECT * FROM windlass.commit(near => $1, terms => $2, changes => $3, edits => $4, posts => $5,
     broadcasts => $6, usage => $7, supplied => $8)";
 
 pub(super) struct Pending {
@@ -78,8 +79,10 @@ pub(super) async fn send(connections: &Connections, batch: &[&Pending]) -> Store
 
 fn read(batch: &[&Pending], outcomes: &[Row]) -> StoreResult<Sent> {
     let commits = || batch.iter().map(|pending| &*pending.commit).enumerate();
-    let posts: Vec<_> = commits().flat_map(|(index, commit)| commit.posts.iter().map(move |post| (index, post))).collect();
-    let broadcasts: Vec<_> = commits().flat_map(|(index, commit)| commit.broadcasts.iter().map(move |_| index)).collect();
+    let posts: Vec<_> =
+        commits().flat_map(|(index, commit)| commit.posts.iter().map(move |post| (index, post))).collect();
+    let broadcasts: Vec<_> =
+        commits().flat_map(|(index, commit)| commit.broadcasts.iter().map(move |_| index)).collect();
     let mut sent = Sent { results: vec![Ok(Committed::default()); batch.len()], notices: Vec::new() };
     for row in outcomes {
         let index = (get::<i32>(row, "number")? as usize).wrapping_sub(1);
@@ -104,10 +107,11 @@ fn read(batch: &[&Pending], outcomes: &[Row]) -> StoreResult<Sent> {
             _ => sent.notices.push(Notice::Due(None)),
         }
     }
-    let released = batch.iter().flat_map(|pending| {
-        pending.commit.changes.iter().filter(|change| change.release || pending.epoch.is_none())
-    });
-    let dues = released.flat_map(|change| [change.standing.wake_at, change.standing.line.as_ref().map(|line| line.since)]);
+    let released = batch
+        .iter()
+        .flat_map(|pending| pending.commit.changes.iter().filter(|change| change.release || pending.epoch.is_none()));
+    let dues =
+        released.flat_map(|change| [change.standing.wake_at, change.standing.line.as_ref().map(|line| line.since)]);
     sent.notices.extend(dues.flatten().min().map(|due| Notice::Due(Some(due))));
     Ok(sent)
 }

@@ -103,7 +103,12 @@ impl Connections {
         only(self.query(statement, parameters).await?)
     }
 
-    pub async fn query_on(&self, client: &Client, statement: &str, parameters: &[Parameter<'_>]) -> StoreResult<Vec<Row>> {
+    pub async fn query_on(
+        &self,
+        client: &Client,
+        statement: &str,
+        parameters: &[Parameter<'_>],
+    ) -> StoreResult<Vec<Row>> {
         let mut repeats = 0..REPEATS;
         loop {
             let error = match self.attempt(client, statement, parameters).await {

@@ -191,7 +191,8 @@ impl Store for PostgresStore {
     }
 
     async fn forget_broadcasts(&self, tenant: Option<&str>, before: Time) -> StoreResult<bool> {
-        let parameters: [Parameter<'_>; 2] = [(&tenant, Type::TEXT), (&before.max(Time::UNIX_EPOCH), Type::TIMESTAMPTZ)];
+        let parameters: [Parameter<'_>; 2] =
+            [(&tenant, Type::TEXT), (&before.max(Time::UNIX_EPOCH), Type::TIMESTAMPTZ)];
         let forget = "SELECT windlass.forget_events($1, $2) AS has_more";
         get(&self.connections.query_one(forget, &parameters).await?, "has_more")
     }

@@ -97,7 +97,8 @@ impl Connections {
             (&(limit.min(1 << 20) as i32), Type::INT4),
             (&(Letters::PAGE_BYTES as i64), Type::INT8),
         ];
-        let statement = "SELECT l.* FROM windlass.at_rest($1, $2) i, windlass.letter_page(i.serial, $3, $4, $5, $6, $7) l";
+        let statement =
+            "SELECT l.* FROM windlass.at_rest($1, $2) i, windlass.letter_page(i.serial, $3, $4, $5, $6, $7) l";
         let mut page = Letters::default();
         for row in self.by_key(statement, key, &parameters).await? {
             rows::add_letter(&mut page, &row)?;
@@ -106,7 +107,8 @@ impl Connections {
     }
 
     pub async fn receipt(&self, key: &InstanceKey, identity: Uuid) -> StoreResult<(Time, Option<Receipt>)> {
-        let row = only(self.by_key("SELECT * FROM windlass.receipt_of($1, $2, $3)", key, &[(&identity, Type::UUID)]).await?)?;
+        let row =
+            only(self.by_key("SELECT * FROM windlass.receipt_of($1, $2, $3)", key, &[(&identity, Type::UUID)]).await?)?;
         let receipt = Receipt { expires: get(&row, "expires")?, answer: bytes(&row, "answer")? };
         Ok((get(&row, "moment")?, get::<bool>(&row, "is_known")?.then_some(receipt)))
     }

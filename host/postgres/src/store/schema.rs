@@ -80,7 +80,9 @@ pub(super) async fn prepare(client: &Client) -> Result<(), String> {
     let found = version(client).await.map_err(|error| message(&error))?;
     if found > MIGRATIONS.len() {
         let known = MIGRATIONS.len();
-        return Err(format!("its schema is version {found}, and this windlass knows up to {known}; use a newer windlass"));
+        return Err(format!(
+            "its schema is version {found}, and this windlass knows up to {known}; use a newer windlass"
+        ));
     }
     if found == MIGRATIONS.len() {
         return Ok(());
@@ -88,7 +90,9 @@ pub(super) async fn prepare(client: &Client) -> Result<(), String> {
     loop {
         match migrate(client).await {
             Err(error) if super::connections::has_lost_a_race(&error) => drop(client.batch_execute("ROLLBACK").await),
-            migrated => return migrated.map_err(|error| format!("cannot set up the `windlass` schema: {}", message(&error))),
+            migrated => {
+                return migrated.map_err(|error| format!("cannot set up the `windlass` schema: {}", message(&error)));
+            }
         }
     }
 }

@@ -90,7 +90,12 @@ fn instance(head: &Row, state: Vec<u8>) -> StoreResult<WholeInstance> {
     let place = |queue| {
         let letter: Option<Vec<u8>> = get(head, "letter")?;
         let limit = get::<i32>(head, "most")?.unsigned_abs();
-        StoreResult::Ok(QueuePlace { queue, position: number(head, "position")?, limit, letter: letter.map(Into::into) })
+        StoreResult::Ok(QueuePlace {
+            queue,
+            position: number(head, "position")?,
+            limit,
+            letter: letter.map(Into::into),
+        })
     };
     Ok(WholeInstance {
         summary: rows::head(head)?.summary,

@@ -41,7 +41,8 @@ impl Types {
         for row in rows {
             let names: Vec<String> = get(row, "fields")?;
             let fields = names.into_iter().zip(get::<Vec<Oid>>(row, "types")?).collect();
-            described.insert(get(row, "oid")?, Described { name: get(row, "name")?, array: get(row, "array")?, fields });
+            described
+                .insert(get(row, "oid")?, Described { name: get(row, "name")?, array: get(row, "array")?, fields });
         }
         let arrays = described.values().filter_map(|item| Some((item.name.clone(), resolve(item.array, &described)?)));
         Ok(Self(arrays.collect()))

@@ -70,7 +70,9 @@ impl Database {
         let old = std::mem::replace(self, fresh);
         self.group = old.group;
         for owned in old.owned_rows.all() {
-            if let Some(row) = self.find(&owned.summary.key)?.filter(|row| row.summary.standing.details.damage.is_none()) {
+            if let Some(row) =
+                self.find(&owned.summary.key)?.filter(|row| row.summary.standing.details.damage.is_none())
+            {
                 self.put_row(Some(&row), Row { owner: owned.owner, ..Row::clone(&row) });
             }
         }

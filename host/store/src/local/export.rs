@@ -10,8 +10,8 @@ use super::mail::receipt_of;
 use super::rows::Row;
 use super::{Tables, setting};
 use crate::{
-    Belongings, Details, Group, HistoryBatch, InstanceKey, InstanceRecords, Origin, Part, Record, Standing, StoreResult,
-    Summary, Usage, WholeInstance,
+    Belongings, Details, Group, HistoryBatch, InstanceKey, InstanceRecords, Origin, Part, Record, Standing,
+    StoreResult, Summary, Usage, WholeInstance,
 };
 
 /// Takes a record, and says whether it wants more.
@@ -103,7 +103,8 @@ impl Source {
     }
 
     fn tally(&self, key: &Key, stored: Vec<u8>) -> StoreResult<Option<Record>> {
-        let usage = Usage { tenant: key.text_at(0).into(), name: key.text_at(1).into(), amount: saved::decode(&stored)? };
+        let usage =
+            Usage { tenant: key.text_at(0).into(), name: key.text_at(1).into(), amount: saved::decode(&stored)? };
         Ok((!usage.name.starts_with('#')).then_some(Record::Tally(usage)))
     }
 

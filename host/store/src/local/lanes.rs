@@ -92,9 +92,10 @@ impl Lanes {
 
     /// Those that may have something for a claim, in the order of their turns.
     pub fn due(&self, now: Time, takes_timers: impl Fn(&str) -> bool) -> Vec<Arc<str>> {
-        let due = self.floors.iter().filter(|(lane, floors)| {
-            floors.mail.is_some() || floors.has_due_timer(now) && takes_timers(lane)
-        });
+        let due = self
+            .floors
+            .iter()
+            .filter(|(lane, floors)| floors.mail.is_some() || floors.has_due_timer(now) && takes_timers(lane));
         let mut due: Vec<_> = due.map(|(lane, _)| lane.clone()).collect();
         let served = due.partition_point(|lane| *lane <= self.last_served);
         due.rotate_left(served);
@@ -108,7 +109,13 @@ impl Lanes {
     }
 
     /// The serials of up to `limit` of a lane's first instances: those with mail, and then those due by `until`.
-    pub fn first(&mut self, tables: &Tables, lane: &Arc<str>, until: Option<Time>, limit: usize) -> StoreResult<Vec<u64>> {
+    pub fn first(
+        &mut self,
+        tables: &Tables,
+        lane: &Arc<str>,
+        until: Option<Time>,
+        limit: usize,
+    ) -> StoreResult<Vec<u64>> {
         let mut serials = Vec::new();
         let Some(floors) = self.floors.get_mut(lane) else { return Ok(serials) };
         let mut gather = |floor: &mut Option<Position>, end: Key, last_micros: u64| {

@@ -146,8 +146,9 @@ impl Database {
 
     fn choose_host_id(&mut self, wanted: Option<Arc<str>>) -> StoreResult<Arc<str>> {
         let uptime = self.hosts.time.uptime();
-        let is_taken =
-            |id: &str| self.hosts.by_epoch.lock().values().any(|host| &*host.record.id == id && host.is_present(uptime));
+        let is_taken = |id: &str| {
+            self.hosts.by_epoch.lock().values().any(|host| &*host.record.id == id && host.is_present(uptime))
+        };
         match (wanted, self.tables.record::<Arc<str>>(&setting("host"))?) {
             (Some(id), _) if is_taken(&id) => Err(StoreError::HostIdInUse(id.to_string())),
             (Some(id), _) => Ok(id),

@@ -58,7 +58,8 @@ impl Database {
             Tray::FiledUnder(topics) => {
                 let mut numbers = BTreeSet::new();
                 for topic in topics {
-                    let filings = self.tables.keys(row.field(Field::Filing).uuid(topic.0).after(after), Order::Ascending);
+                    let filings =
+                        self.tables.keys(row.field(Field::Filing).uuid(topic.0).after(after), Order::Ascending);
                     for filing in filings.take(limit.saturating_add(1)) {
                         numbers.insert(filing?.last_number());
                     }
@@ -124,7 +125,13 @@ impl Database {
         Ok(Delivery::Stored)
     }
 
-    pub(super) fn add_letter(&mut self, row: &mut Row, identity: Option<Uuid>, body: &Payload, at: Time) -> StoreResult<()> {
+    pub(super) fn add_letter(
+        &mut self,
+        row: &mut Row,
+        identity: Option<Uuid>,
+        body: &Payload,
+        at: Time,
+    ) -> StoreResult<()> {
         row.summary.posted += 1;
         row.summary.letters += 1;
         row.summary.mail_bytes += body.bytes.len() as u64;
@@ -137,7 +144,12 @@ impl Database {
     }
 
     /// With `topics`, it is filed.
-    pub(super) fn store_letter(&mut self, row: &Row, letter: &StoredLetter, topics: Option<Vec<Topic>>) -> StoreResult<()> {
+    pub(super) fn store_letter(
+        &mut self,
+        row: &Row,
+        letter: &StoredLetter,
+        topics: Option<Vec<Topic>>,
+    ) -> StoreResult<()> {
         let held = HeldLetter {
             at: letter.at,
             identity: letter.identity,

@@ -81,7 +81,11 @@ impl Database {
     }
 
     /// What `read` finds of an instance; nothing if there is no such instance.
-    pub(super) fn of<T: Default>(&self, key: &InstanceKey, read: impl FnOnce(&Row) -> StoreResult<T>) -> StoreResult<T> {
+    pub(super) fn of<T: Default>(
+        &self,
+        key: &InstanceKey,
+        read: impl FnOnce(&Row) -> StoreResult<T>,
+    ) -> StoreResult<T> {
         self.find(key)?.map_or_else(|| Ok(T::default()), |row| read(&row))
     }
 

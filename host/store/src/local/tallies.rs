@@ -95,6 +95,8 @@ impl Database {
 
     pub(super) fn tallies(&self, tenant: &str, prefix: &str) -> StoreResult<Vec<(String, i64)>> {
         let found = self.tables.scan(keys::tallies().text(tenant).bytes(prefix.as_bytes()).all());
-        found.map(|entry| entry.and_then(|(key, sum)| Ok((key.text_at(1), windlass_core::saved::decode(&sum)?)))).collect()
+        found
+            .map(|entry| entry.and_then(|(key, sum)| Ok((key.text_at(1), windlass_core::saved::decode(&sum)?))))
+            .collect()
     }
 }

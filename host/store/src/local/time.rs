@@ -13,7 +13,10 @@ const CATCHING_UP_SPEED: f64 = 0.95;
 
 pub(super) enum StoreTime {
     /// It follows the wall clock, but never goes back.
-    Real { opened: Instant, latest: Mutex<(Time, Instant)> },
+    Real {
+        opened: Instant,
+        latest: Mutex<(Time, Instant)>,
+    },
     Virtual(Clock),
 }
 
