@@ -1,6 +1,6 @@
 //! The pages and the journals after them, which together are a store's tables.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -23,8 +23,7 @@ pub(crate) fn create_files(folder: &Path) -> StoreResult<Blocks> {
     let pages = folder.join(PAGES);
     let blocks = Blocks::new(Tree::open(&pages)?);
     mark_checkpoint(&blocks, 0)?;
-    File::open(pages.join("conf")).and_then(|settings| settings.sync_all()).map_err(stopped)?;
-    sync_folder(&pages).and_then(|()| sync_folder(folder)).map_err(stopped)?;
+    blocks.tree.sync_settings().and_then(|()| sync_folder(folder)).map_err(stopped)?;
     Ok(blocks)
 }
 
@@ -61,7 +60,7 @@ impl Files {
             // A clean close leaves one empty journal, whose name tells how far the pages must have come.
             if journals.generations()?.len() > journals.unused()?.iter().len() {
                 journals.settle()?;
-                journal::settle(&folder.path.join(PAGES).join("db"))?;
+                journal::settle(&Tree::data_file(&folder.path.join(PAGES)))?;
             }
             std::io::Result::Ok(())
         };

@@ -33,9 +33,7 @@ pub(crate) fn write_afresh(folder: &Folder, files: &Files, progress: Progress<'_
     fs::create_dir(folder.rebuilt()).map_err(stopped)?;
     let blocks = create_files(&folder.rebuilt())?;
     let mut database = Database::empty(Tables::over(Arc::new(blocks.clone())), Hosts::new());
-    if let Some(id) = source.remembered_host_id() {
-        database.remember_host_id(id);
-    }
+    database.inherit_settings(&source);
     let total = source.instances();
     let mut done = 0;
     source.export(&mut |record| {

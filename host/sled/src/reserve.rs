@@ -6,6 +6,7 @@ use std::path::Path;
 use windlass_platform::files::{bytes_under, free_bytes};
 
 use crate::files::{JOURNALS, PAGES};
+use crate::tree::Tree;
 
 const RESERVE: &str = "reserve";
 const LEAST_BYTES: u64 = 4 << 20;
@@ -27,7 +28,7 @@ pub(crate) fn spend_if_needed(folder: &Path) {
 
 /// Lets the reserve follow the store's size, if there is room. A store works without one.
 pub(crate) fn replenish(folder: &Path) {
-    let pages = fs::metadata(folder.join(PAGES).join("db")).map_or(0, |pages| pages.len());
+    let pages = fs::metadata(Tree::data_file(&folder.join(PAGES))).map_or(0, |pages| pages.len());
     let wanted = (pages / SHARE_OF_PAGES).clamp(LEAST_BYTES, MOST_BYTES).next_multiple_of(1 << 20);
     let held = fs::metadata(folder.join(RESERVE)).map_or(0, |reserve| reserve.len());
     if held == wanted || held < wanted && !has_room_for_checkpoint(folder, wanted) {

@@ -109,7 +109,7 @@ fn open_sled(folder: &Path) -> StoreResult<sled::Db> {
 
 fn read_what_recovery_will(folder: &Path) -> io::Result<()> {
     let snapshot = last_snapshot(folder)?;
-    let mut file = File::open(folder.join("db"))?;
+    let mut file = File::open(Tree::data_file(folder))?;
     let length = file.metadata()?.len();
     let mut read = |start, most| {
         let mut bytes = Vec::new();
@@ -154,11 +154,22 @@ impl Tree {
         Ok(Self {
             folder: folder.into(),
             sled: RwLock::new(Some(sled)),
-            file: File::options().write(true).open(folder.join("db")).map_err(stopped)?,
+            file: File::options().write(true).open(Self::data_file(folder)).map_err(stopped)?,
             synced_bytes: Mutex::new(Ok(written)),
             snapshot_bytes: written.into(),
             gaps: RwLock::default(),
         })
+    }
+
+    /// The file that has the keys and values of the tree in `folder`.
+    pub fn data_file(folder: &Path) -> PathBuf {
+        folder.join("db")
+    }
+
+    /// Makes a new tree's other files durable, which sled does not.
+    pub fn sync_settings(&self) -> io::Result<()> {
+        File::open(self.folder.join("conf"))?.sync_all()?;
+        sync_folder(&self.folder)
     }
 
     /// Even a read can make sled write, so each operation begins with any sync that is due.

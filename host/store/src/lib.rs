@@ -7,7 +7,7 @@
 mod claim;
 mod clock;
 mod commit;
-#[cfg(feature = "testing")]
+#[cfg(any(test, feature = "testing"))]
 pub mod conformance;
 mod error;
 mod format1;
@@ -95,7 +95,7 @@ pub trait Store: Send + Sync + 'static {
     /// dropped, the first batch after the gap comes too.
     async fn history(&self, key: &InstanceKey, from: u64, count: u64) -> StoreResult<Vec<HistoryBatch>>;
 
-    /// Those of these parts that an instance's archive has.
+    /// Those of these parts that an instance's archive has, in the order of their numbers.
     async fn archived(&self, key: &InstanceKey, ids: Vec<u64>) -> StoreResult<Vec<Part>>;
 
     /// The newest members of these sets.

@@ -24,7 +24,10 @@ impl MemoryStore {
 
     /// An empty store whose time starts at `time`.
     pub fn starting_at(time: Time) -> Self {
-        let hosts = Hosts::with_virtual_time(Clock::new(time));
+        Self::with_hosts(Hosts::with_virtual_time(Clock::new(time)))
+    }
+
+    pub(crate) fn with_hosts(hosts: Arc<Hosts>) -> Self {
         let shared = Shared::new(Database::empty(Tables::in_memory(), hosts));
         Self::over(InMemory(shared.clone()), shared)
     }

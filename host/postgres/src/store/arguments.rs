@@ -17,6 +17,10 @@ fn numbers(numbers: &[u64]) -> Option<Vec<i64>> {
     unless_empty(numbers.iter().map(|number| *number as i64))
 }
 
+fn queue_limit(limit: u32) -> i32 {
+    limit.try_into().unwrap_or(i32::MAX)
+}
+
 pub(super) fn uuids(topics: &[Topic]) -> Vec<Uuid> {
     topics.iter().map(|topic| topic.0).collect()
 }
@@ -230,7 +234,7 @@ impl<'a> Edits<'a> {
         let answers: BTreeMap<_, _> = edits.answers.iter().map(|(identity, answer)| (*identity, &answer[..])).collect();
         let subscription = |(topic, since): &(Topic, _)| Subscription { topic: topic.0, since: *since };
         let joined = match &edits.queue {
-            Some(QueueEdit::Join { queue, limit, letter }) => Some((*queue, *limit as i32, &letter[..])),
+            Some(QueueEdit::Join { queue, limit, letter }) => Some((*queue, queue_limit(*limit), &letter[..])),
             _ => None,
         };
         Self {
@@ -242,7 +246,7 @@ impl<'a> Edits<'a> {
             archived_parts: supplies.parts(&edits.archived_parts),
             dropped_parts: numbers(&edits.dropped_parts),
             dropped_from: edits.dropped_history.start as i64,
-            dropped_until: edits.dropped_history.end as i64,
+            dropped_until: edits.dropped_history.end.try_into().unwrap_or(i64::MAX),
             filed: unless_empty(edits.filed.iter().map(filing)),
             consumed: numbers(&edits.consumed),
             discarded: numbers(&edits.discarded),
@@ -370,7 +374,7 @@ impl<'a> Imported<'a> {
             topics: uuids(&instance.topics),
             queue: place.map(|place| place.queue),
             queue_position: place.map(|place| place.position as i64),
-            queue_limit: place.map(|place| place.limit as i32),
+            queue_limit: place.map(|place| queue_limit(place.limit)),
             queue_letter: place.and_then(|place| place.letter.as_deref()),
         }
     }

@@ -91,7 +91,7 @@ impl Store for PostgresStore {
         let except = claim.except.iter().map(|lane| &**lane).collect_vec();
         let asked: [Parameter<'_>; 6] = [
             (&(owner.epoch as i64), Type::INT8),
-            (&(claim.limit as i32), Type::INT4),
+            (&i32::try_from(claim.limit).unwrap_or(i32::MAX), Type::INT4),
             (&i64::try_from(claim.bytes).unwrap_or(i64::MAX), Type::INT8),
             (&(Summary::MOST_CLAIMED_MAIL_BYTES as i64), Type::INT8),
             (&except, Type::TEXT_ARRAY),

@@ -1,231 +1,163 @@
-//! Commits, reads, lists and whole instances.
+//! What an instance has: parts, its archive and its history. And its removal.
 
 use itertools::Itertools;
 use windlass_core::instance::Status;
+use windlass_core::saved::StoredPart;
 
 use super::fixture::*;
 use crate::*;
 
-pub async fn a_commit_is_all_or_nothing(store: Subject) {
-    let host = store.host("h").await;
-    for id in ["parent", "taken"] {
-        store.save(&*host, create(id)).await.unwrap();
-    }
-    let commit = |revision, child| {
-        let changes = vec![Change { state: b"next".into(), ..update("parent", revision) }, create(child)];
-        let commit = Commit {
-            changes,
-            posts: vec![letter(child, None), letter("parent", None)],
-            broadcasts: vec![event(1, &[], false)],
-        };
-        store.commit(Some(host.owner()), commit.into())
-    };
-    assert_eq!(commit(9, "child").await, Err(StoreError::Fenced));
-    assert_eq!(commit(1, "taken").await, Err(StoreError::Exists));
-    assert_eq!(store.head(&key("child")).await.unwrap(), None);
-    assert_eq!(
-        (store.summary("parent").await.revision, store.inbox("parent").await.len(), store.inbox("taken").await.len()),
-        (1, 0, 0)
-    );
-
-    commit(1, "child").await.unwrap();
-    assert_eq!(store.load(&key("parent")).await.unwrap().unwrap().state, b"next");
-    assert_eq!((store.inbox("parent").await.len(), store.inbox("child").await.len()), (1, 1));
-    assert_eq!(store.broadcast(event(1, &[], false)).await, Ok(None));
-}
-
-pub async fn of_rival_creations_one_succeeds(store: Subject) {
-    let hosts = [store.host("h1").await, store.host("h2").await];
-    let results =
-        futures_util::future::join_all(hosts.iter().cycle().take(20).map(|host| store.save(&**host, create("a"))))
-            .await;
-    assert_eq!(results.iter().filter(|result| **result == Err(StoreError::Exists)).count(), 19, "{results:?}");
-    assert_eq!(store.counts("shop").await.unwrap(), [(group(Status::Running), 1)]);
-}
-
 pub async fn large_values_come_back_whole(store: Subject) {
-    let (host, id) = (store.host("h").await, "é".repeat(127));
-    let bytes = |length: usize| (0..length).map(|index| (index % 251) as u8).collect_vec();
-    let added_parts = vec![(0, bytes(4096)), (1, bytes(4097)), (7, bytes(3 << 20))];
-    store
-        .save(&*host, Change { state: bytes(200_000), added_parts: added_parts.clone(), ..create(&id) })
-        .await
-        .unwrap();
-    let stored = store.load(&key(&id)).await.unwrap().unwrap();
-    assert!(stored.state == bytes(200_000) && stored.parts == added_parts);
+    let host = store.host("h").await;
+    let id = "é".repeat(127);
+    let parts = vec![(0, noise(0, 4096)), (1, noise(1, 4097)), (7, noise(7, 3 << 20))];
+    let first = create(&id).with(|change| {
+        change.state = noise(9, 200_000);
+        change.edits.added_parts = parts.iter().map(|(id, bytes)| part(*id, bytes.clone())).collect();
+    });
+    store.save(&*host, first).await;
+    assert!(store.loaded(&id).await.state == noise(9, 200_000));
+    assert!(store.parts(&id).await == parts);
 
-    store
-        .save(&*host, Change { added_parts: vec![(8, bytes(9))], removed_parts: vec![0, 7], ..update(&id, 1) })
-        .await
-        .unwrap();
-    assert_eq!(store.load(&key(&id)).await.unwrap().unwrap().parts, [(1, bytes(4097)), (8, bytes(9))]);
+    let second = update(&id, 1).edits(|edits| {
+        edits.removed_parts = vec![0, 7];
+        edits.added_parts = vec![part(7, "again"), part(8, "new")];
+    });
+    store.save(&*host, second).await;
+    assert!(store.parts(&id).await == [(1, noise(1, 4097)), (7, b"again".into()), (8, b"new".into())]);
+}
+
+pub async fn a_shared_payload_lasts_as_long_as_any_holder(store: Subject) {
+    let host = store.host("h").await;
+    let with_parts = |edits: &mut Edits| edits.added_parts = vec![part(1, shared(1)), part(2, shared(1))];
+    store.save(&*host, create("parts").edits(with_parts)).await;
+    store.save(&*host, create("archive").edits(|edits| edits.archived_parts = vec![part(1, shared(1))])).await;
+    for id in ["a", "b"] {
+        store.save(&*host, create(id).listening(&[1])).await;
+    }
+    assert_eq!(store.spread(Broadcast { body: shared(1), ..event(1, &[1], true) }).await, Some(2));
+
+    store.remove("archive").await;
+    store.save(&*host, update("parts", 1).edits(|edits| edits.removed_parts = vec![1])).await;
+    assert!(store.parts("parts").await == [(2, shared(1).bytes.to_vec())]);
+    store.remove("parts").await;
+    store.save(&*host, update("a", 1).edits(|edits| edits.consumed = vec![1])).await;
+    store.remove("b").await;
+    let from_the_start = vec![(topic(1), Some(windlass_core::Time::UNIX_EPOCH))];
+    store.save(&*host, create("late").edits(|edits| edits.subscribed = from_the_start)).await;
+    assert_eq!(store.forget_broadcasts(None, store.now().await + LONG_TERM).await, Ok(false));
+    assert!(store.tray("late", Tray::Inbox).await[0].body == shared(1));
+
+    // The last holder lets go in the commit in which another takes it.
+    let moved = update("late", 1).edits(|edits| {
+        edits.consumed = vec![1];
+        edits.added_parts = vec![part(1, shared(1))];
+    });
+    store.save(&*host, moved).await;
+    assert!(store.parts("late").await == [(1, shared(1).bytes.to_vec())]);
+}
+
+pub async fn the_archive_is_read_on_demand_and_can_stand_for_a_part(store: Subject) {
+    let host = store.host("h").await;
+    let archive = vec![part(1, "one"), part(2, shared(2)), part(3, "three")];
+    let first = create("a").edits(|edits| {
+        edits.archived_parts = archive.clone();
+        edits.added_parts = vec![part(2, ""), part(4, "four")];
+    });
+    store.put([first]).await;
+    let (claimed, _) = store.claim(host.owner(), up_to(1)).await.unwrap().instances.remove(0);
+    let fields = |part: &StoredPart| (part.id, part.bytes.clone(), part.is_archived);
+    assert!(claimed.parts.iter().map(fields).eq([(2, shared(2).bytes, true), (4, "four".into(), false)]));
+    assert!(store.archived(&key("a"), vec![3, 2, 1, 9, 2]).await == Ok(archive.clone()));
+
+    let second = update("a", 2).edits(|edits| {
+        edits.removed_parts = vec![2];
+        edits.dropped_parts = vec![1, 9];
+    });
+    store.save(&*host, second).await;
+    assert!(store.archived(&key("a"), vec![1, 2, 3]).await.unwrap() == archive[1..]);
+    assert_eq!(store.archived(&key("unknown"), vec![1]).await, Ok(Vec::new()));
+}
+
+/// Twenty saves of three entries, each filled with its index.
+async fn write_history(store: &Subject, entry_bytes: usize) {
+    for save in 0..20_u8 {
+        let change = if save == 0 { create("a") } else { amend("a", save.into()) };
+        let history = (3 * save..3 * save + 3).flat_map(|index| vec![index; entry_bytes]).collect();
+        store.put([Change { history, history_count: 3, ..change }]).await;
+    }
+}
+
+async fn indexes(store: &Subject, entry_bytes: usize, from: u64, count: u64) -> Vec<u64> {
+    let batches = store.history(&key("a"), from, count).await.unwrap();
+    let entries = batches.iter().flat_map(|batch| (batch.first..).zip(batch.bytes.chunks(entry_bytes))).collect_vec();
+    assert!(entries.iter().all(|(index, entry)| *entry == vec![*index as u8; entry_bytes]));
+    entries.iter().map(|(index, _)| *index).collect()
 }
 
 pub async fn history_is_read_from_any_index(store: Subject) {
-    const ENTRY_BYTES: usize = 500;
-    let host = store.host("h").await;
-    for save in 0..20_u8 {
-        let change = if save == 0 { create("a") } else { update("a", save.into()) };
-        let history = (3 * save..3 * save + 3).flat_map(|index| [index; ENTRY_BYTES]).collect();
-        store.save(&*host, Change { history, history_count: 3, ..change }).await.unwrap();
-    }
+    write_history(&store, 500).await;
     assert_eq!(store.summary("a").await.history_len, 60);
-    for (from, count) in [(0, 60), (0, 1), (7, 10), (59, u64::MAX)] {
-        let batches = store.history(&key("a"), from, count).await.unwrap();
-        let entries =
-            batches.iter().flat_map(|batch| (batch.first..).zip(batch.bytes.chunks(ENTRY_BYTES))).collect_vec();
-        assert!(entries.iter().all(|(index, entry)| *entry == [*index as u8; ENTRY_BYTES]));
-        let wanted =
-            entries.iter().map(|(index, _)| *index).filter(|index| (from..from.saturating_add(count)).contains(index));
-        assert_eq!(wanted.collect_vec(), (from..from.saturating_add(count).min(60)).collect_vec());
-        assert!(entries.len() as u64 <= count.saturating_add(16), "it reads only around what is asked for");
+    for (from, count) in [(0, 60), (0, 1), (7, 10), (59, u64::MAX), (60, 5), (u64::MAX, 1)] {
+        let found = indexes(&store, 500, from, count).await;
+        let wanted = from..from.saturating_add(count).min(60);
+        assert!(found.iter().copied().filter(|index| wanted.contains(index)).eq(wanted.clone()));
+        assert!(found.len() as u64 <= count.saturating_add(16), "it reads only around what is asked for");
     }
 }
 
-async fn listed(store: &Subject, selector: Selector, limit: usize) -> Vec<String> {
-    let (mut ids, mut after) = (Vec::new(), None);
-    loop {
-        let page = store.list("shop", &selector, after, limit).await.unwrap();
-        assert!(page.heads.len() <= limit && (page.next.is_none() || page.heads.len() == limit));
-        ids.extend(page.heads.iter().map(|head| head.summary.key.id.to_string()));
-        after = page.next;
-        if after.is_none() {
-            return ids;
-        }
+pub async fn dropped_history_leaves_a_gap_that_readers_cross(store: Subject) {
+    write_history(&store, 1000).await;
+    let trim = Change { history: vec![60; 1000], history_count: 1, ..amend("a", 20) };
+    store.put([trim.edits(|edits| edits.dropped_history = 6..45)]).await;
+    assert_eq!(indexes(&store, 1000, 0, 100).await, (0..6).chain(45..61).collect_vec());
+    for (from, count) in [(4, 5), (6, 1), (20, 3)] {
+        assert!(indexes(&store, 1000, from, count).await.contains(&45), "from {from}");
     }
+    store.put([amend("a", 21).edits(|edits| edits.dropped_history = 0..48)]).await;
+    assert_eq!(indexes(&store, 1000, 0, 1).await[0], 48);
+    assert_eq!(store.summary("a").await.history_len, 61);
 }
 
-pub async fn lists_are_paged_filtered_and_counted(store: Subject) {
-    let host = store.host("h").await;
-    let failed = Group { task: Some("/do/0/pay".into()), error_type: Some("timeout".into()), ..group(Status::Faulted) };
-    let other = Group { workflow: "test.ship".into(), ..group(Status::Running) };
-    for id in ["a", "b", "c", "d", "e"] {
-        store
-            .save(&*host, if id == "d" { Change { group: other.clone(), ..create(id) } } else { create(id) })
-            .await
-            .unwrap();
-        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
-    }
-    for id in ["c", "a"] {
-        store.save(&*host, Change { group: failed.clone(), ..update(id, 1) }).await.unwrap();
-    }
-    let (all, started) = (Selector::default, store.summary("c").await.created_at);
-    for limit in [1, 2, 5, 100] {
-        assert_eq!(listed(&store, all(), limit).await, ["e", "d", "c", "b", "a"]);
-    }
-    assert_eq!(listed(&store, Selector { workflow: Some("ship".into()), ..all() }, 2).await, ["d"]);
-    assert_eq!(listed(&store, Selector { statuses: vec![Status::Running], ..all() }, 2).await, ["e", "d", "b"]);
-    assert_eq!(
-        listed(&store, Selector { task: Some("pay".into()), error_type: Some("timeout".into()), ..all() }, 1).await,
-        ["c", "a"]
-    );
-    assert_eq!(listed(&store, Selector { since: Some(started), ..all() }, 2).await, ["e", "d", "c"]);
-    assert_eq!(listed(&store, Selector { before: Some(started), ..all() }, 2).await, ["b", "a"]);
-    for _ in 0..2 {
-        let counts = store.counts("shop").await.unwrap().into_iter().sorted().collect_vec();
-        assert_eq!(counts, [(group(Status::Running), 2), (failed.clone(), 2), (other.clone(), 1)]);
-        store.forget_broadcasts(started).await.unwrap();
-    }
-}
-
-pub async fn tenants_are_apart(store: Subject) {
-    let (host, theirs) = (store.host("h").await, InstanceKey { tenant: "shop2".into(), id: "a".into() });
-    let subscribed = vec![(topic(1), None)];
-    store.save(&*host, Change { subscribed: subscribed.clone(), ..create("a") }).await.unwrap();
-    store
-        .save(&*host, Change { key: theirs.clone(), state: b"theirs".into(), subscribed, ..create("a") })
-        .await
-        .unwrap();
-    assert_eq!(store.broadcast(event(1, &[1], true)).await, Ok(Some(1)));
-    assert!(store.letters(&theirs, 0).await.unwrap().is_empty());
-    assert_eq!(store.broadcast(Broadcast { tenant: "shop2".into(), ..event(1, &[1], true) }).await, Ok(Some(1)));
-    assert_eq!(
-        (store.load(&theirs).await.unwrap().unwrap().state, listed(&store, Selector::default(), 9).await),
-        (b"theirs".into(), vec!["a".into()])
-    );
+/// A store may join small batches, so a caller cannot always know where the last one begins.
+pub async fn history_keeps_its_indexes_whatever_is_dropped(store: Subject) {
+    write_history(&store, 10).await;
+    let trim = Change { history: vec![60; 10], history_count: 1, ..amend("a", 20) };
+    store.put([trim.edits(|edits| edits.dropped_history = 0..57)]).await;
+    assert!(indexes(&store, 10, 0, 100).await.ends_with(&[57, 58, 59, 60]));
 }
 
 pub async fn purge_takes_only_what_has_ended(store: Subject) {
     let host = store.host("h").await;
-    let full = Change {
-        added_parts: vec![(0, vec![1])],
-        history: vec![1],
-        history_count: 1,
-        subscribed: vec![(topic(1), None)],
-        ..create("done")
-    };
-    store.save(&*host, full).await.unwrap();
-    store.post(letter("done", Some(1))).await.unwrap();
-    store.save(&*host, Change { seen: 1, ..at_rest(update("done", 1), Status::Completed) }).await.unwrap();
-    store.save(&*host, at_rest(create("waiting"), Status::Waiting)).await.unwrap();
-    store.save(&*host, at_rest(create("resumed"), Status::Faulted)).await.unwrap();
-    store.post(Post { revives: true, ..letter("resumed", None) }).await.unwrap();
-    assert_eq!(store.purge(["waiting", "done", "resumed", "unknown"].map(key).into()).await.unwrap(), [key("done")]);
-    assert_eq!(store.counts("shop").await.unwrap().len(), 2);
+    let full = create("done").listening(&[1]).edits(|edits| {
+        edits.added_parts = vec![part(0, "part")];
+        edits.archived_parts = vec![part(1, "archived")];
+    });
+    store.save(&*host, Change { history: vec![1], history_count: 1, ..full }).await;
+    store.deliver(letter("done", Some(1))).await;
+    store.save(&*host, update("done", 1).at_rest(Status::Completed).seen(1)).await;
+    store.put([create("waiting").at_rest(Status::Waiting), create("resumed").at_rest(Status::Faulted)]).await;
+    store.deliver(Post { postage: Postage::Reviving, ..letter("resumed", None) }).await;
+    let done = store.summary("done").await.run();
+    let unknown = Run { key: key("unknown"), ..done.clone() };
+    let runs = vec![store.summary("waiting").await.run(), done.clone(), store.summary("resumed").await.run(), unknown];
+    assert_eq!(store.purge([&runs[..], &runs[..]].concat(), false).await, Ok(vec![done.clone()]));
+    assert_eq!(store.counts(TENANT).await.unwrap().len(), 2);
 
-    store.save(&*host, create("done")).await.unwrap();
-    assert!(
-        store.load(&key("done")).await.unwrap().unwrap().parts.is_empty()
-            && store.history(&key("done"), 0, 9).await.unwrap().is_empty()
-    );
-    assert_eq!(
-        (store.post(letter("done", Some(1))).await, store.broadcast(event(2, &[1], false)).await),
-        (Ok(Delivery::Stored), Ok(Some(0)))
-    );
+    pause().await;
+    store.save(&*host, create("done")).await;
+    assert_eq!(store.purge(vec![done], true).await, Ok(Vec::new()), "that was another run");
+    assert_eq!(store.parts("done").await, []);
+    assert_eq!(store.archived(&key("done"), vec![1]).await, Ok(Vec::new()));
+    assert_eq!(store.history(&key("done"), 0, 9).await, Ok(Vec::new()));
+    store.deliver(letter("done", Some(1))).await;
+    assert_eq!(store.spread(event(2, &[1], false)).await, Some(0));
 }
 
-pub async fn a_named_record_changes_only_from_its_version(store: Subject) {
-    assert_eq!((store.read("x").await, store.write("x", 1, vec![9]).await), (Ok(None), Ok(false)));
-    for version in 0..2 {
-        let rivals = futures_util::future::try_join_all((0..10).map(|byte| store.write("x", version, vec![byte])))
-            .await
-            .unwrap();
-        let winner = rivals.iter().positions(|won| *won).exactly_one().ok().unwrap();
-        assert_eq!(
-            store.read("x").await.unwrap(),
-            Some(Register { version: version + 1, bytes: vec![winner as u8].into() })
-        );
-    }
-}
-
-async fn exported(store: &Subject) -> Vec<Record> {
-    let (sender, mut receiver) = tokio::sync::mpsc::channel(100);
-    store.export(sender).await.unwrap();
-    std::iter::from_fn(|| receiver.try_recv().ok()).collect()
-}
-
-pub async fn an_export_imports_to_the_same(store: Subject) {
+pub async fn a_forced_purge_fences_the_owner(store: Subject) {
     let host = store.host("h").await;
-    let full = Change {
-        added_parts: vec![(3, vec![1; 9000])],
-        history: vec![1, 2],
-        history_count: 2,
-        subscribed: vec![(topic(1), None)],
-        ..create("a")
-    };
-    store.save(&*host, full).await.unwrap();
-    store.post(letter("a", Some(1))).await.unwrap();
-    store.broadcast(event(2, &[1], true)).await.unwrap();
-    store.save(&*host, Change { consumed: vec![1], seen: 1, ..update("a", 1) }).await.unwrap();
-    store.write("x", 0, vec![5]).await.unwrap();
-    let records = exported(&store).await;
-    assert_eq!(records.len(), 3);
-
-    store
-        .save(
-            &*host,
-            Change { removed_parts: vec![3], consumed: vec![2], seen: 2, ..at_rest(update("a", 2), Status::Completed) },
-        )
-        .await
-        .unwrap();
-    store.write("x", 1, vec![6]).await.unwrap();
-    store.forget_broadcasts(store.now().await + LONG_TERM).await.unwrap();
-    store.import(records.clone()).await.unwrap();
-    assert_eq!(exported(&store).await, records);
-    assert_eq!(store.counts("shop").await.unwrap(), [(group(Status::Running), 1)]);
-    assert_eq!((store.claim_all(&*host).await, store.inbox("a").await), (vec!["a".into()], vec![(2, "2".into())]));
-    assert_eq!(
-        (store.post(letter("a", Some(1))).await, store.broadcast(event(3, &[1], false)).await),
-        (Ok(Delivery::Duplicate), Ok(Some(1)))
-    );
+    store.save(&*host, create("a")).await;
+    store.remove("a").await;
+    assert_eq!(store.try_save(&*host, update("a", 1)).await, Err(StoreError::Fenced));
+    assert_eq!(store.owned(host.owner()).await, Ok(Vec::new()));
 }

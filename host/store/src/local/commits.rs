@@ -7,7 +7,7 @@ use windlass_core::Time;
 use super::keys::Field;
 use super::rows::Row;
 use super::{Database, Order, PIECE_BYTES};
-use crate::{Change, Commit, Committed, Edits, Expect, Origin, QueueEdit, StoreError, StoreResult, Summary};
+use crate::{Change, Commit, Committed, Edits, Expect, Origin, StoreError, StoreResult, Summary};
 
 impl Database {
     pub(super) fn commit(&mut self, epoch: Option<u64>, commit: &Commit) -> StoreResult<Committed> {
@@ -75,9 +75,9 @@ impl Database {
         self.append_history(&mut row, change)?;
         self.edit_mail(&mut row, &change.edits)?;
         self.edit_subscriptions(&mut row, &change.edits)?;
-        let queue = change.edits.queue.as_ref().map(|edit: &QueueEdit| self.edit_queue(&mut row, edit)).transpose()?;
+        let queues = change.edits.queue.as_ref().map(|edit| self.edit_queue(&mut row, edit)).transpose()?;
         self.put_row(old, row);
-        queue.flatten().map_or(Ok(()), |queue| self.let_in(queue))
+        queues.into_iter().flatten().try_for_each(|queue| self.let_in(queue))
     }
 
     fn new_row(&mut self, change: &Change, origin: &Origin, now: Time) -> StoreResult<Row> {
@@ -119,7 +119,9 @@ impl Database {
         let batch = |first| history.clone().number(first);
         let dropped = &change.edits.dropped_history;
         if !dropped.is_empty() {
-            let keys = self.tables.keys(batch(dropped.start)..batch(dropped.end), Order::Ascending);
+            // The batch that saves are joined to may hold entries from the end of the range on.
+            let end = if row.last_batch.1 > 0 { dropped.end.min(row.last_batch.0) } else { dropped.end };
+            let keys = self.tables.keys(batch(dropped.start)..batch(end), Order::Ascending);
             for key in keys.collect::<StoreResult<Vec<_>>>()? {
                 self.tables.remove(key);
             }

@@ -76,7 +76,8 @@ impl Database {
                 self.put_row(Some(&row), Row { owner: owned.owner, ..Row::clone(&row) });
             }
         }
-        let epoch = self.hosts.records().iter().map(|host| host.epoch).max().unwrap_or(0);
+        let inherited = self.tables.record(&setting("epoch"))?.unwrap_or(0);
+        let epoch = self.hosts.records().iter().map(|host| host.epoch).fold(inherited, u64::max);
         self.tables.put_record(setting("epoch"), &epoch);
         self.settle()
     }

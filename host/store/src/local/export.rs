@@ -5,10 +5,10 @@ use std::ops::Range;
 use windlass_core::instance::Status;
 use windlass_core::{Time, saved};
 
+use super::Tables;
 use super::keys::{self, Field, Key};
 use super::mail::receipt_of;
 use super::rows::Row;
-use super::{Tables, setting};
 use crate::{
     Belongings, Details, Group, HistoryBatch, InstanceKey, InstanceRecords, Origin, Part, Record, Standing,
     StoreResult, Summary, Usage, WholeInstance,
@@ -41,11 +41,6 @@ impl Source {
     pub fn instances(&self) -> u64 {
         let groups = self.tables.records_under::<(Group, u64)>(keys::all_groups());
         groups.flatten().map(|(_, size)| size).sum()
-    }
-
-    /// The id of a host that gives none.
-    pub fn remembered_host_id(&self) -> Option<String> {
-        self.tables.record(&setting("host")).ok().flatten()
     }
 
     fn has_lost(&self, keys: Range<Key>) -> bool {

@@ -1,11 +1,30 @@
 //! Taking in the records of an export.
 
-use super::Database;
+use std::collections::HashSet;
+
 use super::keys::{Field, setting};
 use super::rows::Row;
-use crate::{Belongings, Record, StoreError, StoreResult, WholeInstance};
+use super::{Database, Source};
+use crate::{Belongings, InstanceKey, Record, StoreError, StoreResult, WholeInstance};
+
+fn unknown(key: &InstanceKey) -> StoreError {
+    StoreError::Refused(format!("the export has more of `{key}`, and not `{key}` itself"))
+}
 
 impl Database {
+    /// A refusal comes before the first change, since one half way would stop the store.
+    pub(super) fn import_all(&mut self, records: Vec<Record>) -> StoreResult<()> {
+        let mut added = HashSet::new();
+        for record in &records {
+            match record {
+                Record::Instance(instance) => drop(added.insert(&instance.summary.key)),
+                Record::More(key, _) if !added.contains(key) && self.find(key)?.is_none() => return Err(unknown(key)),
+                _ => {}
+            }
+        }
+        records.into_iter().try_for_each(|record| self.import(record))
+    }
+
     /// Adds a record, replacing any of its name or id.
     ///
     /// # Errors
@@ -20,17 +39,21 @@ impl Database {
             }
             Record::Instance(instance) => self.import_instance(*instance)?,
             Record::More(key, belongings) => {
-                let unknown = || StoreError::Refused(format!("the export has more of `{key}`, and not `{key}` itself"));
-                let row = self.find(&key)?.ok_or_else(unknown)?;
+                let row = self.find(&key)?.ok_or_else(|| unknown(&key))?;
                 self.import_belongings(&row, *belongings)?;
             }
         }
         Ok(())
     }
 
-    /// Has a host that gives no id go on with this one.
-    pub fn remember_host_id(&mut self, id: String) {
-        self.tables.put_record(setting("host"), &id);
+    /// Takes over what no export holds, as far as it can be read: the id of a host that gives none, and the last epoch.
+    pub fn inherit_settings(&mut self, source: &Source) {
+        if let Ok(Some(id)) = source.tables.record::<String>(&setting("host")) {
+            self.tables.put_record(setting("host"), &id);
+        }
+        if let Ok(Some(epoch)) = source.tables.record::<u64>(&setting("epoch")) {
+            self.tables.put_record(setting("epoch"), &epoch);
+        }
     }
 
     fn import_instance(&mut self, instance: WholeInstance) -> StoreResult<()> {

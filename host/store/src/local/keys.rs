@@ -121,6 +121,11 @@ impl Key {
         Cursor { created_micros: self.number_before(8) as i64, serial: self.last_number() }
     }
 
+    /// The one that follows the first byte.
+    pub(super) fn first_uuid(&self) -> Uuid {
+        Uuid::from_bytes(self.0.get(1..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default())
+    }
+
     pub(super) fn last_uuid(&self) -> Uuid {
         Uuid::from_bytes(self.0.last_chunk().copied().unwrap_or_default())
     }
@@ -210,7 +215,11 @@ pub(super) fn owned() -> Key {
 
 /// The members of a queue, by position → serial. Those that are let in come first.
 pub(super) fn queue(queue: Uuid, is_let_in: bool) -> Key {
-    Key::under(b'q').uuid(queue).bytes(&[u8::from(!is_let_in)])
+    queues().uuid(queue).bytes(&[u8::from(!is_let_in)])
+}
+
+pub(super) fn queues() -> Key {
+    Key::under(b'q')
 }
 
 /// The retained events of a topic, by time and identity.

@@ -48,7 +48,11 @@ impl Host {
 impl Hosts {
     /// On this machine's clock.
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { by_epoch: Mutex::default(), time: StoreTime::real() })
+        Self::following(chrono::Utc::now)
+    }
+
+    pub(super) fn following(wall_clock: fn() -> Time) -> Arc<Self> {
+        Arc::new(Self { by_epoch: Mutex::default(), time: StoreTime::following(wall_clock) })
     }
 
     pub(crate) fn with_virtual_time(clock: Clock) -> Arc<Self> {

@@ -19,6 +19,8 @@ mod registers;
 mod rows;
 mod tables;
 mod tallies;
+#[cfg(test)]
+mod tests;
 mod time;
 mod topics;
 
@@ -175,7 +177,7 @@ impl<E: Executor> Store for LocalStore<E> {
     }
 
     async fn import(&self, records: Vec<Record>) -> StoreResult<()> {
-        self.change(move |database| records.into_iter().try_for_each(|record| database.import(record))).await
+        self.change(move |database| database.import_all(records)).await
     }
 
     async fn compact(&self) -> StoreResult<()> {

@@ -46,7 +46,7 @@ impl Database {
 
     pub(super) fn archived(&self, row: &Row, ids: &[u64]) -> StoreResult<Vec<Part>> {
         let mut parts = Vec::new();
-        for id in ids {
+        for id in BTreeSet::from_iter(ids) {
             if let Some(held) = self.tables.get(&row.field(Field::Archive).number(*id))? {
                 parts.push(Part { id: *id, payload: self.tables.payload(held.into())? });
             }

@@ -15,25 +15,41 @@ impl QueuePlace {
 }
 
 impl Database {
-    /// Returns the queue that may now have room for someone.
-    pub(super) fn edit_queue(&mut self, row: &mut Row, edit: &QueueEdit) -> StoreResult<Option<Uuid>> {
-        let left = row.queue.take();
-        if let Some(place) = &left {
+    /// Returns the queues that may now have room for someone.
+    pub(super) fn edit_queue(&mut self, row: &mut Row, edit: &QueueEdit) -> StoreResult<Vec<Uuid>> {
+        let mut queues = Vec::new();
+        if let Some(place) = row.queue.take() {
             self.tables.remove(place.key());
+            queues.push(place.queue);
         }
-        let QueueEdit::Join { queue, limit, letter } = edit else { return Ok(left.map(|place| place.queue)) };
+        let QueueEdit::Join { queue, limit, letter } = edit else { return Ok(queues) };
         let mut position = 0;
         for is_let_in in [true, false] {
             let last = self.tables.keys(keys::queue(*queue, is_let_in).all(), Order::Descending).next().transpose()?;
             position = position.max(last.map_or(0, |last| last.last_number() + 1));
         }
         self.take_place(row, QueuePlace { queue: *queue, position, limit: *limit, letter: Some(letter.clone()) });
-        Ok(Some(*queue))
+        queues.push(*queue);
+        Ok(queues)
     }
 
     pub(super) fn take_place(&mut self, row: &mut Row, place: QueuePlace) {
         self.tables.put(place.key(), &saved::encode(&row.serial)[..]);
         row.queue = Some(Box::new(place));
+    }
+
+    /// Lets in those who wait for members that were lost.
+    ///
+    /// # Errors
+    /// If the tables cannot be read.
+    pub fn mend_queues(&mut self) -> StoreResult<()> {
+        let mut from = keys::queues();
+        while let Some(first) = self.tables.first_key(from..keys::queues().end())? {
+            let queue = first.first_uuid();
+            from = keys::queues().uuid(queue).end();
+            self.let_in(queue)?;
+        }
+        Ok(())
     }
 
     pub(super) fn let_in(&mut self, queue: Uuid) -> StoreResult<()> {

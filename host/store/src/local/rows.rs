@@ -165,14 +165,17 @@ impl Database {
 
     pub(super) fn purge(&mut self, runs: Vec<Run>, force: bool) -> StoreResult<Vec<Run>> {
         let mut purged = Vec::new();
+        let mut queues = Vec::new();
         for run in runs {
             let Some(row) = self.find(&run.key)? else { continue };
             let is_over = row.summary.status().has_ended() && !row.summary.has_unseen_mail();
             if row.summary.created_at == run.created_at && (is_over || force) {
                 self.delete(&row)?;
+                queues.extend(row.queue.as_ref().map(|place| place.queue));
                 purged.push(run);
             }
         }
+        queues.into_iter().try_for_each(|queue| self.let_in(queue))?;
         Ok(purged)
     }
 

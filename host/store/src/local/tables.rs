@@ -56,7 +56,7 @@ impl Layer {
 
 /// One change, as the journal holds it. Applying a run of these twice does no harm.
 #[derive(Serialize, Deserialize)]
-enum Edit<'a> {
+pub(super) enum Edit<'a> {
     Put(#[serde(with = "serde_bytes")] &'a [u8], #[serde(with = "serde_bytes")] &'a [u8]),
     Remove(#[serde(with = "serde_bytes")] &'a [u8]),
     /// Cuts the value to a length, and adds to it.

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::{Database, keys};
 use crate::{Group, STORED_BYTES, StoreResult, Summary, Tag, Usage};
@@ -45,7 +46,7 @@ impl Unsettled {
             if other.is_none_or(|other| other.group != standing.group) {
                 self.add(tenant, Counter::Group(standing.group.clone()), amount);
             }
-            for tag in standing.tags.iter().filter(|tag| other.is_none_or(|other| !other.tags.contains(tag))) {
+            for tag in standing.tags.iter().filter(|tag| other.is_none_or(|other| !other.tags.contains(tag))).unique() {
                 self.add(tenant, Counter::Tag(*tag), amount);
             }
         }

@@ -14,6 +14,7 @@ const CATCHING_UP_SPEED: f64 = 0.95;
 pub(super) enum StoreTime {
     /// It follows the wall clock, but never goes back.
     Real {
+        wall_clock: fn() -> Time,
         opened: Instant,
         latest: Mutex<(Time, Instant)>,
     },
@@ -21,19 +22,19 @@ pub(super) enum StoreTime {
 }
 
 impl StoreTime {
-    pub fn real() -> Self {
+    pub fn following(wall_clock: fn() -> Time) -> Self {
         let opened = Instant::now();
-        Self::Real { opened, latest: Mutex::new((chrono::Utc::now(), opened)) }
+        Self::Real { wall_clock, opened, latest: Mutex::new((wall_clock(), opened)) }
     }
 
     pub fn now(&self) -> Time {
         match self {
-            Self::Real { latest, .. } => {
+            Self::Real { wall_clock, latest, .. } => {
                 let mut latest = latest.lock();
                 let (time, read) = *latest;
                 let instant = Instant::now();
                 let steady = time + (instant - read).mul_f64(CATCHING_UP_SPEED);
-                *latest = (steady.max(chrono::Utc::now()), instant);
+                *latest = (steady.max(wall_clock()), instant);
                 latest.0.trunc_subsecs(6)
             }
             Self::Virtual(clock) => clock.now(),

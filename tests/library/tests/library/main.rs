@@ -14,6 +14,5 @@ mod service;
 mod setup;
 mod sign_in;
 mod simulation;
-mod stores;
 mod tenants;
 mod test_kit;

@@ -6,7 +6,7 @@ LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_m
 DECLARE
     added uuid[];
     removed uuid[];
-    its_queue uuid;
+    left_queue uuid;
     outcomes windlass.outcome[];
 BEGIN
     IF e.removed_parts IS NOT NULL THEN
@@ -60,16 +60,16 @@ BEGIN
     END IF;
 
     IF e.leaves_queue OR e.queue IS NOT NULL THEN
-        DELETE FROM windlass.queued WHERE serial = its_serial RETURNING queue INTO its_queue;
+        DELETE FROM windlass.queued WHERE serial = its_serial RETURNING queue INTO left_queue;
     END IF;
     IF e.queue IS NOT NULL THEN
-        its_queue := e.queue;
         INSERT INTO windlass.queued
         SELECT e.queue, coalesce(max(position) + 1, 0), its_serial, e.queue_limit, e.queue_letter
         FROM windlass.queued WHERE queue = e.queue;
+        outcomes := outcomes || windlass.let_in(e.queue, near);
     END IF;
-    IF its_queue IS NOT NULL THEN
-        outcomes := outcomes || windlass.let_in(its_queue, near);
+    IF left_queue IS NOT NULL THEN
+        outcomes := outcomes || windlass.let_in(left_queue, near);
     END IF;
     RETURN outcomes;
 END $$;
@@ -86,11 +86,8 @@ BEGIN
         PERFORM windlass.lock_topics(
             ARRAY(SELECT unnest(retained) FROM unnest(broadcasts)),
             ARRAY(SELECT s.topic FROM unnest(edits) e, unnest(e.subscribed) s WHERE s.since IS NOT NULL));
-        PERFORM pg_advisory_xact_lock(hashtext('windlass queue'), bucket) FROM (
-            SELECT DISTINCT uuid_hash(coalesce(e.queue, (
-                SELECT q.queue FROM windlass.instance_rows i JOIN windlass.queued q USING (serial)
-                WHERE i.tenant = e.tenant AND i.id = e.id))) & 63 AS bucket
-            FROM unnest(edits) e WHERE e.queue IS NOT NULL OR e.leaves_queue ORDER BY 1) buckets;
+        PERFORM windlass.lock_queues(array_agg(e.queue) || array_agg(windlass.queue_of(e.tenant, e.id)))
+        FROM unnest(edits) e WHERE e.queue IS NOT NULL OR e.leaves_queue HAVING count(*) > 0;
     END IF;
     IF cardinality(posts) > 0 THEN
         PERFORM FROM windlass.instance_rows i
@@ -128,7 +125,8 @@ BEGIN
     PERFORM windlass.begin_writing(), windlass.lock_for(terms, changes, edits, posts, broadcasts);
 
     SELECT array_agg(i.counted ORDER BY c.ordinality), array_agg(i.mailbox ORDER BY c.ordinality),
-           array_agg(('refused', c.commit_number, verdict, NULL, NULL, NULL, NULL)::windlass.outcome) FILTER (WHERE verdict IS NOT NULL),
+           array_agg(('refused', c.commit_number, verdict, NULL, NULL, NULL, NULL)::windlass.outcome ORDER BY c.ordinality DESC)
+               FILTER (WHERE verdict IS NOT NULL),
            bool_or(c.expects = 'succeeds')
     INTO olds, mailboxes, refusals, has_successors
     FROM unnest(changes) WITH ORDINALITY c
@@ -146,15 +144,19 @@ BEGIN
         ELSE 'fenced' END) v (verdict);
     moment := clock_timestamp();
 
-    -- The last reason for a commit is the one that counts.
+    -- The last reason for a commit is the one that counts: its lease, or else its first change that does not fit. Whoever
+    -- repeats a commit that has applied must not hear that it is too late.
     WITH kinds AS MATERIALIZED (
         SELECT array_agg(ordinality::integer) AS numbers, CASE
             WHEN epoch IS NOT NULL AND NOT windlass.holds(epoch) THEN 'lease lost'
             WHEN guard IS NOT NULL AND windlass.version_of(guard) <> guard_version THEN 'outdated'
             WHEN not_after < moment THEN 'too late' END AS verdict
         FROM unnest(terms) WITH ORDINALITY GROUP BY epoch, guard, guard_version, not_after)
-    SELECT refusals || array_agg(('refused', n, verdict, NULL, NULL, NULL, NULL)::windlass.outcome) INTO refusals
-    FROM kinds, unnest(numbers) n WHERE verdict IS NOT NULL;
+    SELECT array_agg(refusal) FILTER (WHERE verdict <> 'lease lost') || refusals
+           || array_agg(refusal) FILTER (WHERE verdict = 'lease lost')
+    INTO refusals
+    FROM (SELECT verdict, ('refused', n, verdict, NULL, NULL, NULL, NULL)::windlass.outcome AS refusal
+          FROM kinds, unnest(numbers) n WHERE verdict IS NOT NULL) refused_by_terms;
     refused := '{}';
     IF refusals IS NOT NULL THEN
         refused := ARRAY(SELECT r.number FROM unnest(refusals) r);
@@ -178,11 +180,11 @@ BEGIN
         ), created AS (
             INSERT INTO windlass.instance_rows (
                 serial, tenant, id, version, parent, input_digest, group_id, workflow, status, task, error_type, program,
-                created_at, updated_at, wake_at, line, line_since, revision, history_len, owner, state, loaded_bytes,
+                created_at, updated_at, wake_at, line, line_since, revision, seen, history_len, owner, state, loaded_bytes,
                 stored_bytes, tags, label_sets, details, mailbox)
             OVERRIDING SYSTEM VALUE
             SELECT serial, tenant, id, version, parent, input_digest, group_id, workflow, status, task, error_type, program,
-                   moment, moment, wake_at, line, line_since, 1, history_count, owner, state, loaded_bytes,
+                   moment, moment, wake_at, line, line_since, 1, seen, history_count, owner, state, loaded_bytes,
                    stored_bytes, tags, label_sets, details, mailboxes[ordinality]
             FROM fresh
         ), updated AS (
@@ -213,7 +215,11 @@ BEGIN
         FROM (SELECT ordinality, serial, is_due, new, old FROM written
               UNION ALL SELECT r.ordinality, NULL, NULL, NULL, NULL FROM unnest(changes) WITH ORDINALITY r
               WHERE cardinality(refused) > 0 AND r.commit_number = ANY (refused)) every_change;
-        PERFORM windlass.account(news), CASE WHEN has_due THEN pg_notify('windlass', '') END;
+        PERFORM windlass.account(news);
+        IF has_due THEN
+            PERFORM pg_notify('windlass', '');
+            outcomes := ARRAY[('due', 0, NULL, NULL, NULL, NULL, NULL)::windlass.outcome];
+        END IF;
     END IF;
 
     FOREACH each_edit IN ARRAY edits LOOP

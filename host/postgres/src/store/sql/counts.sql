@@ -37,7 +37,8 @@ BEGIN
         SELECT tenant, '#bytes', pg_backend_pid(), sum(sign * bytes) FROM m GROUP BY tenant HAVING sum(sign * bytes) <> 0
         UNION ALL
         SELECT tenant, '#' || tag, pg_backend_pid(), sum(sign)
-        FROM (SELECT tenant, sign, unnest(tags) AS tag FROM m) tagged GROUP BY tenant, tag HAVING sum(sign) <> 0
+        FROM (SELECT DISTINCT serial, tenant, sign, unnest(tags) AS tag FROM m) tagged
+        GROUP BY tenant, tag HAVING sum(sign) <> 0
         ON CONFLICT (tenant, name, backend) DO UPDATE SET amount = t.amount + excluded.amount
     )
     SELECT bool_or(label_sets IS NOT NULL) INTO has_labels FROM m;

@@ -55,8 +55,12 @@ DECLARE
     delivery text := 'stored';
     outcomes windlass.outcome[];
 BEGIN
-    SELECT serial, coalesce(mailbox, serial) AS mailbox, status, letters, mail_bytes INTO recipient
-    FROM windlass.instance_rows WHERE tenant = letter.tenant AND id = letter.id FOR UPDATE;
+    LOOP
+        SELECT serial, coalesce(mailbox, serial) AS mailbox, status, letters, mail_bytes INTO recipient
+        FROM windlass.instance_rows WHERE tenant = letter.tenant AND id = letter.id FOR UPDATE;
+        -- As in `at_rest`.
+        EXIT WHEN FOUND OR NOT EXISTS (SELECT FROM windlass.instance_rows WHERE tenant = letter.tenant AND id = letter.id);
+    END LOOP;
     moment := clock_timestamp();
     IF recipient.serial IS NULL THEN
         delivery := 'not found';
@@ -169,6 +173,20 @@ BEGIN
     END IF;
 END $$;
 
+CREATE FUNCTION windlass.queue_of(its_tenant text, its_id text) RETURNS uuid
+LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+BEGIN
+    RETURN (SELECT queue FROM windlass.queued
+            WHERE serial = (SELECT serial FROM windlass.instance_rows WHERE tenant = its_tenant AND id = its_id));
+END $$;
+
+-- Nulls are passed over.
+CREATE FUNCTION windlass.lock_queues(queues uuid[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('windlass queue'), bucket)
+    FROM (SELECT DISTINCT uuid_hash(queue) & 63 AS bucket FROM unnest(queues) queue WHERE queue IS NOT NULL ORDER BY 1) buckets;
+END $$;
+
 -- Lets in those at the head of a queue that now have room. The queue must be locked.
 CREATE FUNCTION windlass.let_in(its_queue uuid, near bigint[]) RETURNS windlass.outcome[]
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_sort = off SET jit = off AS $$
@@ -220,8 +238,12 @@ END $$;
 CREATE FUNCTION windlass.at_rest(its_tenant text, its_id text, OUT serial bigint, OUT mailbox bigint)
 LANGUAGE plpgsql AS $$
 BEGIN
-    SELECT i.serial, coalesce(i.mailbox, i.serial) INTO serial, mailbox
-    FROM windlass.instance_rows i WHERE i.tenant = its_tenant AND i.id = its_id FOR SHARE;
+    LOOP
+        SELECT i.serial, coalesce(i.mailbox, i.serial) INTO serial, mailbox
+        FROM windlass.instance_rows i WHERE i.tenant = its_tenant AND i.id = its_id FOR SHARE;
+        -- That commit may have given the id to a new run, which only the next statement sees.
+        EXIT WHEN FOUND OR NOT EXISTS (SELECT FROM windlass.instance_rows i WHERE i.tenant = its_tenant AND i.id = its_id);
+    END LOOP;
 END $$;
 
 CREATE FUNCTION windlass.receipt_of(its_tenant text, its_id text, letter_identity uuid,

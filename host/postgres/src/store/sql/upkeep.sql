@@ -30,14 +30,22 @@ LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_m
 DECLARE
     serials bigint[];
     positions bigint[];
+    queues uuid[];
 BEGIN
     PERFORM windlass.begin_writing();
+    queues := ARRAY(SELECT DISTINCT windlass.queue_of(tenant, id) FROM unnest(tenants, ids) k (tenant, id));
+    PERFORM windlass.lock_queues(queues);
     SELECT array_agg(serial), coalesce(array_agg(n ORDER BY n), '{}') INTO serials, positions FROM (
-        SELECT i.serial, k.n FROM unnest(tenants, ids, starts) WITH ORDINALITY k (tenant, id, created_at, n)
+        SELECT i.serial, k.n FROM (
+            SELECT tenant, id, created_at, min(n) AS n
+            FROM unnest(tenants, ids, starts) WITH ORDINALITY given (tenant, id, created_at, n) GROUP BY 1, 2, 3) k
         JOIN windlass.instance_rows i ON i.tenant = k.tenant AND i.id = k.id AND i.created_at = k.created_at
         WHERE force OR i.status IN ('completed', 'cancelled', 'faulted') AND i.posted <= i.seen
         ORDER BY i.serial FOR UPDATE OF i) ended;
-    PERFORM windlass.delete_instances(serials);
+    -- Any that joined a queue since the first look are locked late.
+    queues := ARRAY(SELECT DISTINCT queue FROM windlass.queued WHERE serial = ANY (serials));
+    PERFORM windlass.lock_queues(queues), windlass.delete_instances(serials);
+    PERFORM windlass.let_in(queue, '{}') FROM unnest(queues) queue;
     RETURN positions;
 END $$;
 
@@ -61,24 +69,33 @@ CREATE FUNCTION windlass.fold_counts() RETURNS void LANGUAGE sql AS $$
     DELETE FROM windlass.tallies WHERE backend = 0 AND amount = 0;
 $$;
 
+CREATE FUNCTION windlass.delete_events(tenants text[], identities uuid[]) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
+DECLARE
+    digests uuid[];
+BEGIN
+    WITH gone AS (
+        DELETE FROM windlass.events e USING unnest(tenants, identities) k (tenant, identity)
+        WHERE e.tenant = k.tenant AND e.identity = k.identity RETURNING e.tenant, e.identity, e.at, e.topics, e.digest
+    ), unindexed AS (
+        DELETE FROM windlass.retained r USING gone
+        WHERE r.topic = ANY (gone.topics) AND r.tenant = gone.tenant AND r.at = gone.at AND r.identity = gone.identity
+    )
+    SELECT array_agg(digest) INTO digests FROM gone;
+    PERFORM windlass.hold_shared(digests, -1);
+END $$;
+
 -- Forgets some old broadcasts, of one tenant or of all, and says whether there are more.
 CREATE FUNCTION windlass.forget_events(of_tenant text, before timestamptz) RETURNS boolean
 LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    digests uuid[];
+    chosen record;
 BEGIN
     PERFORM windlass.begin_writing(), pg_advisory_xact_lock(hashtext('windlass tidy'), 0);
-    WITH old AS (
-        DELETE FROM windlass.events WHERE (tenant, identity) IN (
-            SELECT tenant, identity FROM windlass.events WHERE at < before AND (of_tenant IS NULL OR tenant = of_tenant) LIMIT 1000)
-        RETURNING tenant, identity, at, topics, digest
-    ), unindexed AS (
-        DELETE FROM windlass.retained r USING old
-        WHERE r.topic = ANY (old.topics) AND r.tenant = old.tenant AND r.at = old.at AND r.identity = old.identity
-    )
-    SELECT coalesce(array_agg(digest), '{}') INTO digests FROM old;
-    PERFORM windlass.hold_shared(digests, -1), windlass.fold_counts();
-    RETURN cardinality(digests) = 1000;
+    SELECT array_agg(tenant) AS tenants, array_agg(identity) AS identities, count(*) INTO chosen FROM (
+        SELECT tenant, identity FROM windlass.events WHERE at < before AND (of_tenant IS NULL OR tenant = of_tenant) LIMIT 1000) e;
+    PERFORM windlass.delete_events(chosen.tenants, chosen.identities), windlass.fold_counts();
+    RETURN chosen.count = 1000;
 END $$;
 
 CREATE FUNCTION windlass.import_belongings(b windlass.belongings) RETURNS void LANGUAGE plpgsql AS $$
@@ -86,6 +103,9 @@ DECLARE
     its_serial bigint := (SELECT serial FROM windlass.instance_rows WHERE tenant = b.tenant AND id = b.id);
     digests uuid[];
 BEGIN
+    IF its_serial IS NULL THEN
+        RAISE 'the export has more of `%/%`, and not `%/%` itself', b.tenant, b.id, b.tenant, b.id;
+    END IF;
     WITH parts AS (INSERT INTO windlass.parts SELECT its_serial, * FROM unnest(b.parts) RETURNING digest),
          archive AS (INSERT INTO windlass.archive SELECT its_serial, * FROM unnest(b.archive) RETURNING digest),
          history AS (INSERT INTO windlass.history SELECT its_serial, id, bytes FROM unnest(b.history)),
@@ -134,6 +154,7 @@ BEGIN
     SELECT array_agg(counted) INTO moves FROM created;
     PERFORM windlass.account(moves);
     PERFORM windlass.import_belongings(b) FROM unnest(belongings) b;
+    PERFORM windlass.delete_events(array_agg(tenant), array_agg(identity)) FROM unnest(events);
     PERFORM windlass.retain(e) FROM unnest(events) e;
     DELETE FROM windlass.tallies t USING unnest(sums) s WHERE t.tenant = s.tenant AND t.name = s.name;
     PERFORM windlass.tally(tenant, name, amount) FROM unnest(sums);
