@@ -7,7 +7,7 @@
 mod claim;
 mod clock;
 mod commit;
-#[cfg(feature = "testing")]
+#[cfg(any(test, feature = "testing"))]
 pub mod conformance;
 mod error;
 mod format1;
@@ -43,7 +43,9 @@ pub use self::mail::{
 pub use self::memory::MemoryStore;
 pub use self::notice::{Notice, Watcher, Watchers};
 pub use self::selection::{Cursor, Group, Page, Selector, Sets, Window};
-pub use self::transfer::{Belongings, InstanceRecords, Progress, QueuePlace, Record, Register, RetainedEvent, WholeInstance, logged_progress};
+pub use self::transfer::{
+    Belongings, InstanceRecords, Progress, QueuePlace, Record, Register, RetainedEvent, WholeInstance, logged_progress,
+};
 
 /// The tally of the bytes that a tenant's instances have in the store. Like the tally of a [`Tag`], it starts with `#`.
 pub const STORED_BYTES: &str = "#bytes";
@@ -93,7 +95,7 @@ pub trait Store: Send + Sync + 'static {
     /// dropped, the first batch after the gap comes too.
     async fn history(&self, key: &InstanceKey, from: u64, count: u64) -> StoreResult<Vec<HistoryBatch>>;
 
-    /// Those of these parts that an instance's archive has.
+    /// Those of these parts that an instance's archive has, in the order of their numbers.
     async fn archived(&self, key: &InstanceKey, ids: Vec<u64>) -> StoreResult<Vec<Part>>;
 
     /// The newest members of these sets.

@@ -70,11 +70,14 @@ impl Database {
         let old = std::mem::replace(self, fresh);
         self.group = old.group;
         for owned in old.owned_rows.all() {
-            if let Some(row) = self.find(&owned.summary.key)?.filter(|row| row.summary.standing.details.damage.is_none()) {
+            if let Some(row) =
+                self.find(&owned.summary.key)?.filter(|row| row.summary.standing.details.damage.is_none())
+            {
                 self.put_row(Some(&row), Row { owner: owned.owner, ..Row::clone(&row) });
             }
         }
-        let epoch = self.hosts.records().iter().map(|host| host.epoch).max().unwrap_or(0);
+        let inherited = self.tables.record(&setting("epoch"))?.unwrap_or(0);
+        let epoch = self.hosts.records().iter().map(|host| host.epoch).fold(inherited, u64::max);
         self.tables.put_record(setting("epoch"), &epoch);
         self.settle()
     }

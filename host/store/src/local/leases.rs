@@ -48,7 +48,11 @@ impl Host {
 impl Hosts {
     /// On this machine's clock.
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { by_epoch: Mutex::default(), time: StoreTime::real() })
+        Self::following(chrono::Utc::now)
+    }
+
+    pub(super) fn following(wall_clock: fn() -> Time) -> Arc<Self> {
+        Arc::new(Self { by_epoch: Mutex::default(), time: StoreTime::following(wall_clock) })
     }
 
     pub(crate) fn with_virtual_time(clock: Clock) -> Arc<Self> {
@@ -146,8 +150,9 @@ impl Database {
 
     fn choose_host_id(&mut self, wanted: Option<Arc<str>>) -> StoreResult<Arc<str>> {
         let uptime = self.hosts.time.uptime();
-        let is_taken =
-            |id: &str| self.hosts.by_epoch.lock().values().any(|host| &*host.record.id == id && host.is_present(uptime));
+        let is_taken = |id: &str| {
+            self.hosts.by_epoch.lock().values().any(|host| &*host.record.id == id && host.is_present(uptime))
+        };
         match (wanted, self.tables.record::<Arc<str>>(&setting("host"))?) {
             (Some(id), _) if is_taken(&id) => Err(StoreError::HostIdInUse(id.to_string())),
             (Some(id), _) => Ok(id),

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::{Database, keys};
 use crate::{Group, STORED_BYTES, StoreResult, Summary, Tag, Usage};
@@ -45,7 +46,7 @@ impl Unsettled {
             if other.is_none_or(|other| other.group != standing.group) {
                 self.add(tenant, Counter::Group(standing.group.clone()), amount);
             }
-            for tag in standing.tags.iter().filter(|tag| other.is_none_or(|other| !other.tags.contains(tag))) {
+            for tag in standing.tags.iter().filter(|tag| other.is_none_or(|other| !other.tags.contains(tag))).unique() {
                 self.add(tenant, Counter::Tag(*tag), amount);
             }
         }
@@ -95,6 +96,8 @@ impl Database {
 
     pub(super) fn tallies(&self, tenant: &str, prefix: &str) -> StoreResult<Vec<(String, i64)>> {
         let found = self.tables.scan(keys::tallies().text(tenant).bytes(prefix.as_bytes()).all());
-        found.map(|entry| entry.and_then(|(key, sum)| Ok((key.text_at(1), windlass_core::saved::decode(&sum)?)))).collect()
+        found
+            .map(|entry| entry.and_then(|(key, sum)| Ok((key.text_at(1), windlass_core::saved::decode(&sum)?))))
+            .collect()
     }
 }
