@@ -74,9 +74,8 @@ pub fn json_argument(option: &str, argument: &str) -> Outcome<Value> {
     };
     let text = as_text(place, bytes)?;
     let value = Value::from_json(text.trim_start_matches('\u{feff}')).map_err(|error| {
-        let (message, position) =
-            (error.to_string(), Position { line: error.line() as u32, column: error.column().max(1) as u32 });
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        let position = error.position().map(|(line, column)| Position { line: line as u32, column: column as u32 });
+        let cause = error.cause();
         let help = format!("write it like {option} '{{\"sku\": \"rope\"}}', or {option} @FILE");
         let refusal = Diagnostic::new(format!("{option} is not JSON: {cause}")).at(place, position);
         if place == option { refusal.help(help) } else { refusal }.noting_odd_spaces(&text)

@@ -79,4 +79,4 @@ pub use windlass_core::builder::{self, *};
 pub use windlass_core::event::CloudEvent;
 pub use windlass_core::history::{Entry, Happening};
 pub use windlass_core::instance::{ActiveTask, Status};
-pub use windlass_core::{Diagnostic, ErrorKind, Problem, Time, Value};
+pub use windlass_core::{Diagnostic, ErrorKind, Invalid, Problem, Text, Time, Value};

@@ -21,6 +21,12 @@ pub fn is_json(media_type: &str) -> bool {
     media_type.ends_with("/json") || media_type.ends_with("+json")
 }
 
+/// Whether such a media type is one of text, so that its `charset` means something.
+pub fn is_text(media_type: &str) -> bool {
+    let endings = ["json", "xml", "csv", "yaml", "javascript", "urlencoded"];
+    media_type.starts_with("text/") || endings.iter().any(|ending| media_type.ends_with(ending))
+}
+
 impl Value {
     /// Text as it is, and anything else as JSON.
     pub fn to_plain_text(&self) -> String {

@@ -241,7 +241,9 @@ impl PartialEq for Value {
             (Self::String(a), Self::String(b)) => a == b,
             (Self::Array(a), Self::Array(b)) => **a == **b,
             (Self::Object(a), Self::Object(b)) => a == b,
-            (Self::Decimal(_), _) | (_, Self::Decimal(_)) => self.compare_digits(other).is_some_and(|order| order.is_eq()),
+            (Self::Decimal(_), _) | (_, Self::Decimal(_)) => {
+                self.compare_digits(other).is_some_and(|order| order.is_eq())
+            }
             _ => self.as_integer().is_some_and(|n| other.as_integer() == Some(n)),
         }
     }

@@ -148,7 +148,12 @@ impl<'a> Reader<'a> {
 
     /// Reads the parts between brackets with `part`, and returns the values that it pushed.
     #[inline]
-    fn parts(&mut self, close: u8, expected: &'static str, part: impl Fn(&mut Self) -> Read<Value>) -> Read<Vec<Value>> {
+    fn parts(
+        &mut self,
+        close: u8,
+        expected: &'static str,
+        part: impl Fn(&mut Self) -> Read<Value>,
+    ) -> Read<Vec<Value>> {
         if self.depth == MOST_READ_DEPTH {
             return Err(Fault::TooDeep);
         }

@@ -34,9 +34,14 @@ impl Value {
     /// Converts to any serde type.
     ///
     /// # Errors
-    /// If this value does not fit `T`.
+    /// If this value does not fit `T`. The error names the member.
     pub fn to_serde<T: DeserializeOwned>(&self) -> Result<T, JsonError> {
-        Ok(serde_json::from_str(&self.to_json())?)
+        let text = self.to_json();
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
+            let place = if error.path().iter().len() == 0 { String::new() } else { format!("{}: ", error.path()) };
+            let unplaced = JsonError::from(error.into_inner());
+            JsonError { cause: place + &unplaced.cause, position: None }
+        })
     }
 }
 

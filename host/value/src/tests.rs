@@ -20,9 +20,14 @@ fn a_value_takes_16_bytes_and_records_less_than_three_times_their_text() {
 
 #[test]
 fn a_number_keeps_its_value() {
-    for number in
-        ["123456789012345678901234", "-9223372036854775809", "12345678901234567.89", "1e400", "1E-400", "100000000000000000000"]
-    {
+    for number in [
+        "123456789012345678901234",
+        "-9223372036854775809",
+        "12345678901234567.89",
+        "1e400",
+        "1E-400",
+        "100000000000000000000",
+    ] {
         let value = json(number);
         assert_eq!(value.to_json(), number);
         assert_eq!(serde_json::to_string(&[&value]).unwrap(), format!("[{number}]"));
@@ -34,10 +39,12 @@ fn a_number_keeps_its_value() {
 
 #[test]
 fn numbers_are_equal_and_ordered_by_all_their_digits() {
-    for (a, b) in [("100000000000000000000", "1e20"), ("9007199254740993.0", "9007199254740993"), ("1e400", "10.0e399")] {
+    for (a, b) in [("100000000000000000000", "1e20"), ("9007199254740993.0", "9007199254740993"), ("1e400", "10.0e399")]
+    {
         assert_eq!(json(a), json(b));
     }
-    let ascending = ["-1e400", "-123456789012345678901235", "-123456789012345678901234", "-1", "0", "1e-400", "0.1", "1e400"];
+    let ascending =
+        ["-1e400", "-123456789012345678901235", "-123456789012345678901234", "-1", "0", "1e-400", "0.1", "1e400"];
     for pair in ascending.windows(2) {
         assert_ne!(json(pair[0]), json(pair[1]));
         assert!(json(pair[0]).compare_digits(&json(pair[1])).unwrap().is_lt(), "{pair:?}");

@@ -65,7 +65,11 @@ impl Value {
             Self::Object(members) => {
                 for (index, (key, member)) in members.iter().enumerate() {
                     out.push_str(if index == 0 { "{\"" } else { ",\"" });
-                    if members.keys_need_escapes() { write_escaped(key, out) } else { out.push_str(key) }
+                    if members.keys_need_escapes() {
+                        write_escaped(key, out)
+                    } else {
+                        out.push_str(key)
+                    }
                     out.push_str("\":");
                     member.write_json(out);
                 }

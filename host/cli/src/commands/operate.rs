@@ -237,7 +237,7 @@ async fn send(place: &Place, client: &Client, options: Event) -> Outcome<()> {
         .into_iter()
         .chain(written)
         .chain(given.filter_map(|(attribute, value)| Some((attribute.into(), value?))));
-    let event = CloudEvent::try_from(Value::object::<std::sync::Arc<str>>(members)).map_err(Diagnostic::new)?;
+    let event = CloudEvent::try_from(Value::object::<windlass::Text>(members)).map_err(Diagnostic::new)?;
 
     let route = options.id.map_or_else(|| Ok(Route::new(&["events"])), |id| instance_route(&id, &["events"]))?;
     let receipt: serde_json::Value = client.post(route, event.envelope().to_json()).await?;

@@ -63,6 +63,9 @@ struct Injected {
     broadcast: bool,
     #[serde(rename = "type")]
     event_type: String,
+    /// Apart from the attributes, since `flatten` rounds long numbers.
+    #[serde(default)]
+    data: Value,
     #[serde(flatten)]
     attributes: BTreeMap<String, Value>,
 }
@@ -96,10 +99,21 @@ struct Expected {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a count, or a list of inputs")]
+#[serde(try_from = "Value")]
 enum ExpectedCalls {
     Count(usize),
     Inputs(Vec<Value>),
+}
+
+impl TryFrom<Value> for ExpectedCalls {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value {
+            Value::Array(inputs) => Ok(Self::Inputs(inputs.into_vec())),
+            other => other.to_serde().map(Self::Count).map_err(|_| "expected a count, or a list of inputs"),
+        }
+    }
 }
 
 impl Mocked {
@@ -140,7 +154,7 @@ impl Case {
         test = self.now.into_iter().fold(test, WorkflowTest::starting_at);
         test = self.horizon.into_iter().fold(test, |test, horizon| test.horizon(horizon.0));
         for injected in &self.events {
-            let event = CloudEvent::new(&injected.event_type, "/windlass/test", Value::Null);
+            let event = CloudEvent::new(&injected.event_type, "/windlass/test", injected.data.clone());
             let event = injected
                 .attributes
                 .iter()
@@ -205,9 +219,8 @@ impl Expected {
 
 fn load(global: &Global, file: &Path) -> Outcome<(Suite, Project, Gathered)> {
     let name = file.display().to_string();
-    let data = serde_json::json!(windlass_core::load::parse_data(&name, &read_text(file)?)?);
-    let suite: Suite =
-        serde_path_to_error::deserialize(data).map_err(|error| Diagnostic::new(error.to_string()).at(&name, None))?;
+    let data = windlass_core::load::parse_data(&name, &read_text(file)?)?;
+    let suite: Suite = data.to_serde().map_err(|error| Diagnostic::new(error.to_string()).at(&name, None))?;
     let mut events = suite.tests.iter().flat_map(|case| &case.events);
     events.try_for_each(Injected::check).map_err(|refusal| refusal.at(&name, None))?;
     let workflow = file.with_file_name("").join(&suite.workflow);

@@ -88,9 +88,7 @@ impl Native {
 }
 
 fn typed_input<I: DeserializeOwned>(input: &Value) -> Result<I, Problem> {
-    let json = serde_json::to_value(input).unwrap_or_default();
-    serde_path_to_error::deserialize(json)
-        .map_err(|error| Problem::new(ErrorKind::Validation, format!("the input does not fit: {error}")))
+    input.to_serde().map_err(|error| Problem::new(ErrorKind::Validation, format!("the input does not fit: {error}")))
 }
 
 #[async_trait]

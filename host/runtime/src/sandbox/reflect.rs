@@ -208,7 +208,7 @@ fn lower_items(kinds: impl Iterator<Item = Type>, items: &[Value]) -> Result<Vec
 fn case_of(value: &Value) -> Option<(&str, &Value)> {
     match value {
         Value::String(name) => Some((name, &Value::Null)),
-        Value::Object(members) if members.len() == 1 => members.first().map(|(name, payload)| (&**name, payload)),
+        Value::Object(members) if members.len() == 1 => members.get_index(0).map(|(name, payload)| (&**name, payload)),
         _ => None,
     }
 }

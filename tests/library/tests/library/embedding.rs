@@ -48,6 +48,19 @@ async fn a_workflow_built_in_rust_mixes_components_natives_and_children() {
 }
 
 #[tokio::test]
+async fn a_native_activity_gets_every_digit() {
+    const LONG: u128 = 123_456_789_012_345_678_901_234;
+    let folder = Folder::new();
+    let runtime = on_sled(&folder)
+        .activity("next", |_, n: u128| async move { Ok::<_, std::io::Error>(n + 1) })
+        .workflow(Workflow::new("count").then(call("next")))
+        .start()
+        .await
+        .unwrap();
+    assert_eq!(runtime.start("count", &LONG).await.unwrap().output::<u128>().await.unwrap(), LONG + 1);
+}
+
+#[tokio::test]
 async fn a_start_can_be_repeated_and_bad_ones_leave_nothing() {
     let (folder, step) = (Folder::new(), Turnstile::open());
     let runtime = on_sled(&folder)

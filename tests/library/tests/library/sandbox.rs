@@ -65,7 +65,7 @@ async fn spinning_and_sleeping_end_at_the_timeout() {
         let error = attempt(&runtime, function, input).await.unwrap_err();
         assert_eq!(
             (&error["status"], &error["detail"]),
-            (&json!(408), &json!(format!("`plugin.{function}` did not end within its 200ms")))
+            (&json!(408), &json!(format!("`plugin.{function}` did not end within its component's `timeout` of 200ms")))
         );
     }
 }

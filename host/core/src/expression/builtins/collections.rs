@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 
 use super::{Builtin, strings};
-use crate::{Text, Value};
 use crate::expression::edit::{self, Edited};
 use crate::expression::fault::{Fault, Outcome, describe, expected, fault, items, text};
 use crate::expression::meter::{self, Items, Metered};
 use crate::expression::{access, arithmetic, number, order};
+use crate::{Text, Value};
 
 pub const FUNCTIONS: &[Builtin] = functions! {
     "error"(input) => Err(Fault::Raised(input)),

@@ -218,7 +218,7 @@ mod tests {
     async fn a_name_with_a_private_address_is_refused_before_the_proxy_hears_of_it() {
         let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         proxy.set_nonblocking(true).unwrap();
-        let matcher = Matcher::builder().all(format!("http://{}", proxy.local_addr().unwrap())).build();
+        let matcher = Matcher::builder().all(format!("http://{}", proxy.local_addr().unwrap())).build_strict().unwrap();
         let mut connector = Connector::with_tls(&[], Arc::new(Proxies { matcher, resolve_names: false }));
         for target in ["http://localhost:1", "https://localhost:1"] {
             assert!(connector.call(target.parse().unwrap()).await.err().unwrap().is::<PrivateAddress>());

@@ -18,7 +18,7 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReade
 use tokio_util::io::StreamReader;
 use windlass_core::Value;
 use windlass_core::problem::shortened;
-use windlass_core::value::forms::is_json;
+use windlass_core::value::forms::{is_json, is_text};
 
 /// An error keeps this much of a reply's content, since it is copied into state and history.
 const ERROR_CONTENT_BYTES: usize = 32 << 10;
@@ -74,9 +74,7 @@ pub(crate) fn media_type(headers: &HeaderMap) -> String {
 pub(crate) fn charset(headers: &HeaderMap) -> Option<&'static Encoding> {
     let declared: mime::Mime = headers.get(CONTENT_TYPE)?.to_str().ok()?.parse().ok()?;
     let encoding = Encoding::for_label_no_replacement(declared.get_param(mime::CHARSET)?.as_str().as_bytes())?;
-    let is_text = ["json", "xml", "csv", "yaml", "javascript", "urlencoded"];
-    let is_text = declared.type_() == mime::TEXT || is_text.iter().any(|name| declared.essence_str().ends_with(name));
-    is_text.then_some(encoding)
+    is_text(declared.essence_str()).then_some(encoding)
 }
 
 pub(crate) fn headers_as_value(headers: &HeaderMap) -> Value {

@@ -39,6 +39,25 @@ FAIL  slow.test.yaml: wrong
 }
 
 #[test]
+fn test_keeps_every_digit_of_what_it_gives_and_expects() {
+    const LONG: &str = "123456789012345678901234";
+    let folder = Folder::new();
+    folder.workflow(
+        "w",
+        "  - go: {listen: {to: {one: {with: {type: go}}}}}
+  - pay: {call: pay, with: {event: '${ .[0] }', input: '${ $workflow.input }'}}",
+    );
+    let case = |name: &str, output: &str| {
+        let given = format!("input: {LONG}, events: [{{type: go, data: {LONG}}}], mocks: {{pay: [output: {LONG}]}}");
+        let calls = format!("calls: {{pay: [{{event: {LONG}, input: {LONG}}}]}}");
+        format!("{{name: {name}, {given}, expect: {{output: {output}, {calls}}}}}")
+    };
+    let cases = [case("same", LONG), case("other", "123456789012345678901235")].join(", ");
+    let report = folder.write("w.test.yaml", format!("{{workflow: w.yaml, tests: [{cases}]}}")).run(&["test"]).stdout;
+    assert_mentions(report, &["ok    w.test.yaml: same", &format!("901235, got {LONG}\n1 passed, 1 failed")]);
+}
+
+#[test]
 fn test_refuses_to_pass_when_it_would_check_nothing() {
     let folder = Folder::new();
     let none = folder.workflow("w", "  - end: {set: {n: 1}}").run(&["test"]);
