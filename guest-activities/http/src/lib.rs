@@ -1,12 +1,12 @@
 //! Calls an HTTP API from a workflow, under a component's grants and limits.
 
+mod body;
+
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
 use windlass_guest::{Failure, config, http};
+use windlass_value::{Object, Value, forms};
 
 windlass_guest::export!(request.description("Sends an HTTP request. A status other than 2xx fails the call."));
 
@@ -16,9 +16,9 @@ struct Request {
     method: Option<String>,
     url: String,
     #[serde(default)]
-    query: Map<String, Value>,
+    query: Value,
     #[serde(default)]
-    headers: Map<String, Value>,
+    headers: Value,
     #[serde(default)]
     body: Value,
 }
@@ -32,24 +32,19 @@ struct Response {
 
 fn request(input: Request) -> Result<Response, Failure> {
     let mut request = http::request(input.method.as_deref().unwrap_or("GET"), &absolute(input.url)?).idempotent();
-    request = match input.body {
-        Value::Null => request,
-        Value::String(text) => request.header("content-type", "text/plain; charset=utf-8").body(text),
-        other => request.json(&other)?,
-    };
-    for (name, value) in input.query {
-        request = texts(value).iter().fold(request, |request, text| request.query(&name, text));
+    for (name, text) in forms::fields(&members("query", input.query)?) {
+        request = request.query(&name, &text);
     }
-    for (name, value) in input.headers.into_iter().filter(|(_, value)| !value.is_null()) {
-        request = request.header(&name, texts(value).join(", "));
+    for (name, value) in members("headers", input.headers)?.iter().filter(|(_, value)| !value.is_null()) {
+        request = request.header(name, header_text(value));
     }
 
-    let response = request.send()?.error_for_status()?;
+    let response = body::attach(request, &input.body)?.send()?.error_for_status()?;
     let mut headers = BTreeMap::<String, String>::new();
     for (name, value) in &response.headers {
         headers.entry(name.clone()).and_modify(|all| *all = format!("{all}, {value}")).or_insert_with(|| value.clone());
     }
-    Ok(Response { status: response.status, headers, body: body(response) })
+    Ok(Response { status: response.status, headers, body: body::read(&response)? })
 }
 
 fn absolute(url: String) -> Result<String, Failure> {
@@ -62,33 +57,25 @@ fn absolute(url: String) -> Result<String, Failure> {
     Ok(format!("{}/{}", base.trim_end_matches('/'), url.trim_start_matches('/')))
 }
 
-/// The values that a query parameter or header stands for: none for null, several for an array.
-fn texts(value: Value) -> Vec<String> {
+fn members(field: &str, value: Value) -> Result<Object, Failure> {
     match value {
-        Value::Null => Vec::new(),
-        Value::String(text) => vec![text],
-        Value::Array(values) => values.into_iter().flat_map(texts).collect(),
-        other => vec![other.to_string()],
+        Value::Null => Ok(Object::default()),
+        Value::Object(members) => Ok(members),
+        other => {
+            Err(Failure::validation(format!("input field `{field}` must be an object, not {}", other.type_name())))
+        }
     }
 }
 
-// The server has acted by now, so a body that is not what it claims to be must not fail the call.
-fn body(response: http::Response) -> Value {
-    let media_type = response.header("content-type").and_then(|value| value.split(';').next()).unwrap_or_default();
-    if media_type.trim().to_ascii_lowercase().ends_with("json")
-        && let Ok(document) = response.json()
-    {
-        return document;
-    }
-    match String::from_utf8(response.body) {
-        Ok(text) if text.is_empty() => Value::Null,
-        Ok(text) => text.into(),
-        Err(error) => json!({ "base64": BASE64_STANDARD.encode(error.as_bytes()) }),
-    }
+fn header_text(value: &Value) -> String {
+    let Some(items) = value.as_array() else { return value.to_plain_text() };
+    let texts: Vec<_> = items.iter().filter(|item| !item.is_null()).map(header_text).collect();
+    texts.join(", ")
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
     use windlass_guest::{function, testing};
 
     use super::*;
@@ -121,5 +108,26 @@ mod tests {
     fn bytes_come_back_as_base64() {
         testing::on_http(|_| Ok(http::Response::new(200, [0, 255])));
         assert_eq!(run(json!({"url": "https://a.example"})).unwrap()["body"], json!({"base64": "AP8="}));
+    }
+
+    #[test]
+    fn a_charset_does_not_make_an_image_text() {
+        testing::on_http(|_| {
+            let mut response = http::Response::new(200, [0, 255]);
+            response.headers.push(("content-type".into(), "image/png; charset=ISO-8859-1".into()));
+            Ok(response)
+        });
+        assert_eq!(run(json!({"url": "https://a.example"})).unwrap()["body"], json!({"base64": "AP8="}));
+    }
+
+    #[test]
+    fn a_string_goes_as_it_is_in_the_declared_charset() {
+        testing::on_http(|request| Ok(http::Response::new(200, format!("{:x?}", request.body))));
+        let send = |content_type: &str, text: &str| {
+            run(json!({"url": "https://a.example", "headers": {"Content-Type": content_type}, "body": text}))
+        };
+        assert_eq!(send("application/json", "{}").unwrap()["body"], "[7b, 7d]");
+        assert_eq!(send("text/plain; charset=ISO-8859-15", "€").unwrap()["body"], "[a4]");
+        assert!(send("text/plain; charset=ISO-8859-15", "😀").unwrap_err().detail.contains("cannot be written in"));
     }
 }

@@ -3,15 +3,10 @@
 mod json;
 
 use serde::{Deserialize, Serialize};
-// The SDK's `query` parses documents, and so rounds the numbers in them.
-#[cfg(not(test))]
-use windlass_guest::bindings::windlass::activity::sql::query as host_query;
 use windlass_guest::sql::{Database, Error, ErrorKind, Value};
 use windlass_guest::{Failure, config};
 
-use self::json::{Objects, Parameter};
-#[cfg(test)]
-use self::tests::host_query;
+use self::json::Objects;
 
 windlass_guest::export!(
     query.description("Runs one statement and returns its rows as objects."),
@@ -41,7 +36,7 @@ struct Transaction {
 struct Statement {
     statement: String,
     #[serde(default)]
-    parameters: Vec<Parameter>,
+    parameters: Vec<Value>,
 }
 
 #[derive(Serialize)]
@@ -49,13 +44,8 @@ struct Changed {
     changed: u64,
 }
 
-fn values(parameters: Vec<Parameter>) -> Vec<Value> {
-    parameters.into_iter().map(|Parameter(value)| value).collect()
-}
-
-fn objects(database: &str, statement: &str, parameters: Vec<Parameter>) -> Result<Objects, Error> {
-    let found = host_query(database, statement, &values(parameters));
-    let found = found.map_err(|error| Error { kind: error.kind, message: error.message })?;
+fn objects(database: &str, statement: &str, parameters: &[Value]) -> Result<Objects, Error> {
+    let found = Database::new(database).rows(statement, parameters)?;
     let names = &found.columns;
     let repeated = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name));
     if let Some((_, name)) = repeated.filter(|_| !found.rows.is_empty()) {
@@ -65,19 +55,17 @@ fn objects(database: &str, statement: &str, parameters: Vec<Parameter>) -> Resul
     Ok(Objects(found))
 }
 
-fn query(request: Request<Vec<Parameter>>) -> Result<Objects, Failure> {
-    Ok(objects(&database(request.database)?, &request.statement, request.parameters)?)
+fn query(request: Request<Vec<Value>>) -> Result<Objects, Failure> {
+    Ok(objects(&database(request.database)?, &request.statement, &request.parameters)?)
 }
 
-fn execute(request: Request<Vec<Parameter>>) -> Result<Changed, Failure> {
-    let parameters = values(request.parameters);
-    let changed = Database::new(&database(request.database)?).execute(&request.statement, &parameters)?;
+fn execute(request: Request<Vec<Value>>) -> Result<Changed, Failure> {
+    let changed = Database::new(&database(request.database)?).execute(&request.statement, &request.parameters)?;
     Ok(Changed { changed })
 }
 
-fn batch(request: Request<Vec<Vec<Parameter>>>) -> Result<Changed, Failure> {
-    let rows = request.parameters.into_iter().map(values);
-    let changed = Database::new(&database(request.database)?).batch(&request.statement, rows)?;
+fn batch(request: Request<Vec<Vec<Value>>>) -> Result<Changed, Failure> {
+    let changed = Database::new(&database(request.database)?).batch(&request.statement, request.parameters)?;
     Ok(Changed { changed })
 }
 
@@ -85,7 +73,7 @@ fn batch(request: Request<Vec<Vec<Parameter>>>) -> Result<Changed, Failure> {
 fn transaction(request: Transaction) -> Result<Vec<Objects>, Failure> {
     let name = database(request.database)?;
     let run = |(index, step): (usize, Statement)| {
-        objects(&name, &step.statement, step.parameters).map_err(|mut error| {
+        objects(&name, &step.statement, &step.parameters).map_err(|mut error| {
             error.message = format!("statements[{index}]: {}", error.message);
             error.into()
         })
@@ -107,24 +95,21 @@ mod tests {
     use super::*;
 
     /// Gives the parameters back as a row.
-    pub fn host_query(_: &str, statement: &str, parameters: &[Value]) -> Result<Rows, Error> {
-        match statement {
+    fn grant_echoing_database() {
+        testing::on_sql("shop", |statement, parameters| match statement {
             "bad" => Err(Error { kind: ErrorKind::Invalid, message: "syntax error".into() }),
             _ => Ok(Rows { columns: vec!["a".into(); parameters.len()], rows: vec![parameters.to_vec()] }),
-        }
-    }
-
-    fn grant_echoing_database() {
-        testing::on_sql("shop", |statement, parameters| host_query("shop", statement, parameters));
+        });
     }
 
     fn echo(parameters: &str) -> Result<String, Failure> {
+        grant_echoing_database();
         function!(query).run(&format!(r#"{{"database": "shop", "statement": "s", "parameters": [{parameters}]}}"#))
     }
 
     #[test]
     fn a_number_is_a_decimal_only_if_no_other_kind_holds_it() {
-        let read = |text| serde_json::from_str::<Parameter>(text).unwrap().0;
+        let read = |text| serde_json::from_str::<Value>(text).unwrap();
         assert_eq!(read("-9223372036854775808"), Value::Integer(i64::MIN));
         for (text, x) in [("4.0", 4.0), ("0.10", 0.1), ("1e300", 1e300), ("0.30000000000000004", 0.1 + 0.2)] {
             assert_eq!(read(text), Value::Real(x));

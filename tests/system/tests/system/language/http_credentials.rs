@@ -1,6 +1,6 @@
 //! `call: http`: credentials go where they are meant to, and nowhere else.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use serde_json::json;
 use windlass_test_support::{Folder, Mock, Process, Reply};
@@ -41,15 +41,18 @@ fn basic_and_bearer_take_written_values_or_a_secret() {
 const OAUTH2: &str = "{oauth2: {authority: 'MOCK', grant: client_credentials, scopes: [read, write], \
                       client: {id: shop, secret: '${ $secrets.key }'}}}";
 
-/// Issues `token-1`, `token-2` and so on, and refuses the token `revoked`.
+/// Issues `token-1`, `token-2` and so on, and refuses the token `revoked` after its first use.
 fn authority(revoked: &'static str) -> Mock {
     let issued = AtomicUsize::new(1);
+    let was_used = AtomicBool::new(false);
     Mock::start(move |request| match request.path.as_str() {
         "/oauth2/token" => Reply::json(
             200,
             json!({"access_token": format!("token-{}", issued.fetch_add(1, SeqCst)), "expires_in": 3600}),
         ),
-        _ if request.header("authorization") == format!("Bearer {revoked}") => Reply::text(401, ""),
+        _ if request.header("authorization") == format!("Bearer {revoked}") && was_used.swap(true, SeqCst) => {
+            Reply::text(401, "")
+        }
         _ => Reply::json(200, json!({"seen": request.header("authorization")})),
     })
 }
@@ -72,9 +75,11 @@ fn oauth2_fetches_one_token_for_several_calls_and_keeps_it_out_of_the_output() {
 fn a_retry_after_a_revoked_token_fetches_a_new_one() {
     let mock = authority("token-1");
     let retry = "{retry: {delay: {milliseconds: 1}, limit: {attempt: {count: 1}}}}";
-    let tasks = format!("  - patiently:\n      try:\n      {}      catch: {retry}\n{USES_KEY}", call("get", OAUTH2));
+    let again = format!("  - patiently:\n      try:\n      {}      catch: {retry}\n", call("get", OAUTH2));
+    let tasks = call("first", OAUTH2) + &again + USES_KEY;
     run(&folder_with_secret(SECRET, ""), &mock, &tasks, json!({})).json(0);
-    assert_eq!(mock.received()[3].header("authorization"), "Bearer token-2");
+    let sent = Vec::from_iter(mock.received().iter().map(|request| request.header("authorization").to_owned()));
+    assert_eq!(sent, ["", "Bearer token-1", "Bearer token-1", "", "Bearer token-2"]);
 }
 
 #[test]

@@ -18,7 +18,7 @@ const RETRY: &str = "retry: {delay: {milliseconds: 1}, limit: {attempt: {count: 
 fn a_post_whose_reply_cannot_be_read_is_not_sent_again_and_is_undone() {
     let not_json = (|| Reply::json(201, "{oops")) as fn() -> Reply;
     let not_gzip = || Reply::json(201, "{}").header("content-encoding", "gzip");
-    for (sender, reply) in [(Sender::Host, not_json), (Sender::Host, not_gzip), (Sender::Component, not_gzip)] {
+    for (sender, reply) in SENDERS.into_iter().flat_map(|sender| [(sender, not_json), (sender, not_gzip)]) {
         let mock = Mock::start(move |request| if request.method == "POST" { reply() } else { Reply::json(200, 0) });
         let undo = format!(
             "metadata: {{compensateIfAttempted: true, compensate: [undo: {{{}}}]}}",
@@ -32,10 +32,11 @@ fn a_post_whose_reply_cannot_be_read_is_not_sent_again_and_is_undone() {
 
 #[test]
 fn a_get_whose_reply_cannot_be_read_is_retried() {
-    let mock = Mock::start(|_| Reply::json(200, "{oops"));
-    Sender::Host
-        .run(&mock, &format!("  - t: {{try: [a: {{{}}}], catch: {{{RETRY}}}}}", Sender::Host.task("method: get")));
-    assert_eq!(mock.count(), 4);
+    for sender in SENDERS {
+        let mock = Mock::start(|_| Reply::json(200, "{oops"));
+        sender.run(&mock, &format!("  - t: {{try: [a: {{{}}}], catch: {{{RETRY}}}}}", sender.task("method: get")));
+        assert_eq!(mock.count(), 4, "{sender:?}");
+    }
 }
 
 #[test]
