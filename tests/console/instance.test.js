@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { button, consoleSuite, hasStatus, openTab, region, sees, task } from "./support/browser.js";
 import { eventually } from "./support/server.js";
 
-const test = consoleSuite(["order", "ship", "hold", "patient", "slow", "tick", "pause", "crash", "markup"]);
+const test = consoleSuite(["order", "ship", "hold", "patient", "slow", "tick", "pause", "crash", "markup", "passes"]);
 
 test("an order is started, retries, is approved and completes", async ({ page, open }) => {
   await open("");
@@ -47,6 +47,15 @@ test("a retry shows while it waits", async ({ page, server, open }) => {
   await task(page, "insist, waiting").waitFor();
   await task(page, "fail, faulted").waitFor();
   await page.getByTitle("A long wait, drawn short").waitFor();
+});
+
+test("each pass of a parallel loop gets its own end", async ({ page, server, open }) => {
+  await server.start("passes", "passing", "waiting");
+  await open("instances/passing");
+  const rests = page.locator(".timeline .what", { hasText: "rest" });
+  await rests.filter({ hasText: "completed" }).waitFor();
+  const states = (await rests.allTextContents()).map((text) => text.split(" ").at(-1));
+  assert.deepEqual(states, ["waiting", "completed"]);
 });
 
 test("a change of owner shows in the timeline", async ({ page, server, open }) => {

@@ -34,6 +34,17 @@ function* enclosing(path) {
   for (let end = path.lastIndexOf("/"); end > 0; end = path.lastIndexOf("/", end - 1)) yield path.slice(0, end);
 }
 
+/**
+ * The run that an entry goes on with. Stored format 1 has no activations, so its entries pair in order.
+ * @param {Api.Entry} entry @param {Run[]} rivals Those of its task that are under way.
+ */
+function runOf({ activation }, rivals) {
+  if (activation === null) return rivals.at(0);
+  /** @param {number | null} wanted */
+  const find = (wanted) => rivals.find((run) => run.entries[0].activation === wanted);
+  return find(activation) ?? find(null);
+}
+
 /** @param {Api.Entry[]} entries @param {number} from The index of the first. */
 export function foldRuns(entries, from) {
   /** @type {Run[]} */
@@ -63,16 +74,20 @@ export function foldRuns(entries, from) {
     }
     const rivals = open.get(path) ?? [];
     open.set(path, rivals);
+    let run = event === "started" ? undefined : runOf(entry, rivals);
     // A task that takes no time records only its end.
-    if (event === "started" || !rivals.length) {
+    if (!run) {
       const attempt = [...enclosing(path)].map((body) => attempts.get(body)).find(Boolean);
-      rivals.push(add("task", "running", { attempt }));
-      if (rivals.length > 1) rivals[0].overlaps = rivals[rivals.length - 1].overlaps = true;
+      run = add("task", "running", { attempt });
+      if (rivals.length && entry.activation === null) rivals[0].overlaps = run.overlaps = true;
+      rivals.push(run);
       if (activity === "Retry" && event === "started") attempts.set(`${path}/try`, 1);
     }
-    const run = rivals[event === "started" ? rivals.length - 1 : 0];
     run.entries.push(entry);
-    if (ENDINGS.includes(event)) Object.assign(rivals.shift() ?? {}, { state: event, end: start });
+    if (ENDINGS.includes(event)) {
+      Object.assign(run, { state: event, end: start });
+      rivals.splice(rivals.indexOf(run), 1);
+    }
   });
   return runs;
 }
