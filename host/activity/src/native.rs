@@ -93,12 +93,7 @@ impl Native {
 }
 
 fn typed_input<I: DeserializeOwned>(input: &Value) -> Result<I, Problem> {
-    input.to_serde().map_err(|error| {
-        // Only this slower way names the member.
-        let located = serde_path_to_error::deserialize::<_, I>(serde_json::to_value(input).unwrap_or_default());
-        let cause = located.err().map_or_else(|| error.to_string(), |error| error.to_string());
-        Problem::new(ErrorKind::Validation, format!("the input does not fit: {cause}"))
-    })
+    input.to_serde().map_err(|error| Problem::new(ErrorKind::Validation, format!("the input does not fit: {error}")))
 }
 
 #[async_trait]
