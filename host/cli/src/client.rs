@@ -196,7 +196,7 @@ impl Transport {
     async fn folder(place: &Place, folder: &Path) -> Outcome<Self> {
         let give_up = Instant::now() + HOLDER_WAIT;
         loop {
-            match SledStore::open_within(folder, Duration::ZERO) {
+            match SledStore::open_with(folder, Duration::ZERO, &windlass::store::logged_progress()) {
                 Ok(store) => return Self::own(place, std::sync::Arc::new(store)).await,
                 Err(StoreError::InUse(_)) if Instant::now() < give_up => {}
                 Err(error @ StoreError::InUse(_)) => {
@@ -214,7 +214,6 @@ impl Transport {
         }
     }
 
-    #[cfg(unix)]
     fn holder(folder: &Path) -> Option<Self> {
         let (socket, opened) = windlass::service::local_socket(folder).ok()?;
         std::os::unix::net::UnixStream::connect(&socket).ok()?;
@@ -225,10 +224,5 @@ impl Transport {
             token: None,
             _socket_folder: Some(opened),
         })
-    }
-
-    #[cfg(not(unix))]
-    fn holder(_: &Path) -> Option<Self> {
-        None
     }
 }

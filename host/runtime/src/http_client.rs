@@ -1,33 +1,9 @@
-//! The TLS settings of every outgoing connection.
+//! HTTP clients for the command line and the tests.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVersions};
-
-pub(crate) const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
-
-/// The system's authorities, or those in `SSL_CERT_FILE`.
-pub(crate) fn system_authorities() -> Arc<RootCertStore> {
-    static SYSTEM: OnceLock<Arc<RootCertStore>> = OnceLock::new();
-    let load = || {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        Arc::new(roots)
-    };
-    SYSTEM.get_or_init(load).clone()
-}
-
-pub(crate) fn builder() -> ConfigBuilder<ClientConfig, WantsVersions> {
-    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-}
-
-pub(crate) fn client_config(roots: Arc<RootCertStore>) -> ClientConfig {
-    builder()
-        .with_safe_default_protocol_versions()
-        .expect("the provider supports the default versions")
-        .with_root_certificates(roots)
-        .with_no_client_auth()
-}
+use rustls::RootCertStore;
+use windlass_platform::tls::{USER_AGENT, client_config, system_authorities};
 
 /// A builder of HTTP clients that trust the system's authorities, go through the environment's proxy, and follow no redirects.
 pub fn http_client() -> reqwest::ClientBuilder {

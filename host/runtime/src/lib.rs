@@ -26,6 +26,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `sandbox` | Components. It is on by default; a client that hosts none can do without wasmtime |
+//! | `sqlite` | SQLite databases for components |
 //! | `postgres` | The PostgreSQL store, and PostgreSQL databases for components |
 //! | `service` | The HTTP service and its console |
 //! | `telemetry` | OpenTelemetry export of spans |
@@ -33,50 +35,40 @@
 
 #![warn(missing_docs)]
 
-mod activity;
-mod api;
-pub mod backup;
-mod cache;
-mod capability;
-mod clock;
-mod connection_string;
-mod deploy;
-mod error;
-#[cfg(feature = "postgres")]
-mod postgres;
-mod private_files;
+mod http_client;
 pub mod project;
-mod runtime;
-mod sandbox;
-#[cfg(feature = "service")]
-pub mod service;
-pub mod store;
 #[cfg(feature = "telemetry")]
 pub mod telemetry;
 #[cfg(feature = "testing")]
 pub mod testing;
-mod tls;
-mod units;
 
-pub use activity::{Breaker, Context, Level, Native, Throttle};
-pub use api::*;
-pub use capability::dirs::Dir;
-pub use capability::secrets::Secret;
-pub use capability::sql::Database;
-pub use deploy::{Bundle, Component, ComponentSettings};
-pub use error::{Error, Result};
-pub use runtime::{Counters, GateStatus, Hosting, Tracked};
-pub use sandbox::{Function, Interface};
-#[cfg(feature = "service")]
-pub use service::ServiceHost;
+/// Where instances live, and what the author of another store needs.
+pub mod store {
+    #[cfg(feature = "postgres")]
+    pub use windlass_postgres::PostgresStore;
+    pub use windlass_sled::SledStore;
+    pub use windlass_store::*;
+}
+
+#[doc(hidden)]
+pub use http_client::{http_client, plain_http_client};
 #[cfg(feature = "postgres")]
 pub use store::PostgresStore;
-pub use store::{MemoryStore, Selector, SledStore};
-#[doc(hidden)]
-pub use tls::{http_client, plain_http_client};
-pub use units::{Rate, Size, Span};
+pub use store::{Cursor, MemoryStore, Selector, SledStore};
+pub use windlass_activity::components::{Function, Interface};
+pub use windlass_activity::dirs::Dir;
+pub use windlass_activity::secrets::Secret;
+pub use windlass_activity::units::{Rate, Size, Span};
+pub use windlass_activity::{Breaker, Context, Level, Native, Throttle};
 pub use windlass_core::builder::{self, *};
 pub use windlass_core::event::CloudEvent;
 pub use windlass_core::history::{Entry, Happening};
-pub use windlass_core::instance::{ActiveTask, Status};
+pub use windlass_core::instance::{ActiveTask, Objection, Status};
 pub use windlass_core::{Diagnostic, ErrorKind, Invalid, Problem, Text, Time, Value};
+pub use windlass_deploy::catalog::{Change, ChangeKind, Subject};
+pub use windlass_deploy::names::{check_instance_id, check_new_instance_id};
+pub use windlass_deploy::{Bundle, Component, ComponentSettings, Error, Result, TenantPolicy};
+pub use windlass_engine::*;
+#[cfg(feature = "service")]
+pub use windlass_service::{self as service, ServiceHost};
+pub use windlass_sql::Database;

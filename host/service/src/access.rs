@@ -6,12 +6,12 @@ use axum::response::Response;
 use http::header::{AUTHORIZATION, CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue};
+use windlass_engine::{Tenant};
+use windlass_engine::{DEFAULT_TENANT};
 
-use super::problem::{ApiError, ApiResult};
-use super::tokens::{Hash, Kind};
-use super::{Service, State};
-use crate::Tenant;
-use crate::runtime::DEFAULT_TENANT;
+use crate::problem::{ApiError, ApiResult};
+use crate::tokens::{Hash, Kind};
+use crate::{Service, State};
 
 /// The request header with which the operator chooses a tenant.
 pub const TENANT_HEADER: &str = "windlass-tenant";
@@ -28,7 +28,7 @@ pub enum Access {
 
 /// The tenant of an authenticated request.
 #[derive(Clone)]
-pub(super) struct Caller {
+pub(crate) struct Caller {
     pub tenant: Tenant,
     pub is_operator: bool,
     /// The console session that it came with, if it did.
@@ -53,7 +53,7 @@ fn unauthenticated() -> ApiError {
     ApiError::new(401, "send the service's token as `Authorization: Bearer TOKEN`")
 }
 
-pub(super) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+pub(crate) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }
@@ -90,13 +90,13 @@ impl Service {
 }
 
 /// Keeps an answer out of caches, and from being taken for a page.
-pub(super) fn mark_as_private(mut response: Response) -> Response {
+pub(crate) fn mark_as_private(mut response: Response) -> Response {
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
 
-pub(super) async fn guard(service: State, request: Request, next: Next) -> ApiResult {
+pub(crate) async fn guard(service: State, request: Request, next: Next) -> ApiResult {
     let (mut head, body) = request.into_parts();
     let caller = service.caller(&head).await?;
     let place = service.admission.enter(&caller)?;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use windlass_deploy::{Result};
+use windlass_engine::{Runtime};
+use windlass_engine::records;
 
-use super::records;
-use crate::{Result, Runtime};
 
 /// Exports leave out the records under `access/`.
 const RECORD: &str = "access/addresses";
@@ -17,20 +18,21 @@ struct Record {
     urls: BTreeMap<String, String>,
 }
 
-pub(super) async fn announce(runtime: &Runtime, url: &str) -> Result<()> {
+pub(crate) async fn announce(runtime: &Runtime, url: &str) -> Result<()> {
     let hosts = runtime.hosts().await?;
     let replace = |record: &mut Record| {
-        record.urls.retain(|id, _| hosts.iter().any(|host| *host.record.id == **id));
+        record.urls.retain(|id, _| hosts.iter().any(|host| *host.id == **id));
         record.urls.insert(runtime.host_id().into(), url.into());
         Some(())
     };
-    records::update(&**runtime.store(), RECORD, replace).await.map(drop)
+    records::update(&**runtime.store(), RECORD, replace).await?;
+    Ok(())
 }
 
 /// The address of the live host that started last, among those that have announced one.
-pub(super) async fn find(runtime: &Runtime) -> Result<Option<String>> {
+pub(crate) async fn find(runtime: &Runtime) -> Result<Option<String>> {
     let Record { urls } = records::read(&**runtime.store(), RECORD).await?;
     let live = runtime.hosts().await?.into_iter().filter(|host| host.live);
-    let announced = live.filter_map(|host| Some((host.record.started_at, urls.get(&*host.record.id)?)));
+    let announced = live.filter_map(|host| Some((host.started_at, urls.get(&*host.id)?)));
     Ok(announced.max().map(|(_, url)| url.clone()))
 }

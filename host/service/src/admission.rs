@@ -6,26 +6,28 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use windlass_core::instance::{Status};
+use windlass_engine::{Tenant};
 
-use super::access::Caller;
-use super::problem::{ApiError, ApiResult};
-use crate::{Status, Tenant};
+use crate::access::Caller;
+use crate::problem::{ApiError, ApiResult};
 
 /// The request bodies that are held at once, in KiB. A tenant can use half.
-const BODY_KIB: usize = 512 << 10;
+const MOST_BODY_KIB: usize = 512 << 10;
 const PENDING_COUNTED_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 struct Room {
     requests: Arc<Semaphore>,
     body_kib: Arc<Semaphore>,
+    all_body_kib: usize,
     /// What a request that does not fit gets.
     status: u16,
 }
 
 impl Room {
     fn new(requests: usize, body_kib: usize, status: u16) -> Self {
-        Self { requests: Arc::new(Semaphore::new(requests)), body_kib: Arc::new(Semaphore::new(body_kib)), status }
+        Self { requests: Arc::new(Semaphore::new(requests)), body_kib: Arc::new(Semaphore::new(body_kib)), all_body_kib: body_kib, status }
     }
 
     fn take(&self, of: &Arc<Semaphore>, amount: u32) -> ApiResult<OwnedSemaphorePermit> {
@@ -35,8 +37,9 @@ impl Room {
     }
 }
 
-pub(super) struct Admission {
+pub(crate) struct Admission {
     shared: Room,
+    body_kib: usize,
     most_requests: usize,
     most_pending: u64,
     tenants: Mutex<HashMap<String, Room>>,
@@ -46,25 +49,30 @@ pub(super) struct Admission {
 
 /// What one request holds, until the last clone is dropped.
 #[derive(Clone)]
-pub(super) struct Place(Arc<(Vec<Room>, Mutex<Vec<OwnedSemaphorePermit>>)>);
+pub(crate) struct Place(Arc<(Vec<Room>, Mutex<Vec<OwnedSemaphorePermit>>)>);
 
 impl Place {
-    pub fn hold_body(&self, bytes: usize) -> ApiResult<()> {
+    /// A body has grown from `before` to `after` bytes. One that has all of a room to itself may go on growing.
+    pub fn hold_body(&self, before: usize, after: usize) -> ApiResult<()> {
         let (rooms, held) = &*self.0;
-        let kib = u32::try_from(bytes.div_ceil(1024)).unwrap_or(u32::MAX);
-        rooms.iter().try_for_each(|room| room.take(&room.body_kib, kib).map(|permit| held.lock().push(permit)))
+        for room in rooms {
+            let kib = |bytes: usize| bytes.div_ceil(1024).min(room.all_body_kib) as u32;
+            held.lock().push(room.take(&room.body_kib, kib(after) - kib(before))?);
+        }
+        Ok(())
     }
 }
 
 impl Admission {
-    pub fn new(most_requests: usize, most_pending: u64) -> Self {
-        let shared = Room::new(most_requests, BODY_KIB, 503);
-        Self { shared, most_requests, most_pending, tenants: Mutex::default(), backlogs: Mutex::default() }
+    pub fn new(most_requests: usize, most_pending: u64, body_bytes: usize) -> Self {
+        let body_kib = (body_bytes >> 10).clamp(1, MOST_BODY_KIB);
+        let shared = Room::new(most_requests, body_kib, 503);
+        Self { shared, body_kib, most_requests, most_pending, tenants: Mutex::default(), backlogs: Mutex::default() }
     }
 
     pub fn enter(&self, caller: &Caller) -> ApiResult<Place> {
         let own = (!caller.is_operator).then(|| {
-            let fresh = || Room::new(self.most_requests.div_ceil(8), BODY_KIB / 2, 429);
+            let fresh = || Room::new(self.most_requests.div_ceil(8), self.body_kib.div_ceil(2), 429);
             self.tenants.lock().entry(caller.tenant.name().into()).or_insert_with(fresh).clone()
         });
         let rooms: Vec<_> = own.into_iter().chain([self.shared.clone()]).collect();

@@ -6,30 +6,54 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::json;
 use windlass_core::Value;
+use windlass_deploy::{Bundle};
 
-use super::access::Caller;
-use super::extract::{Body, Path, Query};
-use super::problem::{ApiError, ApiResult};
-use crate::Bundle;
+use crate::access::Caller;
+use crate::extract::{Body, Path, Query};
+use crate::problem::{ApiError, ApiResult};
 
 /// The largest component as base64, and some more.
 const BUNDLE_BYTES: usize = 200 << 20;
 
-pub(super) async fn workflows(caller: Caller) -> ApiResult {
+pub(crate) async fn workflows(caller: Caller) -> ApiResult {
     Ok(Json(json!({ "workflows": caller.tenant.workflows().await? })).into_response())
 }
 
-pub(super) async fn workflow(caller: Caller, Path(name): Path<String>) -> ApiResult<Json<Value>> {
+pub(crate) async fn workflow(caller: Caller, Path(name): Path<String>) -> ApiResult<Json<Value>> {
     Ok(Json(caller.tenant.definition(&name).await?))
 }
 
-pub(super) async fn components(caller: Caller) -> ApiResult {
+pub(crate) async fn components(caller: Caller) -> ApiResult {
     Ok(Json(json!({ "components": caller.tenant.components().await? })).into_response())
+}
+
+pub(crate) async fn schedules(caller: Caller) -> ApiResult {
+    Ok(Json(json!({ "schedules": caller.tenant.schedules().await? })).into_response())
+}
+
+pub(crate) async fn deployments(caller: Caller) -> ApiResult {
+    Ok(Json(json!({ "deployments": caller.tenant.deployments().await? })).into_response())
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub(super) struct Options {
+pub(crate) struct Rollback {
+    digest: Option<String>,
+    project: Option<String>,
+    dry_run: bool,
+}
+
+pub(crate) async fn roll_back(caller: Caller, Query(asked): Query<Rollback>) -> ApiResult {
+    Ok(Json(caller.tenant.roll_back(asked.digest.as_deref(), asked.project.as_deref(), asked.dry_run).await?).into_response())
+}
+
+pub(crate) async fn undeploy(caller: Caller, Path(name): Path<String>, Query(options): Query<Options>) -> ApiResult {
+    Ok(Json(json!({ "changes": caller.tenant.undeploy(&name, options.dry_run).await? })).into_response())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Options {
     dry_run: bool,
 }
 
@@ -45,7 +69,7 @@ fn parse_bundle(body: &[u8]) -> Result<Bundle, String> {
     }
 }
 
-pub(super) async fn deploy(caller: Caller, Query(options): Query<Options>, body: Body<BUNDLE_BYTES>) -> ApiResult {
+pub(crate) async fn deploy(caller: Caller, Query(options): Query<Options>, body: Body<BUNDLE_BYTES>) -> ApiResult {
     let bundle = tokio::task::spawn_blocking(move || parse_bundle(&body.0)).await.map_err(ApiError::invalid)?;
     let bundle = bundle.map_err(|cause| ApiError::invalid(format!("the body is no bundle: {cause}")))?;
     if options.dry_run {

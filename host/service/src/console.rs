@@ -7,7 +7,7 @@ use axum::routing::get;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
 use include_dir::{Dir, include_dir};
 
-use super::problem::ApiError;
+use crate::problem::ApiError;
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/console");
 
@@ -48,7 +48,7 @@ async fn to_console(OriginalUri(uri): OriginalUri) -> Redirect {
     ))
 }
 
-pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
+pub(crate) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     Router::new()
         .route("/", get(to_console))
         .route("/console", get(|| async { Redirect::to("./console/") }))

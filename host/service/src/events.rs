@@ -14,17 +14,18 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
 use windlass_core::Value;
+use windlass_core::instance::traceparent;
 use windlass_core::value::Object;
+use windlass_core::event::{CloudEvent};
 
-use super::State;
-use super::access::Caller;
-use super::admission::Place;
-use super::extract::{Body, Path, Query};
-use super::problem::{ApiError, ApiResult};
-use crate::CloudEvent;
+use crate::State;
+use crate::access::Caller;
+use crate::admission::Place;
+use crate::extract::{Body, Path, Query};
+use crate::problem::{ApiError, ApiResult};
 
 /// An event in structured mode, or in binary mode if it has `ce-` headers and no structured content type.
-fn read_event(headers: &HeaderMap, body: &Body) -> ApiResult<CloudEvent> {
+fn parse_event(headers: &HeaderMap, body: &Body) -> ApiResult<CloudEvent> {
     let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let media_type =
         content_type.and_then(|text| text.split(';').next()).unwrap_or_default().trim().to_ascii_lowercase();
@@ -52,7 +53,43 @@ fn read_event(headers: &HeaderMap, body: &Body) -> ApiResult<CloudEvent> {
     Value::from(members).try_into().map_err(ApiError::invalid)
 }
 
-pub(super) async fn send(caller: Caller, Path(id): Path<String>, headers: HeaderMap, body: Body) -> ApiResult {
+/// An event with no trace of its own takes the request's.
+pub(crate) fn read_event(headers: &HeaderMap, body: &Body) -> ApiResult<CloudEvent> {
+    let event = parse_event(headers, body)?;
+    match headers.get("traceparent").and_then(|header| traceparent(header.to_str().ok()?)) {
+        Some(trace) if event.text("traceparent").is_empty() => event.with("traceparent", trace).map_err(ApiError::invalid),
+        _ => Ok(event),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Recipient {
+    id: String,
+}
+
+pub(crate) async fn send_or_start(
+    service: State,
+    caller: Caller,
+    Path(workflow): Path<String>,
+    Query(Recipient { id }): Query<Recipient>,
+    headers: HeaderMap,
+    body: Body,
+) -> ApiResult {
+    let event = read_event(&headers, &body)?;
+    service.check_backlog(&caller, Some(&id)).await?;
+    let sent = caller.tenant.send_or_start(&workflow, &id, &event).await?;
+    let receipt = json!({
+        "id": event.text("id"),
+        "duplicate": sent.is_duplicate,
+        "recipients": u64::from(!sent.is_duplicate),
+        "instance": id,
+        "started": sent.instance.is_new(),
+    });
+    Ok((StatusCode::ACCEPTED, Json(receipt)).into_response())
+}
+
+pub(crate) async fn send(caller: Caller, Path(id): Path<String>, headers: HeaderMap, body: Body) -> ApiResult {
     let event = read_event(&headers, &body)?;
     let is_new = caller.tenant.instance(&id).send(&event).await?;
     Ok((
@@ -62,7 +99,7 @@ pub(super) async fn send(caller: Caller, Path(id): Path<String>, headers: Header
         .into_response())
 }
 
-pub(super) async fn broadcast(caller: Caller, headers: HeaderMap, body: Body) -> ApiResult {
+pub(crate) async fn broadcast(caller: Caller, headers: HeaderMap, body: Body) -> ApiResult {
     let event = read_event(&headers, &body)?;
     let reached = caller.tenant.broadcast(&event).await?;
     Ok((
@@ -74,12 +111,12 @@ pub(super) async fn broadcast(caller: Caller, headers: HeaderMap, body: Body) ->
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Filter {
+pub(crate) struct Filter {
     instance: Option<String>,
 }
 
 /// Server-sent events about what this host commits. The stream holds its request's place.
-pub(super) async fn lifecycle(
+pub(crate) async fn lifecycle(
     service: State,
     caller: Caller,
     Extension(place): Extension<Place>,
@@ -102,7 +139,7 @@ pub(super) async fn lifecycle(
     let events = futures_util::stream::unfold((entries, place), next).filter_map(move |received| {
         let event = received.map_or_else(
             |_| Some(Event::default().event("missed").data("this stream fell behind, and some events are left out")),
-            |tracked: std::sync::Arc<crate::Tracked>| {
+            |tracked: std::sync::Arc<windlass_engine::Tracked>| {
                 let is_wanted = &*tracked.key.tenant == caller.tenant.name()
                     && filter.instance.as_deref().is_none_or(|id| id == &*tracked.key.id);
                 is_wanted

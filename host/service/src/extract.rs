@@ -9,13 +9,13 @@ use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use windlass_core::{Value, limits};
 
-use super::admission::Place;
-use super::problem::{ApiError, ApiResult};
+use crate::admission::Place;
+use crate::problem::{ApiError, ApiResult};
 
 /// A client that sends nothing for this long is given up on.
 const BODY_SILENCE: Duration = Duration::from_secs(30);
 
-pub(super) struct Path<T>(pub T);
+pub(crate) struct Path<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
     type Rejection = ApiError;
@@ -28,21 +28,27 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 }
 
 /// A parameter that is not known is refused: a slip in a selector must not select everything.
-pub(super) struct Query<T>(pub T);
+pub(crate) struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
         // Decoding would put U+FFFD for bad bytes, and so make one id of two.
-        let query = percent_encoding::percent_decode_str(parts.uri.query().unwrap_or_default());
-        query.decode_utf8().map_err(|_| ApiError::invalid("the query is not UTF-8"))?;
-        extract::Query::try_from_uri(&parts.uri).map(|extract::Query(value)| Self(value)).map_err(ApiError::invalid)
+        let query = parts.uri.query().unwrap_or_default();
+        percent_encoding::percent_decode_str(query).decode_utf8().map_err(|_| ApiError::invalid("the query is not UTF-8"))?;
+        // The library takes an empty value for none, which would widen a selection.
+        if let Some((name, _)) = url::form_urlencoded::parse(query.as_bytes()).find(|(_, value)| value.is_empty()) {
+            return Err(ApiError::invalid(format!("the parameter `{name}` is empty")));
+        }
+        let parameters = serde_html_form::Deserializer::from_bytes(query.as_bytes());
+        let value = serde_path_to_error::deserialize(parameters);
+        value.map(Self).map_err(|error| ApiError::invalid(format!("the query is not valid: {error}")))
     }
 }
 
 /// A body of at most `LIMIT` bytes.
-pub(super) struct Body<const LIMIT: usize = { limits::VALUE_BYTES }>(pub Vec<u8>);
+pub(crate) struct Body<const LIMIT: usize = { limits::VALUE_BYTES }>(pub Vec<u8>);
 
 impl<S: Sync, const LIMIT: usize> FromRequest<S> for Body<LIMIT> {
     type Rejection = ApiError;
@@ -66,7 +72,7 @@ impl<S: Sync, const LIMIT: usize> FromRequest<S> for Body<LIMIT> {
                 return Err(too_large());
             }
             if bytes.len() > held + (16 << 10) {
-                place.iter().try_for_each(|place| place.hold_body(bytes.len() - held))?;
+                place.iter().try_for_each(|place| place.hold_body(held, bytes.len()))?;
                 held = bytes.len();
             }
         }

@@ -1,6 +1,7 @@
 //! Workflows as HTTP services: a thin layer over the public [`Runtime`].
 
 mod access;
+mod actions;
 mod addresses;
 mod admission;
 mod catalog;
@@ -14,8 +15,9 @@ mod openapi;
 mod operations;
 mod paced;
 mod problem;
-mod records;
+mod requests;
 mod sign_in;
+mod times;
 mod tokens;
 
 use std::io::{self, Write};
@@ -25,13 +27,14 @@ use std::sync::Arc;
 pub use access::{Access, TENANT_HEADER};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
+use windlass_engine::{Runtime};
+use windlass_activity::secrets::{Secret};
 pub use listen::local_socket;
 pub use sign_in::link_to_console;
 
 use self::admission::Admission;
 use self::problem::ApiError;
 use self::tokens::Tokens;
-use crate::{Runtime, Secret};
 
 /// The name of the token's file in a sled folder.
 pub const TOKEN_FILE: &str = "token";
@@ -68,7 +71,7 @@ fn fresh_token() -> String {
 pub fn token_in_file(file: &Path) -> io::Result<String> {
     if !file.exists() {
         let folder = file.parent().unwrap_or(Path::new("."));
-        crate::private_files::create_folder(folder)?;
+        windlass_platform::files::create_private_folder(folder)?;
         let mut fresh = tempfile::NamedTempFile::new_in(folder)?;
         writeln!(fresh, "{}", fresh_token())?;
         fresh.as_file().sync_all()?;
@@ -121,7 +124,7 @@ impl ServiceHost {
 
     /// The API and the console, to serve or to nest in another axum app.
     pub fn router(&self) -> Router {
-        let admission = Admission::new(self.most_requests, self.most_pending);
+        let admission = Admission::new(self.most_requests, self.most_pending, self.runtime.allowance().body_bytes);
         let service = Arc::new(Service {
             runtime: self.runtime.clone(),
             token: Secret::new(&self.token),
@@ -131,17 +134,24 @@ impl ServiceHost {
         let wrong_method = || async { ApiError::new(405, "this route does not take that method") };
         Router::new()
             .route("/v1/workflows", get(catalog::workflows))
-            .route("/v1/workflows/{name}", get(catalog::workflow))
+            .route("/v1/workflows/{name}", get(catalog::workflow).delete(catalog::undeploy))
             .route("/v1/workflows/{name}/instances", post(instances::start))
+            .route("/v1/workflows/{name}/events", post(events::send_or_start))
             .route("/v1/components", get(catalog::components))
-            .route("/v1/deployments", post(catalog::deploy))
-            .route("/v1/instances", get(instances::list))
-            .route("/v1/instances/{id}", get(instances::show).delete(instances::purge))
+            .route("/v1/deployments", get(catalog::deployments).post(catalog::deploy))
+            .route("/v1/rollback", post(catalog::roll_back))
+            .route("/v1/schedules", get(catalog::schedules))
+            .route("/v1/instances", get(actions::list))
+            .route("/v1/instances/{id}", get(instances::show).delete(actions::purge))
             .route("/v1/instances/{id}/history", get(instances::history))
             .route("/v1/instances/{id}/definition", get(instances::definition))
+            .route("/v1/instances/{id}/inbox", get(instances::inbox))
+            .route("/v1/instances/{id}/queries/{name}", get(instances::query))
+            .route("/v1/instances/{id}/requests", post(requests::ask))
+            .route("/v1/instances/{id}/rerun", post(instances::rerun))
             .route("/v1/instances/{id}/events", post(events::send))
-            .route("/v1/instances/{id}/{action}", post(instances::act))
-            .route("/v1/actions/{action}", post(instances::act_on_selection))
+            .route("/v1/instances/{id}/{action}", post(actions::act))
+            .route("/v1/actions/{action}", post(actions::act_on_selection))
             .route("/v1/counts", get(instances::counts))
             .route("/v1/events", post(events::broadcast))
             .route("/v1/lifecycle", get(events::lifecycle))
@@ -150,6 +160,7 @@ impl ServiceHost {
             .route("/v1/sign-out", post(sign_in::sign_out))
             .route("/v1/hosts", get(operations::hosts))
             .route("/v1/load", get(operations::load))
+            .route("/v1/compact", post(operations::compact))
             .route("/v1/export", get(operations::export))
             .route("/v1/openapi.json", get(openapi::document))
             .route("/metrics", get(metrics::scrape))

@@ -14,7 +14,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-use super::ServiceHost;
+use crate::ServiceHost;
 
 /// Also how long a connection may stay idle.
 const HEADER_TIME: Duration = Duration::from_secs(75);
@@ -48,26 +48,25 @@ impl ServiceHost {
     /// # Errors
     /// If the socket cannot be made. With another kind of store it does nothing.
     pub fn serve_locally(&self) -> io::Result<impl Future<Output = ()> + Send + use<>> {
-        #[cfg(unix)]
         let listener = self.runtime.store().folder().map(|folder| {
-            crate::private_files::create_folder(&folder.join("run"))?;
+            windlass_platform::files::create_private_folder(&folder.join("run"))?;
             let (path, _opened) = local_socket(folder)?;
             // This process holds the folder, so any socket there is a dead one's.
             drop(std::fs::remove_file(&path));
             tokio::net::UnixListener::bind(path)
         });
-        #[cfg(not(unix))]
-        let listener: Option<io::Result<TcpListener>> = None;
         let (host, listener) = (self.clone(), listener.transpose()?);
         Ok(async move {
             if let Some(listener) = listener {
-                host.accept(listener, host.router().layer(axum::Extension(super::Access::Operator))).await;
+                host.accept(listener, host.router().layer(axum::Extension(crate::Access::Operator))).await;
             }
         })
     }
 
     async fn accept(&self, mut listener: impl Listener, router: Router) {
-        let (open, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(2 * self.most_requests + 64)));
+        let open = GracefulShutdown::new();
+        // Further clients wait in the listener's queue, so that the store never lacks a descriptor.
+        let places = Arc::new(Semaphore::new(self.runtime.allowance().connections.min(2 * self.most_requests + 64)));
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME);
         let accepting = async {

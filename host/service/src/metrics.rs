@@ -8,14 +8,15 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
+use windlass_engine::TroubleKind;
 
-use super::State;
-use super::access::Caller;
-use super::problem::{ApiError, ApiResult};
+use crate::State;
+use crate::access::Caller;
+use crate::problem::{ApiError, ApiResult};
 
 type Labelled = Family<Vec<(&'static str, String)>, Gauge<u64, AtomicU64>>;
 
-pub(super) async fn scrape(service: State, caller: Caller) -> ApiResult {
+pub(crate) async fn scrape(service: State, caller: Caller) -> ApiResult {
     caller.require_operator()?;
     let (runtime, mut registry) = (&service.runtime, Registry::with_prefix("windlass"));
     let load = runtime.load();
@@ -26,9 +27,11 @@ pub(super) async fn scrape(service: State, caller: Caller) -> ApiResult {
         ("instances_faulted", "Instances that faulted on this host", counters.instances_faulted),
         ("instances_cancelled", "Instances that were cancelled on this host", counters.instances_cancelled),
         ("instances_suspended", "Suspensions on this host", counters.instances_suspended),
+        ("instances_set_aside", "Instances that this host could not run at all", counters.instances_set_aside),
         ("takeovers", "Instances taken on from a host that had gone down", counters.takeovers),
         ("retries", "Retries that this host scheduled", counters.retries),
         ("saves", "Durable saves", counters.saves),
+        ("failed_saves", "Loads and saves that the store refused or did not answer", counters.failed_saves),
         ("saved_bytes", "Bytes of state and history in saves", counters.saved_bytes),
         ("calls", "Calls of activities", counters.calls),
         ("failed_calls", "Calls that failed", counters.failed_calls),
@@ -44,12 +47,18 @@ pub(super) async fn scrape(service: State, caller: Caller) -> ApiResult {
         ("has_lease", "Whether this host can own instances", load.has_lease.into()),
         ("loaded_instances", "Instances in this host's memory", load.loaded),
         ("running_instances", "Loaded instances that are at work", load.running),
+        ("instance_bytes", "About how much memory the loaded instances take", load.instance_bytes),
+        ("memory_budget_bytes", "This host's budget of memory", load.memory_budget),
         ("free_sandbox_slots", "Calls that could enter a sandbox now", load.free_sandbox_slots),
     ] {
         registry.register(name, help, ConstGauge::new(level as i64));
     }
 
-    let [instances, queued, open] = [(); 3].map(|()| Labelled::default());
+    let [instances, queued, open, troubles] = [(); 4].map(|()| Labelled::default());
+    for kind in TroubleKind::ALL {
+        let has_it = load.troubles.iter().any(|trouble| trouble.kind == kind);
+        troubles.get_or_create(&vec![("kind", kind.as_str().into())]).set(has_it.into());
+    }
     for tenant in runtime.tenants().await? {
         for counted in runtime.tenant(&tenant).counts().await? {
             let labels = vec![
@@ -65,6 +74,7 @@ pub(super) async fn scrape(service: State, caller: Caller) -> ApiResult {
         queued.get_or_create(&labels).set(gate.queued as u64);
         open.get_or_create(&labels).set(gate.breaker_open.into());
     }
+    registry.register("trouble", "Whether this host fails at something now", troubles);
     registry.register("instances", "Instances in the store", instances);
     registry.register("queued_calls", "This host's calls that wait at a throttle", queued);
     registry.register("breaker_open", "Whether a breaker holds this host's calls back", open);

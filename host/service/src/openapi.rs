@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use axum::Json;
 use serde_json::{Value, json};
 
-use super::access::Caller;
-use super::problem::ApiResult;
+use crate::access::Caller;
+use crate::problem::ApiResult;
 
 const START_ROUTE: &str = "/v1/workflows/{name}/instances";
 
@@ -35,7 +35,7 @@ fn rebase(schema: &mut Value, base: &str) {
     }
 }
 
-pub(super) async fn document(caller: Caller) -> ApiResult<Json<Value>> {
+pub(crate) async fn document(caller: Caller) -> ApiResult<Json<Value>> {
     let mut document = FIXED.clone();
     document["info"]["version"] = env!("CARGO_PKG_VERSION").into();
     let workflows: Vec<_> = caller.tenant.workflows().await?.into_iter().filter(|workflow| workflow.latest).collect();

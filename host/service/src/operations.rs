@@ -5,45 +5,61 @@ use axum::body::Body;
 use axum::response::IntoResponse;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use serde_json::json;
+use windlass_engine::{Load};
 
-use super::State;
-use super::access::Caller;
-use super::problem::{ApiError, ApiResult};
-use crate::Load;
+use crate::State;
+use crate::access::Caller;
+use crate::problem::{ApiError, ApiResult};
 
-pub(super) async fn health(service: State) -> ApiResult {
-    match service.runtime.load() {
-        load if load.is_shutting_down => Err(ApiError::new(503, "the host is shutting down")),
-        load if !load.has_lease && !load.host_id.is_empty() => {
-            Err(ApiError::new(503, "the host cannot reach its store"))
-        }
-        _ => Ok(Json(json!({"status": "ok"})).into_response()),
+pub(crate) async fn health(service: State) -> ApiResult {
+    let load = service.runtime.load();
+    if load.is_shutting_down {
+        return Err(ApiError::new(503, "the host is shutting down"));
     }
+    if !load.has_lease && !load.host_id.is_empty() {
+        return Err(ApiError::new(503, "the host cannot reach its store"));
+    }
+    // Anybody can ask, so the causes stay in the log and in `/v1/load`.
+    if let Some(trouble) = load.troubles.iter().find(|trouble| trouble.stops_work) {
+        return Err(ApiError::new(503, format!("the host makes no progress: it has trouble with {}; see its log", trouble.kind.as_str())));
+    }
+    let troubles: Vec<_> = load.troubles.iter().map(|trouble| trouble.kind).collect();
+    let health = if troubles.is_empty() { json!({"status": "ok"}) } else { json!({"status": "degraded", "troubles": troubles}) };
+    Ok(Json(health).into_response())
 }
 
 /// What the caller's token opens.
-pub(super) async fn access(service: State, caller: Caller) -> ApiResult {
+pub(crate) async fn access(service: State, caller: Caller) -> ApiResult {
     let tenants = if caller.is_operator { service.runtime.tenants().await? } else { vec![caller.tenant.name().into()] };
     let (version, now) = (env!("CARGO_PKG_VERSION"), service.runtime.now());
     Ok(Json(json!({"operator": caller.is_operator, "tenant": caller.tenant.name(), "tenants": tenants, "version": version, "now": now})).into_response())
 }
 
-pub(super) async fn hosts(service: State, caller: Caller) -> ApiResult {
+pub(crate) async fn hosts(service: State, caller: Caller) -> ApiResult {
     caller.require_operator()?;
     Ok(Json(json!({ "hosts": service.runtime.hosts().await? })).into_response())
 }
 
-pub(super) async fn load(service: State, caller: Caller) -> ApiResult<Json<Load>> {
+pub(crate) async fn load(service: State, caller: Caller) -> ApiResult<Json<Load>> {
     caller.require_operator().map(|()| Json(service.runtime.load()))
 }
 
+pub(crate) async fn compact(service: State, caller: Caller) -> ApiResult {
+    caller.require_operator()?;
+    let store = service.runtime.store();
+    let size = || store.folder().map(windlass_platform::files::bytes_under);
+    let before = size();
+    store.compact().await.map_err(windlass_deploy::Error::from)?;
+    Ok(Json(json!({"bytesBefore": before, "bytesAfter": size()})).into_response())
+}
+
 /// By way of a file, so that a slow client does not hold the store's snapshot.
-pub(super) async fn export(service: State, caller: Caller) -> ApiResult {
+pub(crate) async fn export(service: State, caller: Caller) -> ApiResult {
     caller.require_operator()?;
     let failed = |error: std::io::Error| ApiError::new(503, format!("cannot write the export: {error}"));
     let folder = tempfile::tempdir().map_err(failed)?;
     let path = folder.path().join("export");
-    crate::backup::export(&**service.runtime.store(), &path, |_| {}).await?;
+    windlass_engine::backup::export(&**service.runtime.store(), &path, |_| {}).await?;
     let file = tokio::fs::File::open(path).await.map_err(failed)?;
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".into()),

@@ -6,7 +6,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 /// Runs one piece of work at a time, and at most one in each interval. All who waited for it share its result.
-pub(super) struct Paced<T> {
+pub(crate) struct Paced<T> {
     interval: Duration,
     turns: Mutex<Turns<T>>,
 }

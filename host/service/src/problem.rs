@@ -5,14 +5,15 @@ use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use serde_json::json;
 use windlass_core::Diagnostic;
+use windlass_deploy::{Error};
+use windlass_store::{StoreError};
 
-use crate::Error;
-use crate::store::StoreError;
 
-pub(super) type ApiResult<T = Response> = Result<T, ApiError>;
+pub(crate) type ApiResult<T = Response> = Result<T, ApiError>;
 
-pub(super) struct ApiError {
+pub(crate) struct ApiError {
     status: StatusCode,
+    problem_type: &'static str,
     detail: String,
     diagnostics: Vec<Diagnostic>,
 }
@@ -21,9 +22,14 @@ impl ApiError {
     pub fn new(status: u16, detail: impl Into<String>) -> Self {
         Self {
             status: StatusCode::from_u16(status).unwrap_or_default(),
+            problem_type: "about:blank",
             detail: detail.into(),
             diagnostics: Vec::new(),
         }
+    }
+
+    pub fn of_type(self, problem_type: &'static str) -> Self {
+        Self { problem_type, ..self }
     }
 
     pub fn invalid(detail: impl std::fmt::Display) -> Self {
@@ -43,7 +49,7 @@ impl From<Error> for ApiError {
             Error::Conflict(_) | Error::NoOutput { .. } => 409,
             Error::Quota(_) => 429,
             Error::Store(StoreError::Format(_)) => 500,
-            Error::ShutDown | Error::Store(_) => 503,
+            _ => 503,
         };
         Self::new(status, error.to_string())
     }
@@ -52,7 +58,7 @@ impl From<Error> for ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut problem = json!({
-            "type": "about:blank",
+            "type": self.problem_type,
             "title": self.status.canonical_reason(),
             "status": self.status.as_u16(),
             "detail": self.detail,

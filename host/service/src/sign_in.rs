@@ -7,13 +7,13 @@ use axum::response::IntoResponse;
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
+use windlass_deploy::{Result};
 
-use super::access::{Caller, bearer_token, mark_as_private};
-use super::extract::Query;
-use super::problem::{ApiError, ApiResult};
-use super::tokens::{Hash, Kind, Tokens};
-use super::{Access, Service, ServiceHost, State, TENANT_HEADER, addresses};
-use crate::Result;
+use crate::access::{Caller, bearer_token, mark_as_private};
+use crate::extract::Query;
+use crate::problem::{ApiError, ApiResult};
+use crate::tokens::{Hash, Kind, Tokens};
+use crate::{Access, Service, ServiceHost, State, TENANT_HEADER, addresses};
 
 const LINK_LIFETIME: Duration = Duration::from_secs(15 * 60);
 const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 3600);
@@ -48,7 +48,7 @@ impl ServiceHost {
 
 impl Service {
     /// Resolves once the session has expired or signed out; never, for a caller that has none.
-    pub(super) async fn end_of(&self, session: Option<Hash>) {
+    pub(crate) async fn end_of(&self, session: Option<Hash>) {
         let Some(session) = session else { return std::future::pending().await };
         while let Ok(Some(_)) = self.tokens.find(&session, Kind::Session).await {
             tokio::time::sleep(SESSION_CHECKED_EVERY).await;
@@ -58,9 +58,9 @@ impl Service {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct NoOptions {}
+pub(crate) struct NoOptions {}
 
-pub(super) async fn create_link(service: State, caller: Caller, _: Query<NoOptions>, headers: HeaderMap) -> ApiResult {
+pub(crate) async fn create_link(service: State, caller: Caller, _: Query<NoOptions>, headers: HeaderMap) -> ApiResult {
     if caller.session.is_some() {
         return Err(ApiError::new(403, "a console session cannot make links, or it would never expire"));
     }
@@ -78,7 +78,7 @@ pub(super) async fn create_link(service: State, caller: Caller, _: Query<NoOptio
 }
 
 /// The code comes as the bearer token, so no body is read for a stranger.
-pub(super) async fn sign_in(service: State, _: Query<NoOptions>, headers: HeaderMap) -> ApiResult {
+pub(crate) async fn sign_in(service: State, _: Query<NoOptions>, headers: HeaderMap) -> ApiResult {
     let refusal =
         || ApiError::new(401, "this link is wrong, has expired or has been used; `windlass console` prints a new one");
     let code = bearer_token(&headers).and_then(Hash::of).ok_or_else(refusal)?;
@@ -87,7 +87,7 @@ pub(super) async fn sign_in(service: State, _: Query<NoOptions>, headers: Header
     Ok(mark_as_private((StatusCode::CREATED, Json(session)).into_response()))
 }
 
-pub(super) async fn sign_out(service: State, caller: Caller, _: Query<NoOptions>) -> ApiResult {
+pub(crate) async fn sign_out(service: State, caller: Caller, _: Query<NoOptions>) -> ApiResult {
     if let Some(session) = &caller.session {
         service.tokens.revoke(session).await?;
     }

@@ -10,10 +10,13 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use windlass_deploy::{Result};
+use windlass_engine::{Runtime};
+use windlass_core::{Time};
+use windlass_engine::records;
 
-use super::paced::Paced;
-use super::{Access, records};
-use crate::{Result, Runtime, Time};
+use crate::paced::Paced;
+use crate::Access;
 
 /// Exports leave out the records under `access/`.
 const RECORD: &str = "access/tokens";
@@ -27,7 +30,7 @@ const UNKNOWN_READ_EVERY: Duration = Duration::from_millis(50);
 /// What a token is for.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// The code in a link to the console. It opens nothing, and is exchanged once for a session.
     Link,
     /// A browser that has signed in.
@@ -39,7 +42,7 @@ pub(super) enum Kind {
 
 /// A token's SHA-256. Tokens are random and long, so it needs no salt.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Hash(String);
+pub(crate) struct Hash(String);
 
 impl Hash {
     /// Nothing if `token` is not of the stored sort.
@@ -55,7 +58,7 @@ impl Hash {
 /// What the store knows of a token.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Stored {
+pub(crate) struct Stored {
     pub kind: Kind,
     /// Absent for the operator.
     pub tenant: Option<String>,
@@ -74,7 +77,7 @@ impl Stored {
 }
 
 /// A new token. Its text is kept nowhere.
-pub(super) struct Issued {
+pub(crate) struct Issued {
     pub text: String,
     pub stored: Stored,
 }
@@ -105,7 +108,7 @@ impl Record {
 }
 
 /// One host's way to the stored tokens.
-pub(super) struct Tokens {
+pub(crate) struct Tokens {
     runtime: Runtime,
     /// It only tells a guess from a token that was good. The store has the last word on both.
     last_read: Mutex<Arc<Record>>,
@@ -124,7 +127,7 @@ impl Tokens {
     }
 
     async fn update<R>(&self, change: impl Fn(&mut Record, Time) -> Option<R>) -> Result<Option<R>> {
-        records::update(&**self.runtime.store(), RECORD, |record| change(record, self.runtime.now())).await
+        Ok(records::update(&**self.runtime.store(), RECORD, |record| change(record, self.runtime.now())).await?)
     }
 
     /// The token, if it is of this kind and holds now.
@@ -138,7 +141,7 @@ impl Tokens {
     pub async fn issue(&self, kind: Kind, access: &Access, lifetime: Duration) -> Result<Issued> {
         let tenant = match access {
             Access::Operator => None,
-            Access::Tenant(name) => Some(crate::api::check_tenant(name).map(|()| name.clone())?),
+            Access::Tenant(name) => Some(windlass_deploy::names::check_tenant(name).map(|()| name.clone())?),
         };
         let issued = self.update(|record, now| Some(record.issue(kind, tenant.clone(), now, lifetime))).await?;
         Ok(issued.expect("the change always gives a token"))

@@ -36,7 +36,7 @@ pub fn show_step(tracked: &Tracked) {
 
 /// Whether a host has something to do for it now.
 pub fn is_busy(instance: &InstanceSummary, now: Time) -> bool {
-    let is_due = instance.status <= Status::Running || instance.wake_at.is_some_and(|due| due <= now);
+    let is_due = instance.wake_at.map_or(instance.status.is_busy(), |due| due <= now);
     instance.has_mail || is_due && instance.blocked.is_none()
 }
 
@@ -48,7 +48,7 @@ pub async fn live_since(runtime: &Runtime, since: Time) -> Outcome<Vec<InstanceS
     loop {
         let page = runtime.list(&selector, after, 1000).await?;
         live.extend(page.instances);
-        after = page.next.and_then(|next| next.parse().ok());
+        after = page.next;
         if after.is_none() {
             return Ok(live);
         }

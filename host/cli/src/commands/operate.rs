@@ -255,8 +255,8 @@ async fn hosts(client: &Client, as_json: bool) -> Outcome<()> {
         hosts: Vec<HostView>,
     }
     let Hosts { hosts } = client.get(Route::new(&["hosts"])).await?;
-    let row = |HostView { record, live }: &HostView| {
-        let state = if *live { "live" } else { "expired" };
+    let row = |record: &HostView| {
+        let state = if record.live { "live" } else { "expired" };
         [
             record.id.to_string(),
             record.epoch.to_string(),

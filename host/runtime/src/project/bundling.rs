@@ -7,6 +7,7 @@ use windlass_core::Diagnostic;
 use windlass_core::definition::WorkflowName;
 use windlass_core::load::{self, Loaded, Target};
 
+use super::config::ThrottleConfig;
 use super::{Project, read_text};
 use crate::{Bundle, Component, ComponentSettings, Error, Result, RuntimeBuilder};
 
@@ -174,7 +175,7 @@ impl Project {
             .iter()
             .fold(Bundle::new(), |bundle, file| bundle.source(file.path.display().to_string(), &file.text));
         let mut gathered = Gathered {
-            bundle: if files.is_empty() { bundle.named("project") } else { bundle },
+            bundle: if files.is_empty() { self.own(bundle) } else { self.own(bundle).partial() },
             files: chosen.iter().map(|file| file.path.clone()).chain(self.config_file().map(Path::to_owned)).collect(),
             first: chosen.first().and_then(|file| file.loaded.definition.clone()),
             refusals,
@@ -205,27 +206,27 @@ impl Project {
         Ok(gathered)
     }
 
+    fn own(&self, bundle: Bundle) -> Bundle {
+        match &self.config.project {
+            Some(name) => bundle.named(name),
+            None => bundle.of_unnamed_project(),
+        }
+    }
+
     fn add_component(&self, name: &str, folders: &BTreeSet<PathBuf>, gathered: &mut Gathered) {
         let (path, settings) = match self.config.activities.get(name) {
             Some(config) => {
-                let usual = ComponentSettings::default();
-                let settings = ComponentSettings {
-                    timeout: config.timeout.unwrap_or(usual.timeout),
-                    timeout_is_default: config.timeout.is_none(),
-                    memory: config.memory.unwrap_or(usual.memory),
-                    allow_http: config.allow_http.clone(),
-                    secrets: config.secrets.clone(),
-                    databases: config.databases.clone(),
-                    dirs: config.dirs.iter().map(|dir| dir.dir(&self.folder)).collect(),
-                    config: config.config.iter().map(|(key, value)| (key.clone(), value.text())).collect(),
-                    reuse: config.reuse,
-                    throttle: super::config::ThrottleConfig {
-                        concurrency: config.concurrency,
-                        rate: config.rate,
-                        breaker: config.breaker,
-                    }
-                    .into(),
-                };
+                let mut settings = ComponentSettings::default();
+                settings.timeout = config.timeout.unwrap_or(settings.timeout);
+                settings.timeout_is_default = config.timeout.is_none();
+                settings.memory = config.memory.unwrap_or(settings.memory);
+                settings.allow_http.clone_from(&config.allow_http);
+                settings.secrets.clone_from(&config.secrets);
+                settings.databases.clone_from(&config.databases);
+                settings.dirs = config.dirs.iter().map(|dir| dir.dir(&self.folder)).collect();
+                settings.config = config.config.iter().map(|(key, value)| (key.clone(), value.text())).collect();
+                settings.reuse = config.reuse;
+                settings.throttle = ThrottleConfig { concurrency: config.concurrency, rate: config.rate, breaker: config.breaker }.into();
                 (self.folder.join(&config.component), settings)
             }
             None if name.contains(['/', '\\']) => return,

@@ -12,6 +12,7 @@ use crate::{Breaker, Dir, Rate, Size, Span, Throttle};
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct Config {
+    pub project: Option<String>,
     pub store: Option<Spanned<Sensitive>>,
     pub host_id: Option<String>,
     pub lease: Option<Span>,
@@ -21,12 +22,23 @@ pub(super) struct Config {
     pub event_window: Option<Span>,
     pub shutdown_grace: Option<Span>,
     pub max_running: Option<NonZeroU32>,
+    pub memory: Option<Size>,
+    pub history: Option<HistoryDetail>,
+    pub history_size: Option<Size>,
+    pub public_url: Option<String>,
     pub sandbox: SandboxConfig,
     pub http: HttpConfig,
     pub databases: BTreeMap<String, Spanned<Sensitive>>,
     pub secrets: BTreeMap<String, Spanned<SecretConfig>>,
     pub activities: BTreeMap<Spanned<String>, ActivityConfig>,
     pub tenants: BTreeMap<Spanned<String>, TenantConfig>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum HistoryDetail {
+    Full,
+    Brief,
 }
 
 /// serde quotes text that stands where a table belongs, as in `[secrets] key = "…"`. That may be the secret itself.
@@ -195,4 +207,5 @@ pub(super) struct TenantConfig {
     pub live_instances: Option<u64>,
     pub concurrent_calls: Option<NonZeroU32>,
     pub state_size: Option<Size>,
+    pub stored_size: Option<Size>,
 }

@@ -2,18 +2,18 @@
 
 mod bundling;
 mod config;
-mod files;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use bundling::Gathered;
-pub use files::{as_text, read_file, read_text};
 use windlass_core::Diagnostic;
+use windlass_deploy::files;
+pub use windlass_deploy::files::{as_text, read_file, read_text};
+use windlass_platform::connection_string::is_connection_string;
 
-use self::config::{Config, SecretConfig, Sensitive};
-use crate::connection_string::is_connection_string;
+use self::config::{Config, HistoryDetail, SecretConfig, Sensitive};
 use crate::store::Store;
 use crate::{Database, Error, Result, Runtime, RuntimeBuilder, Secret, SledStore, TenantPolicy};
 
@@ -156,7 +156,7 @@ impl Project {
 
     fn database(&self, name: &str) -> Option<Result<Database, Diagnostic>> {
         let url = self.config.databases.get(name)?;
-        let database = url.get_ref().read(&self.folder).and_then(|url| Database::from_url_in(&url, &self.folder));
+        let database = url.get_ref().read(&self.folder).and_then(|url| Ok(Database::from_url_in(&url, &self.folder)?));
         Some(database.map_err(|cause| self.refusal(url.span(), format!("database `{name}` is not usable: {cause}"))))
     }
 
@@ -193,6 +193,10 @@ impl Project {
         builder = set(builder, config.event_window.map(|span| span.0), RuntimeBuilder::event_window);
         builder = set(builder, config.shutdown_grace.map(|span| span.0), RuntimeBuilder::shutdown_grace);
         builder = set(builder, config.max_running.map(|count| count.get() as usize), RuntimeBuilder::max_running);
+        builder = set(builder, config.memory.map(|size| size.0), RuntimeBuilder::memory);
+        builder = set(builder, config.history.map(|detail| detail == HistoryDetail::Brief), RuntimeBuilder::brief_history);
+        builder = set(builder, config.history_size.map(|size| size.0), RuntimeBuilder::history_size);
+        builder = set(builder, config.public_url.clone(), RuntimeBuilder::public_url);
         builder = set(builder, config.sandbox.slots.map(|count| count.get() as usize), RuntimeBuilder::sandbox_slots);
         builder = set(builder, config.sandbox.memory.map(|size| size.0), RuntimeBuilder::sandbox_memory);
         builder = set(builder, self.compile_cache().map(Some), RuntimeBuilder::compile_cache);
@@ -255,6 +259,7 @@ impl Project {
             policy.concurrent_calls =
                 config.concurrent_calls.map(|calls| calls.get() as usize).or(policy.concurrent_calls);
             policy.state_bytes = config.state_size.map_or(policy.state_bytes, |size| size.0);
+            policy.stored_bytes = config.stored_size.map(|size| size.0 as u64).or(policy.stored_bytes);
             for secret in &config.secrets {
                 match builder.policy.secrets.get(secret) {
                     Some(given) => policy = policy.secret(secret, given.clone()),
@@ -267,9 +272,9 @@ impl Project {
                     None => refuse(format!("database `{database}` is not there, or cannot be read")),
                 }
             }
-            let misnamed = crate::api::check_tenant(name.get_ref()).err().map(|error| error.to_string());
+            let misnamed = windlass_deploy::names::check_tenant(name.get_ref()).err().map(|error| error.to_string());
             let is_default =
-                (name.get_ref() == crate::runtime::DEFAULT_TENANT).then(|| "the rest of this file sets it up".into());
+                (name.get_ref() == crate::DEFAULT_TENANT).then(|| "the rest of this file sets it up".into());
             let faults = policy.check().into_iter().map(|refusal| refusal.message).chain(misnamed.or(is_default));
             match &faults.collect::<Vec<_>>()[..] {
                 [] => builder = builder.tenant(name.get_ref(), policy),

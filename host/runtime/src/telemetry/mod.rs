@@ -2,17 +2,22 @@
 
 mod variables;
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use opentelemetry::Key;
+use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::resource::{EnvResourceDetector, ResourceDetector};
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Subscriber;
+use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::Layer;
 use tracing_subscriber::registry::LookupSpan;
+use windlass_platform::tls;
 
 use self::variables::Variables;
 
@@ -36,7 +41,7 @@ impl Telemetry {
         }
         let Some(export) = export else { return Ok(None) };
         let client = reqwest::blocking::Client::builder()
-            .tls_backend_preconfigured(crate::tls::client_config(crate::tls::system_authorities()))
+            .tls_backend_preconfigured(tls::client_config(tls::system_authorities()))
             .timeout(export.timeout);
         let client = client.build().map_err(|error| error.to_string())?;
         let exporter = SpanExporter::builder().with_http().with_http_client(client).with_timeout(export.timeout);
@@ -46,8 +51,15 @@ impl Telemetry {
 
     /// The layer to add to a subscriber.
     pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
+        windlass_engine::link_spans_with(join_trace);
         tracing_opentelemetry::layer().with_tracer(self.0.tracer("windlass"))
     }
+}
+
+fn join_trace(span: &tracing::Span, traceparent: &str) {
+    let headers = HashMap::from([("traceparent".to_owned(), traceparent.to_owned())]);
+    // It fails only for a span that nothing records.
+    span.set_parent(TraceContextPropagator::new().extract(&headers)).ok();
 }
 
 /// The service is `windlass`, unless `OTEL_SERVICE_NAME` or `OTEL_RESOURCE_ATTRIBUTES` names it.

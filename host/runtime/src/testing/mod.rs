@@ -96,7 +96,7 @@ impl WorkflowTest {
     /// A test of the workflows in `bundle`. Its clock starts at 2030-01-01T00:00:00Z.
     pub fn new(bundle: Bundle) -> Self {
         let start = Time::from_timestamp(1_893_456_000, 0).unwrap_or_default();
-        let cache_folder = crate::sandbox::default_cache_folder();
+        let cache_folder = windlass_deploy::default_cache_folder();
         Self { bundle, natives: Vec::new(), stimuli: Vec::new(), start, horizon: 10 * YEAR, cache_folder }
     }
 
@@ -179,6 +179,7 @@ impl WorkflowTest {
             .store(MemoryStore::starting_at(self.start))
             .lease(YEAR)
             .compile_cache(self.cache_folder.take())
+            .public_url("https://windlass.test")
             .hosting(Hosting::WithoutSchedules);
         let mut databases = std::collections::BTreeSet::new();
         for component in self.bundle.components.values_mut() {
@@ -199,7 +200,7 @@ impl WorkflowTest {
         let (start, mut mocked) = (self.start, Vec::new());
         for native in [answers::mock("http", vec![unmocked])].into_iter().chain(self.natives.drain(..)) {
             let calls = calls.clone();
-            mocked.push(native.name.clone());
+            mocked.push(Arc::<str>::from(native.name()));
             builder = builder.native(native.observed(move |context: &Context, input: &Value| {
                 let (activity, task) = (context.call().activity.to_string(), context.task().into());
                 calls.lock().push(RecordedCall {
@@ -246,9 +247,13 @@ impl WorkflowTest {
         let _ = tokio::time::timeout_at(began + self.horizon, instance.wait()).await;
         // Lets invoked children make the calls that are due now.
         tokio::time::sleep(Duration::from_millis(1)).await;
-        let (view, mut history) = (instance.view().await?, Vec::new());
-        while (history.len() as u64) < view.history_length {
-            history.extend(instance.history(history.len() as u64, 1000).await?.entries);
+        let view = instance.view().await?;
+        let mut history = Vec::new();
+        let mut from = 0;
+        while from < view.history_length {
+            let page = instance.full_history(from, 1000).await?;
+            from = page.next();
+            history.extend(page.entries);
         }
         let mut calls = std::mem::take(&mut *calls.lock());
         calls.sort_by_key(|call| call.after);

@@ -13,7 +13,7 @@ pub(super) enum Access {
     Create,
 }
 
-pub(in crate::capability::sql) struct Location {
+pub(crate) struct Location {
     pub path: PathBuf,
     pub(super) access: Access,
 }

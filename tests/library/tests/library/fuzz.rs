@@ -119,13 +119,15 @@ async fn a_damaged_record_does_not_stop_the_host() {
         else {
             panic!()
         };
+        let belongings = &mut instance.belongings;
         match rng.u8(..5) {
-            0 => damage(&mut rng, &mut instance.parts[0].1),
-            1 => damage(&mut rng, &mut instance.history[0].bytes),
-            2 => {
-                let mut body = instance.letters[0].body.to_vec();
-                damage(&mut rng, &mut body);
-                instance.letters[0].body = body.into();
+            1 => damage(&mut rng, &mut belongings.history[0].bytes),
+            choice @ (0 | 2) => {
+                let part = belongings.parts.iter_mut().chain(&mut belongings.archive).find(|part| !part.payload.bytes.is_empty());
+                let payload = if choice == 0 { &mut part.unwrap().payload } else { &mut belongings.letters[0].body };
+                let mut bytes = payload.bytes.to_vec();
+                damage(&mut rng, &mut bytes);
+                *payload = bytes.into();
             }
             _ => damage(&mut rng, &mut instance.state),
         }

@@ -4,8 +4,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use axum::body::Bytes;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::sleep;
+use uuid::Uuid;
 use windlass::store::*;
 use windlass::{MemoryStore, Time};
 
@@ -90,9 +92,9 @@ impl Lease for LinkedLease {
     }
 
     /// A slow reply is also a host whose clock is behind the store's.
-    async fn renew(&self, loaded: u64) -> StoreResult<Time> {
+    async fn renew(&self, report: Report) -> StoreResult<Time> {
         let lease = self.1.clone();
-        self.0.carry(false, async move |_| lease.renew(loaded).await).await
+        self.0.carry(false, async move |_| lease.renew(report).await).await
     }
 
     async fn leave(&self) -> StoreResult<()> {
@@ -109,17 +111,18 @@ impl Store for Link {
         Ok(Box::new(LinkedLease(self.clone(), lease.into())))
     }
 
-    async fn commit(&self, owner: Option<&Owner>, commit: Arc<Commit>) -> StoreResult<()> {
+    async fn commit(&self, owner: Option<&Owner>, commit: Arc<Commit>) -> StoreResult<Committed> {
         let (world, owner) = (self.world.clone(), owner.cloned());
+        let saves = !commit.changes.is_empty();
         let apply = async move |store: MemoryStore| {
-            store.commit(owner.as_ref(), commit.clone()).await?;
+            let committed = store.commit(owner.as_ref(), commit.clone()).await?;
             world.committed(owner.as_ref(), &commit);
-            Ok(())
+            Ok(committed)
         };
-        if self.world.sabotage == Sabotage::AcknowledgeEarly {
+        if self.world.sabotage == Sabotage::AcknowledgeEarly && saves {
             let link = self.clone();
             tokio::spawn(async move { link.carry(true, apply).await });
-            return Ok(());
+            return Ok(Committed::default());
         }
         self.carry(true, apply).await
     }
@@ -142,9 +145,14 @@ impl Store for Link {
         self.carry(false, async move |store| store.owned(&owner).await).await
     }
 
-    async fn letters(&self, key: &InstanceKey, after: u64) -> StoreResult<Vec<StoredLetter>> {
+    async fn letters(&self, key: &InstanceKey, tray: Tray, after: u64, limit: usize) -> StoreResult<Letters> {
         let key = key.clone();
-        self.carry(false, async move |store| store.letters(&key, after).await).await
+        self.carry(false, async move |store| store.letters(&key, tray, after, limit).await).await
+    }
+
+    async fn receipt(&self, key: &InstanceKey, identity: Uuid) -> StoreResult<(Time, Option<Receipt>)> {
+        let key = key.clone();
+        self.carry(false, async move |store| store.receipt(&key, identity).await).await
     }
 
     async fn head(&self, key: &InstanceKey) -> StoreResult<Option<Head>> {
@@ -152,20 +160,12 @@ impl Store for Link {
         self.carry(false, async move |store| store.head(&key).await).await
     }
 
-    async fn post(&self, post: Post) -> StoreResult<Delivery> {
-        self.carry(true, async move |store| store.post(post).await).await
-    }
-
-    async fn broadcast(&self, broadcast: Broadcast) -> StoreResult<Option<u64>> {
-        self.carry(true, async move |store| store.broadcast(broadcast).await).await
-    }
-
     async fn read(&self, name: &str) -> StoreResult<Option<Register>> {
         let name = name.to_owned();
         self.carry(false, async move |store| store.read(&name).await).await
     }
 
-    async fn write(&self, name: &str, expected: u64, bytes: Vec<u8>) -> StoreResult<bool> {
+    async fn write(&self, name: &str, expected: u64, bytes: Option<Bytes>) -> StoreResult<bool> {
         let name = name.to_owned();
         self.carry(false, async move |store| store.write(&name, expected, bytes).await).await
     }
@@ -182,20 +182,40 @@ impl Store for Link {
         self.world.store.history(key, from, count).await
     }
 
-    async fn list(&self, tenant: &str, selector: &Selector, after: Option<Cursor>, limit: usize) -> StoreResult<Page> {
-        self.world.store.list(tenant, selector, after, limit).await
+    async fn archived(&self, key: &InstanceKey, ids: Vec<u64>) -> StoreResult<Vec<Part>> {
+        self.world.store.archived(key, ids).await
+    }
+
+    async fn members(&self, sets: Sets, window: Window, limit: usize) -> StoreResult<Vec<(Cursor, Head)>> {
+        self.world.store.members(sets, window, limit).await
+    }
+
+    async fn count_members(&self, sets: Sets, window: Window) -> StoreResult<u64> {
+        self.world.store.count_members(sets, window).await
+    }
+
+    async fn tallies(&self, tenant: &str, prefix: &str) -> StoreResult<Vec<(String, i64)>> {
+        self.world.store.tallies(tenant, prefix).await
+    }
+
+    async fn names(&self, prefix: &str, after: &str, limit: usize) -> StoreResult<Vec<(String, u64)>> {
+        self.world.store.names(prefix, after, limit).await
+    }
+
+    async fn compact(&self) -> StoreResult<()> {
+        self.world.store.compact().await
     }
 
     async fn counts(&self, tenant: &str) -> StoreResult<Vec<(Group, u64)>> {
         self.world.store.counts(tenant).await
     }
 
-    async fn purge(&self, keys: Vec<InstanceKey>) -> StoreResult<Vec<InstanceKey>> {
-        self.world.store.purge(keys).await
+    async fn purge(&self, runs: Vec<Run>, force: bool) -> StoreResult<Vec<Run>> {
+        self.world.store.purge(runs, force).await
     }
 
-    async fn forget_broadcasts(&self, before: Time) -> StoreResult<bool> {
-        self.world.store.forget_broadcasts(before).await
+    async fn forget_broadcasts(&self, tenant: Option<&str>, before: Time) -> StoreResult<bool> {
+        self.world.store.forget_broadcasts(tenant, before).await
     }
 
     async fn export(&self, records: mpsc::Sender<Record>) -> StoreResult<()> {

@@ -1,0 +1,66 @@
+//! Requests: events whose sender waits for the workflow's answer.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::response::IntoResponse;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, StatusCode};
+use serde::Deserialize;
+use windlass_activity::units::Span;
+use windlass_core::Value;
+use windlass_engine::Asked;
+
+use crate::State;
+use crate::access::Caller;
+use crate::events::read_event;
+use crate::extract::{Body, Path, Query};
+use crate::instances::LONGEST_WAIT;
+use crate::problem::{ApiError, ApiResult};
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(30);
+/// Unlike a gateway's 504, this one says that the request will never apply.
+const NOT_TAKEN: &str = "urn:windlass:request-not-taken";
+const UNANSWERED: &str = "urn:windlass:request-unanswered";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Options {
+    wait: Option<Span>,
+}
+
+pub(crate) async fn ask(
+    service: State,
+    caller: Caller,
+    Path(id): Path<String>,
+    Query(options): Query<Options>,
+    headers: HeaderMap,
+    body: Body,
+) -> ApiResult {
+    let event = read_event(&headers, &body)?;
+    let wait = options.wait.map_or(DEFAULT_WAIT, |wait| wait.0).min(LONGEST_WAIT);
+    let instance = caller.tenant.instance(&id);
+    let asked = tokio::select! {
+        asked = instance.ask(&event, wait) => asked?,
+        () = service.runtime.shutting_down() => {
+            return Err(ApiError::new(503, "the host is shutting down; send the same request again to learn what became of it"));
+        }
+    };
+
+    match asked {
+        Asked::Reply(reply) => Ok(Json(Value::object([("reply", reply)])).into_response()),
+        Asked::Refused(problem) => {
+            let status = StatusCode::from_u16(problem.status()).unwrap_or(StatusCode::UNPROCESSABLE_ENTITY);
+            Ok((status, [(CONTENT_TYPE, "application/problem+json")], Value::from(problem).to_json()).into_response())
+        }
+        Asked::NotTaken => {
+            let detail = format!("nothing took the request within {}; it will never apply, and may be sent again", Span(wait));
+            Err(ApiError::new(504, detail).of_type(NOT_TAKEN))
+        }
+        Asked::Unanswered => Err(ApiError::new(409, "the instance took the request, and ended without answering").of_type(UNANSWERED)),
+        _ => {
+            let taken = Value::object([("id", event.text("id").into()), ("taken", true.into())]);
+            Ok((StatusCode::ACCEPTED, Json(taken)).into_response())
+        }
+    }
+}
