@@ -52,12 +52,22 @@ fn checksum(seed: &crc32fast::Hasher, edits: &[u8]) -> [u8; 4] {
 }
 
 /// The first frame's edits, whether they are intact, and what follows.
-fn frame<'a>(seed: &crc32fast::Hasher, bytes: &'a [u8]) -> Option<(&'a [u8], bool, &'a [u8])> {
+type Frame<'a> = (&'a [u8], bool, &'a [u8]);
+
+/// With the bits of `flipped` changed in its length.
+fn frame_with<'a>(seed: &crc32fast::Hasher, bytes: &'a [u8], flipped: u64) -> Option<Frame<'a>> {
     let (length, rest) = bytes.split_first_chunk()?;
     let (sum, rest) = rest.split_first_chunk::<4>()?;
-    let (edits, rest) =
-        rest.split_at_checked(u64::from_le_bytes(*length).try_into().ok().filter(|length| *length > 0)?)?;
+    let length = u64::from_le_bytes(*length) ^ flipped;
+    let (edits, rest) = rest.split_at_checked(length.try_into().ok().filter(|length| *length > 0)?)?;
     Some((edits, checksum(seed, edits) == *sum, rest))
+}
+
+/// A flipped bit in a length would hide all the later frames, so the checksum is asked about each.
+fn frame<'a>(seed: &crc32fast::Hasher, bytes: &'a [u8]) -> Option<Frame<'a>> {
+    let flips = std::iter::once(0).chain((0..u64::BITS).map(|bit| 1 << bit));
+    let intact = flips.filter_map(|flipped| frame_with(seed, bytes, flipped)).find(|(_, is_intact, _)| *is_intact);
+    intact.or_else(|| frame_with(seed, bytes, 0))
 }
 
 impl Journals {

@@ -48,6 +48,7 @@ pub(crate) fn write_afresh(folder: &Folder, files: &Files, progress: Progress<'_
         }
         Ok(true)
     })?;
+    database.mend_queues()?;
     write_out(&mut database, &blocks)?;
     Ok(rebuilt)
 }

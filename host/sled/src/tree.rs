@@ -80,6 +80,8 @@ fn explained(error: sled::Error) -> StoreError {
         (None, sled::Error::Io(error)) if error.raw_os_error().is_some() => stopped(error),
         // A damaged length leads past the end of the file, and a damaged kind to a blob file that is not there.
         (None, sled::Error::Io(_) | sled::Error::Corruption { .. }) => StoreError::damaged(DAMAGED),
+        // This is what it makes of damage to its settings, or to the links between its pages.
+        (None, sled::Error::Unsupported(_) | sled::Error::ReportableBug(_)) => StoreError::damaged(DAMAGED),
         (None, error) => stopped(error),
     }
 }

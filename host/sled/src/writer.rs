@@ -111,9 +111,9 @@ impl Writer {
         let _ = self.attempt(Self::close);
         let _ = self.finish_checkpoint();
         // A reader that still has the database must not keep sled's files open.
-        self.shared
-            .durability
-            .send_modify(|durability| drop(durability.failure.get_or_insert(stopped("it is closed"))));
+        self.shared.durability.send_modify(|durability| {
+            durability.failure.get_or_insert(stopped("it is closed"));
+        });
         self.shared.database.write().tables = Tables::in_memory();
     }
 

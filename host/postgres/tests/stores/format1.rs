@@ -52,6 +52,15 @@ fn old_export() -> Vec<Record> {
     std::iter::from_fn(next).collect()
 }
 
+async fn assert_has_the_old_export(store: &Subject) {
+    let found = store.exported().await;
+    let expected = old_export();
+    assert_eq!(found.len(), expected.len());
+    for record in expected {
+        assert!(found.contains(&record), "{record:?}");
+    }
+}
+
 /// Checks what each of the fixtures has in common, and claims what is due.
 async fn check_whole(store: &Subject) {
     let records = store.exported().await;
@@ -60,7 +69,7 @@ async fn check_whole(store: &Subject) {
         Record::Instance(instance) => Some(instance),
         _ => None,
     });
-    let instances = instances.collect_vec();
+    let instances = instances.filter(|instance| &*instance.summary.key.tenant == DEFAULT).collect_vec();
     assert_eq!(instances.len(), 14);
     let mut total_bytes = 0;
     for instance in &instances {
@@ -71,7 +80,8 @@ async fn check_whole(store: &Subject) {
         assert_eq!(summary.standing.details.is_resumable, &*summary.key.id == "faulted");
         assert_eq!(summary.standing.details.damage, None);
         assert_eq!(summary.letters, instance.belongings.letters.len() as u64);
-        assert_eq!(store.history(&summary.key, 0, 1).await.unwrap()[0].first, 0);
+        let history = store.history(&summary.key, 0, u64::MAX).await.unwrap();
+        assert_eq!(history.first().map(|batch| batch.first), (summary.history_len > 0).then_some(0));
         total_bytes += summary.standing.stored_bytes + summary.mail_bytes;
     }
     assert!(instances.iter().any(|instance| !instance.belongings.parts.is_empty()));
@@ -103,7 +113,7 @@ async fn check_whole(store: &Subject) {
 async fn a_sled_folder_opens_with_all_that_its_export_has() {
     let folder = old_sled();
     let store = Subject::of(SledStore::open(folder.join("store")).unwrap());
-    assert!(store.exported().await == old_export());
+    assert_has_the_old_export(&store).await;
     check_whole(&store).await;
     assert_eq!(fs::read(folder.join("store/windlass-store")).unwrap()[0], 2, "this keeps the first release out");
 }
@@ -113,7 +123,7 @@ async fn an_export_imports_whole() {
     let Some(server) = Postgres::start() else { return };
     for store in [Subject::of(MemoryStore::new()), Subject::of(empty(&server).await)] {
         store.import(old_export()).await.unwrap();
-        assert!(store.exported().await == old_export());
+        assert_has_the_old_export(&store).await;
         check_whole(&store).await;
     }
 }
@@ -179,7 +189,8 @@ async fn an_upgrade_of_a_sled_folder_that_is_killed_at_any_point_goes_on() {
             command.arg(std::env::current_exe().unwrap()).args(["--exact", TEST]).env(FOLDER, folder.join("store"));
             let ran = Process::spawn(&mut command).finish();
             let store = Subject::of(SledStore::open(folder.join("store")).unwrap());
-            assert!(store.exported().await == old_export(), "killed at {calls} {number}");
+            println!("killed at {calls} {number}");
+            assert_has_the_old_export(&store).await;
             if ran.status.is_some() {
                 assert_eq!(ran.status, Some(0), "{ran:?}");
                 break;

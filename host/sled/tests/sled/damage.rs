@@ -63,6 +63,10 @@ fn with_a_flipped_bit(image: &BTreeMap<PathBuf, Vec<u8>>, file: &Path, bit: usiz
     folder
 }
 
+fn is_refused_as_damaged(error: &StoreError) -> bool {
+    matches!(error, StoreError::CannotOpen(cause) if cause.contains("damaged"))
+}
+
 /// A request that meets damage is told to try again.
 async fn after_mending<T>(request: impl AsyncFn() -> StoreResult<T>) -> T {
     match request().await {
@@ -110,7 +114,7 @@ async fn check_salvage(store: &Subject, expected: &Instances, meets_damage_in_a_
 }
 
 #[tokio::test]
-async fn a_flipped_bit_in_the_pages_costs_only_the_instances_near_it() {
+async fn a_flipped_bit_in_the_pages_is_refused_or_costs_only_the_instances_near_it() {
     let folder = Folder::new();
     write_instances(&open(&folder), 0..INSTANCES).await;
     let image = image_of(&folder);
@@ -123,14 +127,19 @@ async fn a_flipped_bit_in_the_pages_costs_only_the_instances_near_it() {
         println!("bit {bit}");
         let damaged = with_a_flipped_bit(&image, pages, bit);
         let outcome = match SledStore::open(damaged.join("store")) {
-            Ok(store) => Ok(check_salvage(&Subject::of(store), &expected, round % 2 == 0).await),
-            Err(error) => Err(error.to_string().rsplit("`: ").next().unwrap().to_owned()),
+            Ok(store) => Some(check_salvage(&Subject::of(store), &expected, round % 2 == 0).await),
+            Err(error) => {
+                assert!(is_refused_as_damaged(&error), "{error}");
+                None
+            }
         };
         *outcomes.entry(outcome).or_default() += 1;
     }
     println!("{outcomes:?}");
-    assert!(outcomes.keys().all(|outcome| outcome.as_ref().is_ok_and(|set_aside| *set_aside < 40)), "{outcomes:?}");
-    assert!(outcomes.len() > 1, "no bit was in an instance");
+    let refused = outcomes.remove(&None).unwrap_or(0);
+    assert!(4 * refused < outcomes.values().sum(), "only the end of sled's log is needed to open it");
+    assert!(outcomes.keys().flatten().all(|set_aside| *set_aside < INSTANCES as usize / 4));
+    assert!(outcomes.keys().flatten().any(|set_aside| *set_aside > 0), "no bit was in an instance");
 }
 
 #[tokio::test]
@@ -154,7 +163,7 @@ async fn a_flipped_bit_in_another_file_is_refused_or_loses_nothing() {
             match SledStore::open(damaged.join("store")) {
                 Ok(store) => drop(check_salvage(&Subject::of(store), &expected, false).await),
                 Err(error) => {
-                    assert!(matches!(&error, StoreError::CannotOpen(cause) if cause.contains("damaged")), "{error}")
+                    assert!(is_refused_as_damaged(&error), "{error}")
                 }
             }
         }

@@ -11,7 +11,7 @@ use super::mail::receipt_of;
 use super::rows::Row;
 use crate::{
     Belongings, Details, Group, HistoryBatch, InstanceKey, InstanceRecords, Origin, Part, Record, Standing,
-    StoreResult, Summary, Usage, WholeInstance,
+    StoreResult, StoredLetter, Summary, Usage, WholeInstance,
 };
 
 /// Takes a record, and says whether it wants more.
@@ -188,9 +188,6 @@ impl Source {
 
     /// Whether all that it needs to go on can be read. Nothing is run from history.
     fn is_whole(&self, row: &Row) -> StoreResult<bool> {
-        if self.lost.as_ref().is_some_and(Vec::is_empty) {
-            return Ok(true);
-        }
         let needed = [
             row.field(Field::State)..row.field(Field::History),
             row.field(Field::Letter)..row.field(Field::Archive),
@@ -203,6 +200,9 @@ impl Source {
         let mut entries = self.entries_of(row);
         while let Some(entry) = entries.next().filter(|_| read.is_ok()) {
             read = entry.and_then(|(key, stored)| match self.is_format_1 {
+                true if key.starts_with(&row.field(Field::Letter)) => {
+                    Ok(saved::decode::<StoredLetter>(&stored).map(drop)?)
+                }
                 true => Ok(()),
                 false => self.add_belonging(&mut Belongings::default(), &key, stored).map(drop),
             });

@@ -144,18 +144,18 @@ impl Tables {
         }
     }
 
+    /// If the start of the value is lost, none of it is kept.
     fn splice(&mut self, key: Key, length: usize, more: &[u8]) -> StoreResult<()> {
-        let extend = |value: &mut Vec<u8>| {
+        let start = match self.active.0.get_mut(&key) {
+            Some(changed) => changed.value.take(),
+            None => self.get(&key)?,
+        };
+        let extended = start.filter(|value| value.len() >= length).map(|mut value| {
             value.truncate(length);
             value.extend_from_slice(more);
-        };
-        if let Some(Changed { value: Some(value), .. }) = self.active.0.get_mut(&key) {
-            extend(value);
-        } else {
-            let mut value = self.get(&key)?.unwrap_or_default();
-            extend(&mut value);
-            self.set(key, Some(value), false);
-        }
+            value
+        });
+        self.set(key, extended, false);
         Ok(())
     }
 
