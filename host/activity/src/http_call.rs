@@ -16,9 +16,9 @@ use windlass_core::{ErrorKind, Problem, Value, limits};
 
 use super::http_request::uses_secrets;
 use super::{Activity, Context, NamedThrottle, Reservation, TimeLimit, oauth};
-use crate::pool::Party;
 use crate::egress::{Egress, Failure, Reply, Request, headers_as_value};
 use crate::origins::AllowList;
+use crate::pool::Party;
 use crate::scrubber::Scrubber;
 use crate::secrets::Secret;
 

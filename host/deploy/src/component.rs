@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use windlass_core::Diagnostic;
 
 use crate::Result;
-use windlass_activity::{DEFAULT_TIMEOUT, Throttle};
-use windlass_activity::dirs::Dir;
 use windlass_activity::components::{self, Compiled, Interface, Requester, SandboxSettings, Sandboxes};
+use windlass_activity::dirs::Dir;
 use windlass_activity::units::{Size, Span};
+use windlass_activity::{DEFAULT_TIMEOUT, Throttle};
 
 /// A component's limits, and the names of its grants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

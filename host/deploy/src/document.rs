@@ -15,10 +15,7 @@ pub fn decode_document<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatErr
 
 /// Encodes a change to a stored document of collections. What a later release added stays, both at the top and within
 /// the entries that have not changed.
-pub fn rewrite_document<T: Serialize + DeserializeOwned>(
-    stored: &[u8],
-    new: &T,
-) -> Result<Vec<u8>, FormatError> {
+pub fn rewrite_document<T: Serialize + DeserializeOwned>(stored: &[u8], new: &T) -> Result<Vec<u8>, FormatError> {
     let understood = to_json(&decode_document::<T>(stored)?);
     let mut whole: serde_json::Map<String, Json> = decode_document(stored)?;
     let Json::Object(collections) = to_json(new) else { return Ok(encode_document(new)) };

@@ -45,7 +45,11 @@ pub struct Granted {
 }
 
 /// Those of `asked` that the newest component still asks for, and the names of those that the host does not have.
-fn named<T: Clone>(asked: &[String], newest: &[String], host: &BTreeMap<String, T>) -> (Vec<(Arc<str>, T)>, Vec<String>) {
+fn named<T: Clone>(
+    asked: &[String],
+    newest: &[String],
+    host: &BTreeMap<String, T>,
+) -> (Vec<(Arc<str>, T)>, Vec<String>) {
     let wanted = asked.iter().filter(|name| newest.contains(name));
     let given = wanted.clone().filter_map(|name| Some((name.as_str().into(), host.get(name)?.clone())));
     (given.collect(), wanted.filter(|name| !host.contains_key(*name)).cloned().collect())

@@ -7,9 +7,9 @@ use std::time::Duration;
 use windlass_core::Diagnostic;
 
 use windlass_activity::DEFAULT_TIMEOUT;
-use windlass_activity::origins::{AllowList, Allowed};
 use windlass_activity::Native;
 use windlass_activity::dirs::Dir;
+use windlass_activity::origins::{AllowList, Allowed};
 use windlass_activity::secrets::Secret;
 use windlass_sql::Database;
 

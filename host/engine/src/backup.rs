@@ -65,7 +65,11 @@ pub async fn export(store: &dyn Store, file: &Path, progress: impl Fn(u64) + Sen
     }
 }
 
-async fn export_once(store: &dyn Store, file: &Path, progress: Arc<Mutex<impl Fn(u64) + Send + 'static>>) -> Result<u64> {
+async fn export_once(
+    store: &dyn Store,
+    file: &Path,
+    progress: Arc<Mutex<impl Fn(u64) + Send + 'static>>,
+) -> Result<u64> {
     let (sender, mut records) = mpsc::channel(16);
     let folder = file.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new(".")).to_owned();
     let write = blocking(move || {

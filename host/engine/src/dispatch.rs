@@ -146,7 +146,8 @@ impl Dispatch {
 
     async fn run_within_limits(&self, activity: &dyn Activity) -> Result<Value, Problem> {
         let call = self.context.call();
-        let in_doubt = |problem: Problem| if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem };
+        let in_doubt =
+            |problem: Problem| if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem };
         let mut running = AssertUnwindSafe(activity.run(&self.context, call.input.clone())).catch_unwind();
         let began = Instant::now();
 
@@ -156,7 +157,8 @@ impl Dispatch {
             (Poll::Ready(ended), _) => ended,
             (Poll::Pending, None) => running.await,
             (Poll::Pending, Some(limit)) => timeout_at(began + limit.length, running).await.map_err(|_| {
-                let detail = format!("`{}` did not end within {} of {}", call.activity, limit.setting, Span(limit.length));
+                let detail =
+                    format!("`{}` did not end within {} of {}", call.activity, limit.setting, Span(limit.length));
                 in_doubt(Problem::new(ErrorKind::Timeout, detail))
             })?,
         };
@@ -165,7 +167,9 @@ impl Dispatch {
             Problem::new(ErrorKind::Defect, format!("`{}` panicked: {}", call.activity, message_of(&*panic)))
         };
         let output = ended.map_err(panicked)??;
-        output.within_limits().map_err(|excess| in_doubt(Problem::new(ErrorKind::Limit, format!("the output {excess}"))))?;
+        output
+            .within_limits()
+            .map_err(|excess| in_doubt(Problem::new(ErrorKind::Limit, format!("the output {excess}"))))?;
         Ok(output)
     }
 }

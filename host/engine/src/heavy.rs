@@ -47,7 +47,11 @@ pub(crate) fn limit_evaluations(memory_bytes: usize) {
     LANES.get_or_init(|| {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let count = (memory_bytes / MOST_ALLOCATED_BYTES).clamp(1, cores);
-        Lanes { free: Mutex::new(count), freed: Condvar::new(), bytes_each: MOST_ALLOCATED_BYTES.min(memory_bytes / count) }
+        Lanes {
+            free: Mutex::new(count),
+            freed: Condvar::new(),
+            bytes_each: MOST_ALLOCATED_BYTES.min(memory_bytes / count),
+        }
     });
     run_heavy_evaluations_with(run_in_a_lane);
 }
@@ -62,7 +66,8 @@ fn run_in_a_lane(evaluate: &mut dyn FnMut(usize)) {
 
 /// Hands the thread's other tasks to another thread meanwhile, where that can be done.
 pub(crate) fn off_the_async_threads<T>(work: impl FnOnce() -> T) -> T {
-    let has_other_threads = || Handle::try_current().is_ok_and(|executor| executor.runtime_flavor() == RuntimeFlavor::MultiThread);
+    let has_other_threads =
+        || Handle::try_current().is_ok_and(|executor| executor.runtime_flavor() == RuntimeFlavor::MultiThread);
     if IS_OWN_TASK.get() && has_other_threads() { tokio::task::block_in_place(work) } else { work() }
 }
 

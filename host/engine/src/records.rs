@@ -18,7 +18,8 @@ where
 {
     loop {
         let stored = store.read(name).await?;
-        let mut document = stored.as_ref().map(|stored| decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
+        let mut document =
+            stored.as_ref().map(|stored| decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
         let Some(result) = change(&mut document) else { return Ok(None) };
         if replace(store, name, stored.as_ref(), &document).await? {
             return Ok(Some(result));
@@ -27,7 +28,12 @@ where
 }
 
 /// Writes a document in place of `stored`. Returns false if the record is no longer that.
-pub(crate) async fn replace<T>(store: &dyn Store, name: &str, stored: Option<&Register>, document: &T) -> StoreResult<bool>
+pub(crate) async fn replace<T>(
+    store: &dyn Store,
+    name: &str,
+    stored: Option<&Register>,
+    document: &T,
+) -> StoreResult<bool>
 where
     T: Serialize + DeserializeOwned,
 {

@@ -1,8 +1,8 @@
 //! Tells the application what instances have done, once it is durable.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::broadcast;
 use windlass_core::Value;

@@ -41,7 +41,8 @@ impl Engine {
 async fn follow_catalogs(engine: Arc<Engine>) {
     for poll in (1..=POLLS_PER_FULL_READ).cycle() {
         sleep(engine.poll_interval(CATALOG_POLL)).await;
-        let outcome = if poll == POLLS_PER_FULL_READ { refresh_all(&engine).await } else { refresh_changed(&engine).await };
+        let outcome =
+            if poll == POLLS_PER_FULL_READ { refresh_all(&engine).await } else { refresh_changed(&engine).await };
         engine.troubles.note(TroubleKind::Deployments, &outcome);
     }
 }
@@ -75,7 +76,8 @@ async fn tidy(engine: Arc<Engine>) {
     engine.troubles.note(TroubleKind::Upkeep, &tidy_catalogs(&engine).await);
     let mut catalogs_tidied = Instant::now();
 
-    let every = engine.settings.retention.map_or(TIDY_EVERY, |retention| (retention / 4).clamp(SHORTEST_TIDY, TIDY_EVERY));
+    let every =
+        engine.settings.retention.map_or(TIDY_EVERY, |retention| (retention / 4).clamp(SHORTEST_TIDY, TIDY_EVERY));
     for round in (0..TIDIES_PER_PRUNE).cycle() {
         sleep(engine.poll_interval(every)).await;
         let mut outcome = clear_away(&engine).await;
@@ -136,7 +138,8 @@ async fn prune_keys(engine: &Engine) -> Result<()> {
 async fn prune_keys_of(engine: &Engine, tenant: &TenantState) {
     // A faulted instance may yet be resumed, or any be rerun, and repeat its last call.
     let needs_no_keys = |head: Head| {
-        matches!(head.summary.status(), Status::Completed | Status::Cancelled) && !head.summary.standing.details.has_open_keys
+        matches!(head.summary.status(), Status::Completed | Status::Cancelled)
+            && !head.summary.standing.details.has_open_keys
     };
     let is_over = |(tenant, id): (String, String)| async move {
         let head = engine.store.head(&InstanceKey { tenant: tenant.into(), id: id.into() }).await;

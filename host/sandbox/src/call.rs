@@ -19,12 +19,12 @@ use super::interface::Export;
 use super::limiter::{HostIsFull, Limiter, RESTING};
 use super::reflect::Signature;
 use super::{Compiled, exit, lane};
+use crate::capability::http::{Hooks, HttpGrant};
+use crate::capability::stdio::Console;
 use windlass_activity::components::Grants;
 use windlass_activity::pool::Party;
 use windlass_activity::{Activity, Context, NamedThrottle, Reservation, TimeLimit};
 use windlass_sql::{CallKey, Ending, Interruption, SqlError, SqlGrant, SqlHabit, SqlSession};
-use crate::capability::http::{Hooks, HttpGrant};
-use crate::capability::stdio::Console;
 
 /// How often a call that has not reached outside starts again, because its SQL came to nothing.
 const SQL_REPEATS: u32 = 8;

@@ -14,12 +14,12 @@ use windlass_core::limits;
 use super::bindings::windlass::activity::{config, context, log};
 use super::engine::Wasm;
 use super::limiter::Limiter;
-use windlass_activity::{Context, Level};
-use windlass_activity::dirs::Dir;
 use crate::capability::http::Hooks;
-use windlass_activity::secrets::Secret;
-use windlass_sql::SqlSession;
 use crate::capability::stdio::{Console, Stream};
+use windlass_activity::dirs::Dir;
+use windlass_activity::secrets::Secret;
+use windlass_activity::{Context, Level};
+use windlass_sql::SqlSession;
 
 pub(super) const HANDLES: usize = 1024;
 const RANDOM_BYTES: u64 = 1 << 20;

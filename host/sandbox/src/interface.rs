@@ -13,9 +13,9 @@ use windlass_core::definition::{Schema, Template};
 use super::bindings::PluginPre;
 use super::engine::Wasm;
 use super::guest::Guest;
+use super::lane;
 use super::limiter::{DESCRIBING, Limiter};
 use super::reflect::Signature;
-use super::lane;
 
 const ACTIVITY_INTERFACE: &str = "windlass:activity/activity";
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);

@@ -18,7 +18,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use windlass_activity::Activity;
 use windlass_activity::cache::Cache;
-use windlass_activity::components::{self, Body, Grants, Interface, Refusal, Requester, SandboxSettings, Sandboxes, UnreadBytes};
+use windlass_activity::components::{
+    self, Body, Grants, Interface, Refusal, Requester, SandboxSettings, Sandboxes, UnreadBytes,
+};
 use windlass_core::definition::Template;
 use windlass_core::{ErrorKind, Problem};
 
@@ -56,7 +58,8 @@ impl Sandboxes for WasmSandboxes {
             let component = match compile::cached(folder.clone(), digest.clone()).await {
                 Some(component) => component,
                 None => {
-                    let bytes = bytes.await.ok_or_else(|| Refusal::new("its bytes cannot be read", "deploy it again"))?;
+                    let bytes =
+                        bytes.await.ok_or_else(|| Refusal::new("its bytes cannot be read", "deploy it again"))?;
                     compile::compile(folder, digest.clone(), bytes).await?
                 }
             };

@@ -48,7 +48,11 @@ impl Capacity {
         last_used_bytes.next_multiple_of(1 << 20).min(self.half_bytes >> 20 << 20)
     }
 
-    pub(super) async fn reserve(&self, party: &Party, last_used_bytes: usize) -> ([Share; 2], Option<OwnedSemaphorePermit>) {
+    pub(super) async fn reserve(
+        &self,
+        party: &Party,
+        last_used_bytes: usize,
+    ) -> ([Share; 2], Option<OwnedSemaphorePermit>) {
         let memory = self.reservable_mib.take(party, self.reservation_bytes(last_used_bytes) >> 20).await;
         let sandbox = self.sandboxes.take(party, 1).await;
         ([memory, sandbox], POOL.clone().acquire_owned().await.ok())

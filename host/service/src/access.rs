@@ -6,8 +6,8 @@ use axum::response::Response;
 use http::header::{AUTHORIZATION, CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue};
-use windlass_engine::{Tenant};
-use windlass_engine::{DEFAULT_TENANT};
+use windlass_engine::DEFAULT_TENANT;
+use windlass_engine::Tenant;
 
 use crate::problem::{ApiError, ApiResult};
 use crate::tokens::{Hash, Kind};

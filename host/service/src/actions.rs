@@ -31,7 +31,9 @@ pub(crate) struct Options {
 }
 
 fn pair(parameter: &str, text: &str) -> ApiResult<(String, String)> {
-    let (name, value) = text.split_once('=').ok_or_else(|| ApiError::invalid(format!("`{parameter}` is two parts with `=` between them, not `{text}`")))?;
+    let (name, value) = text
+        .split_once('=')
+        .ok_or_else(|| ApiError::invalid(format!("`{parameter}` is two parts with `=` between them, not `{text}`")))?;
     Ok((name.into(), value.into()))
 }
 
@@ -45,7 +47,12 @@ impl Options {
             "resume" => Some(Action::Resume),
             "purge" => Some(Action::Purge),
             "migrate" => None,
-            _ => return Err(ApiError::new(404, "the actions are `cancel`, `terminate`, `suspend`, `resume`, `migrate` and `purge`")),
+            _ => {
+                return Err(ApiError::new(
+                    404,
+                    "the actions are `cancel`, `terminate`, `suspend`, `resume`, `migrate` and `purge`",
+                ));
+            }
         };
         match action {
             _ if self.latest && name != "resume" => Err(ApiError::invalid("`latest` goes with `resume`")),
@@ -65,7 +72,11 @@ impl Options {
     }
 }
 
-pub(crate) async fn act(caller: Caller, Path((id, name)): Path<(String, String)>, Query(options): Query<Options>) -> ApiResult {
+pub(crate) async fn act(
+    caller: Caller,
+    Path((id, name)): Path<(String, String)>,
+    Query(options): Query<Options>,
+) -> ApiResult {
     let instance = caller.tenant.instance(&id);
     let action = match options.deed(&name)? {
         Deed::Act(action) => action,
@@ -161,7 +172,8 @@ pub(crate) async fn act_on_selection(
     let selects = selector != Selector::default() || selection.all;
 
     if let Some(body) = body.json()? {
-        let Runs { runs } = body.to_serde().map_err(|error| ApiError::invalid(format!("the body is no list of `runs`: {error}")))?;
+        let Runs { runs } =
+            body.to_serde().map_err(|error| ApiError::invalid(format!("the body is no list of `runs`: {error}")))?;
         return match deed {
             _ if selects => Err(ApiError::invalid("give either `runs` or a selector")),
             Deed::Act(action) => Ok(Json(tenant.act_on_runs(&runs, action, dry_run).await?).into_response()),
@@ -170,8 +182,12 @@ pub(crate) async fn act_on_selection(
     }
     match (deed, &selection.catch_up_since) {
         _ if !selects => Err(ApiError::invalid("select some instances, or say `all=true`")),
-        (Deed::Act(action), None) => Ok(Json(tenant.act_on_page(&selector, action, dry_run, selection.after).await?).into_response()),
-        (Deed::Migrate(options), None) => Ok(Json(tenant.migrate_page(&selector, &options, selection.after).await?).into_response()),
+        (Deed::Act(action), None) => {
+            Ok(Json(tenant.act_on_page(&selector, action, dry_run, selection.after).await?).into_response())
+        }
+        (Deed::Migrate(options), None) => {
+            Ok(Json(tenant.migrate_page(&selector, &options, selection.after).await?).into_response())
+        }
         (Deed::Act(action @ (Action::Cancel | Action::Terminate)), Some(since)) if !dry_run => {
             Ok(Json(tenant.catch_up(&selector, action, past_time(since, now)?).await?).into_response())
         }

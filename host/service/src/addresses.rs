@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use windlass_deploy::{Result};
-use windlass_engine::{Runtime};
+use windlass_deploy::Result;
+use windlass_engine::Runtime;
 use windlass_engine::records;
-
 
 /// Exports leave out the records under `access/`.
 const RECORD: &str = "access/addresses";

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use windlass_core::instance::{Status};
-use windlass_engine::{Tenant};
+use windlass_core::instance::Status;
+use windlass_engine::Tenant;
 
 use crate::access::Caller;
 use crate::problem::{ApiError, ApiResult};
@@ -27,7 +27,12 @@ struct Room {
 
 impl Room {
     fn new(requests: usize, body_kib: usize, status: u16) -> Self {
-        Self { requests: Arc::new(Semaphore::new(requests)), body_kib: Arc::new(Semaphore::new(body_kib)), all_body_kib: body_kib, status }
+        Self {
+            requests: Arc::new(Semaphore::new(requests)),
+            body_kib: Arc::new(Semaphore::new(body_kib)),
+            all_body_kib: body_kib,
+            status,
+        }
     }
 
     fn take(&self, of: &Arc<Semaphore>, amount: u32) -> ApiResult<OwnedSemaphorePermit> {

@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::json;
 use windlass_core::Value;
-use windlass_deploy::{Bundle};
+use windlass_deploy::Bundle;
 
 use crate::access::Caller;
 use crate::extract::{Body, Path, Query};
@@ -44,7 +44,8 @@ pub(crate) struct Rollback {
 }
 
 pub(crate) async fn roll_back(caller: Caller, Query(asked): Query<Rollback>) -> ApiResult {
-    Ok(Json(caller.tenant.roll_back(asked.digest.as_deref(), asked.project.as_deref(), asked.dry_run).await?).into_response())
+    Ok(Json(caller.tenant.roll_back(asked.digest.as_deref(), asked.project.as_deref(), asked.dry_run).await?)
+        .into_response())
 }
 
 pub(crate) async fn undeploy(caller: Caller, Path(name): Path<String>, Query(options): Query<Options>) -> ApiResult {

@@ -14,9 +14,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
 use windlass_core::Value;
+use windlass_core::event::CloudEvent;
 use windlass_core::instance::traceparent;
 use windlass_core::value::Object;
-use windlass_core::event::{CloudEvent};
 
 use crate::State;
 use crate::access::Caller;
@@ -57,7 +57,9 @@ fn parse_event(headers: &HeaderMap, body: &Body) -> ApiResult<CloudEvent> {
 pub(crate) fn read_event(headers: &HeaderMap, body: &Body) -> ApiResult<CloudEvent> {
     let event = parse_event(headers, body)?;
     match headers.get("traceparent").and_then(|header| traceparent(header.to_str().ok()?)) {
-        Some(trace) if event.text("traceparent").is_empty() => event.with("traceparent", trace).map_err(ApiError::invalid),
+        Some(trace) if event.text("traceparent").is_empty() => {
+            event.with("traceparent", trace).map_err(ApiError::invalid)
+        }
         _ => Ok(event),
     }
 }

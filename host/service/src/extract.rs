@@ -36,7 +36,9 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
         // Decoding would put U+FFFD for bad bytes, and so make one id of two.
         let query = parts.uri.query().unwrap_or_default();
-        percent_encoding::percent_decode_str(query).decode_utf8().map_err(|_| ApiError::invalid("the query is not UTF-8"))?;
+        percent_encoding::percent_decode_str(query)
+            .decode_utf8()
+            .map_err(|_| ApiError::invalid("the query is not UTF-8"))?;
         // The library takes an empty value for none, which would widen a selection.
         if let Some((name, _)) = url::form_urlencoded::parse(query.as_bytes()).find(|(_, value)| value.is_empty()) {
             return Err(ApiError::invalid(format!("the parameter `{name}` is empty")));

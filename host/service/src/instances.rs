@@ -111,7 +111,12 @@ pub(crate) struct Rerun {
     wait: Option<Span>,
 }
 
-pub(crate) async fn rerun(service: State, caller: Caller, Path(id): Path<String>, Query(asked): Query<Rerun>) -> ApiResult {
+pub(crate) async fn rerun(
+    service: State,
+    caller: Caller,
+    Path(id): Path<String>,
+    Query(asked): Query<Rerun>,
+) -> ApiResult {
     #[derive(serde::Serialize)]
     struct Answer {
         #[serde(flatten)]
@@ -138,7 +143,12 @@ pub(crate) struct Show {
     wait: Option<Span>,
 }
 
-pub(crate) async fn show(service: State, caller: Caller, Path(id): Path<String>, Query(show): Query<Show>) -> ApiResult<Json<InstanceView>> {
+pub(crate) async fn show(
+    service: State,
+    caller: Caller,
+    Path(id): Path<String>,
+    Query(show): Query<Show>,
+) -> ApiResult<Json<InstanceView>> {
     view_after(&service.runtime, &caller.tenant.instance(&id), show.wait).await
 }
 
@@ -151,7 +161,11 @@ pub(crate) struct Range {
     full: bool,
 }
 
-pub(crate) async fn history(caller: Caller, Path(id): Path<String>, Query(range): Query<Range>) -> ApiResult<Json<HistoryPage>> {
+pub(crate) async fn history(
+    caller: Caller,
+    Path(id): Path<String>,
+    Query(range): Query<Range>,
+) -> ApiResult<Json<HistoryPage>> {
     let instance = caller.tenant.instance(&id);
     let from = range.from.unwrap_or(0);
     let limit = range.limit.unwrap_or(1000);

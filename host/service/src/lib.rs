@@ -27,10 +27,10 @@ use std::sync::Arc;
 pub use access::{Access, TENANT_HEADER};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
-use windlass_engine::{Runtime};
-use windlass_activity::secrets::{Secret};
 pub use listen::local_socket;
 pub use sign_in::link_to_console;
+use windlass_activity::secrets::Secret;
+use windlass_engine::Runtime;
 
 use self::admission::Admission;
 use self::problem::ApiError;

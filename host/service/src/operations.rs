@@ -5,7 +5,7 @@ use axum::body::Body;
 use axum::response::IntoResponse;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use serde_json::json;
-use windlass_engine::{Load};
+use windlass_engine::Load;
 
 use crate::State;
 use crate::access::Caller;
@@ -21,10 +21,14 @@ pub(crate) async fn health(service: State) -> ApiResult {
     }
     // Anybody can ask, so the causes stay in the log and in `/v1/load`.
     if let Some(trouble) = load.troubles.iter().find(|trouble| trouble.stops_work) {
-        return Err(ApiError::new(503, format!("the host makes no progress: it has trouble with {}; see its log", trouble.kind.as_str())));
+        return Err(ApiError::new(
+            503,
+            format!("the host makes no progress: it has trouble with {}; see its log", trouble.kind.as_str()),
+        ));
     }
     let troubles: Vec<_> = load.troubles.iter().map(|trouble| trouble.kind).collect();
-    let health = if troubles.is_empty() { json!({"status": "ok"}) } else { json!({"status": "degraded", "troubles": troubles}) };
+    let health =
+        if troubles.is_empty() { json!({"status": "ok"}) } else { json!({"status": "degraded", "troubles": troubles}) };
     Ok(Json(health).into_response())
 }
 

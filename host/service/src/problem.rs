@@ -5,9 +5,8 @@ use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use serde_json::json;
 use windlass_core::Diagnostic;
-use windlass_deploy::{Error};
-use windlass_store::{StoreError};
-
+use windlass_deploy::Error;
+use windlass_store::StoreError;
 
 pub(crate) type ApiResult<T = Response> = Result<T, ApiError>;
 

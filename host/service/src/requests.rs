@@ -54,10 +54,13 @@ pub(crate) async fn ask(
             Ok((status, [(CONTENT_TYPE, "application/problem+json")], Value::from(problem).to_json()).into_response())
         }
         Asked::NotTaken => {
-            let detail = format!("nothing took the request within {}; it will never apply, and may be sent again", Span(wait));
+            let detail =
+                format!("nothing took the request within {}; it will never apply, and may be sent again", Span(wait));
             Err(ApiError::new(504, detail).of_type(NOT_TAKEN))
         }
-        Asked::Unanswered => Err(ApiError::new(409, "the instance took the request, and ended without answering").of_type(UNANSWERED)),
+        Asked::Unanswered => {
+            Err(ApiError::new(409, "the instance took the request, and ended without answering").of_type(UNANSWERED))
+        }
         _ => {
             let taken = Value::object([("id", event.text("id").into()), ("taken", true.into())]);
             Ok((StatusCode::ACCEPTED, Json(taken)).into_response())

@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
-use windlass_deploy::{Result};
+use windlass_deploy::Result;
 
 use crate::access::{Caller, bearer_token, mark_as_private};
 use crate::extract::Query;

@@ -20,6 +20,8 @@ fn read(text: &str, from_now: impl Fn(TimeDelta) -> Option<Time>) -> ApiResult<T
     let date = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
     let relative = || from_now(TimeDelta::from_std(text.parse::<Span>().ok()?.0).ok()?);
     let time = text.parse::<Time>().ok().or_else(date).or_else(relative);
-    let unreadable = || ApiError::invalid(format!("`{text}` is no time; write one like `2h`, `2027-01-31` or `2027-01-31T08:00:00Z`"));
+    let unreadable = || {
+        ApiError::invalid(format!("`{text}` is no time; write one like `2h`, `2027-01-31` or `2027-01-31T08:00:00Z`"))
+    };
     time.filter(|time| (1..=9999).contains(&time.year())).ok_or_else(unreadable)
 }

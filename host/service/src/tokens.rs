@@ -10,13 +10,13 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use windlass_deploy::{Result};
-use windlass_engine::{Runtime};
-use windlass_core::{Time};
+use windlass_core::Time;
+use windlass_deploy::Result;
+use windlass_engine::Runtime;
 use windlass_engine::records;
 
-use crate::paced::Paced;
 use crate::Access;
+use crate::paced::Paced;
 
 /// Exports leave out the records under `access/`.
 const RECORD: &str = "access/tokens";

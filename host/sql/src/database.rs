@@ -74,12 +74,7 @@ impl Database {
 
     /// Deletes the keys from before `before` of those instances for which `is_over` holds.
     #[doc(hidden)]
-    pub async fn prune<F>(
-        &self,
-        store: &str,
-        before: Time,
-        is_over: impl Fn((String, String)) -> F,
-    ) -> SqlResult<()>
+    pub async fn prune<F>(&self, store: &str, before: Time, is_over: impl Fn((String, String)) -> F) -> SqlResult<()>
     where
         F: Future<Output = bool>,
     {

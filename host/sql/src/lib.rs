@@ -24,8 +24,8 @@ pub use habit::SqlHabit;
 pub use session::{Grant as SqlGrant, Interruption, SqlSession};
 use windlass_core::{Time, limits};
 
-use self::habit::Reservation;
 pub use self::database::Database;
+use self::habit::Reservation;
 pub use self::value::{Rows, SqlError, SqlErrorKind, SqlValue};
 
 /// The table of keys, in each database that is written to.
@@ -163,4 +163,3 @@ fn add_row(rows: &mut Rows, bytes: &mut usize, row: Vec<SqlValue>) -> SqlResult<
     rows.rows.push(row);
     Ok(())
 }
-

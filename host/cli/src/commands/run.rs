@@ -34,7 +34,8 @@ pub async fn run(place: Place, file: PathBuf, start: Start, quiet: bool) -> Outc
             .at("--input", None)
             .help(format!("`input.schema` in {} says what it takes", file.display()))
     };
-    let fits = definition.check_input(start.id.as_deref().unwrap_or_default(), &new_input, chrono::Utc::now()).map_err(unfit);
+    let fits =
+        definition.check_input(start.id.as_deref().unwrap_or_default(), &new_input, chrono::Utc::now()).map_err(unfit);
     // An instance that exists is resumed whatever the schema says now, and needs no input.
     if start.id.is_none()
         || matches!(&location, windlass::project::StoreLocation::Sled(folder) if !windlass::SledStore::exists(folder))
@@ -48,7 +49,11 @@ pub async fn run(place: Place, file: PathBuf, start: Start, quiet: bool) -> Outc
         None => None,
     };
     match &existing {
-        Some(head) => windlass::check_same_start(&head.summary, &format!("{}.{}", definition.name.namespace, definition.name.name), input.as_ref())?,
+        Some(head) => windlass::check_same_start(
+            &head.summary,
+            &format!("{}.{}", definition.name.namespace, definition.name.name),
+            input.as_ref(),
+        )?,
         None => fits?,
     }
     let stop = crate::signals::stop_request()?;

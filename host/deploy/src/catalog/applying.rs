@@ -86,7 +86,9 @@ impl Catalog {
             let stored = self.stored.get(old).cloned().unwrap_or_default();
             self.store(&digest, Stored { components, keeping: Keeping::Runnable, ..stored });
             let scheduled = self.schedules.values_mut().map(|scheduled| &mut scheduled.release);
-            for release in self.workflows.values_mut().flatten().chain(scheduled).filter(|release| release.deployment == *old) {
+            for release in
+                self.workflows.values_mut().flatten().chain(scheduled).filter(|release| release.deployment == *old)
+            {
                 release.deployment = digest.clone();
                 projects.insert(release.project.clone());
             }
@@ -104,7 +106,9 @@ impl Catalog {
             let follows = |project: &&String| is_brought && *project != source && self.follows(project, name, source);
             let followers: Vec<_> = self.projects.keys().filter(follows).cloned().collect();
             for follower in followers {
-                if let Some(held) = self.projects.get_mut(&follower).and_then(|project| project.components.get_mut(name)) {
+                if let Some(held) =
+                    self.projects.get_mut(&follower).and_then(|project| project.components.get_mut(name))
+                {
                     held.pinned.clone_from(pinned);
                     changed.insert(follower);
                 }
@@ -129,7 +133,8 @@ impl Catalog {
             Some(Unnamed::Application) if checked.bundle.name.is_none() => "application",
             _ => checked.bundle.name.as_deref().unwrap_or("project"),
         };
-        let is_in_its_namespaces = |release: &Release| workflows.iter().any(|workflow| workflow.name.namespace == release.name.namespace);
+        let is_in_its_namespaces =
+            |release: &Release| workflows.iter().any(|workflow| workflow.name.namespace == release.name.namespace);
         self.schedules.retain(|_, scheduled| {
             scheduled.bundle.as_deref() != Some(former_name) || !is_in_its_namespaces(&scheduled.release)
         });
@@ -160,7 +165,9 @@ impl Catalog {
                 continue;
             }
             match workflow.trigger.clone() {
-                Some(trigger) => self.schedules.insert(label, Scheduled { release, bundle: None, trigger, is_stopped: false }),
+                Some(trigger) => {
+                    self.schedules.insert(label, Scheduled { release, bundle: None, trigger, is_stopped: false })
+                }
                 None => self.schedules.remove(&label),
             };
         }
@@ -192,11 +199,14 @@ impl Catalog {
     fn retire_old_versions(&mut self, project: &str) {
         let logged = self.log.iter().flat_map(|event| event.states.values()).flat_map(|state| &state.releases);
         let logged: BTreeSet<_> = logged.map(|release| release.deployment.clone()).collect();
-        self.retire(|release| release.project == project && release.is_superseded && !logged.contains(&release.deployment));
+        self.retire(|release| {
+            release.project == project && release.is_superseded && !logged.contains(&release.deployment)
+        });
     }
 
     fn state_of(&self, project: &str) -> State {
-        let releases = self.workflows.values().flatten().filter(|release| release.project == project && !release.is_superseded);
+        let releases =
+            self.workflows.values().flatten().filter(|release| release.project == project && !release.is_superseded);
         let schedules = self.schedules.values().filter(|scheduled| scheduled.release.project == project);
         State {
             releases: releases.cloned().collect(),
@@ -220,7 +230,13 @@ impl Catalog {
             return;
         }
         let states = changed.iter().map(|name| (name.clone(), self.state_of(name))).collect();
-        self.log.push(Event { digest: digest.clone(), project: project.into(), act: act.clone(), states, is_rolled_back: false });
+        self.log.push(Event {
+            digest: digest.clone(),
+            project: project.into(),
+            act: act.clone(),
+            states,
+            is_rolled_back: false,
+        });
 
         let mut counts = BTreeMap::<String, usize>::new();
         let total = self.log.len();
@@ -268,10 +284,16 @@ impl Catalog {
             !event.is_rolled_back && own.any(|own| theirs().any(|release| label(&release.name) == own))
         };
         let earlier_events = || self.log[..last].iter().rev();
-        let target = earlier_events().find(is_before).or_else(|| earlier_events().find(shares_a_workflow)).cloned().ok_or_else(nothing)?;
+        let target = earlier_events()
+            .find(is_before)
+            .or_else(|| earlier_events().find(shares_a_workflow))
+            .cloned()
+            .ok_or_else(nothing)?;
         for project in undone.states.keys() {
             // Another project had the workflows before.
-            let state = self.last_state(project).or_else(|| target.states.get(&target.project).filter(|_| *project == undone.project));
+            let state = self
+                .last_state(project)
+                .or_else(|| target.states.get(&target.project).filter(|_| *project == undone.project));
             self.restore(project, &state.cloned().unwrap_or_default());
         }
         Ok(target.digest)
@@ -296,7 +318,12 @@ impl Catalog {
     }
 
     fn restore(&mut self, project: &str, state: &State) {
-        let stopped: BTreeSet<_> = self.schedules.iter().filter(|(_, scheduled)| scheduled.is_stopped).map(|(label, _)| label.clone()).collect();
+        let stopped: BTreeSet<_> = self
+            .schedules
+            .iter()
+            .filter(|(_, scheduled)| scheduled.is_stopped)
+            .map(|(label, _)| label.clone())
+            .collect();
         let labels: BTreeSet<_> = state.releases.iter().map(|release| label(&release.name)).collect();
         self.retire(|release| release.project == project || labels.contains(&label(&release.name)));
         for release in &state.releases {
@@ -305,7 +332,10 @@ impl Catalog {
         for scheduled in &state.schedules {
             let label = label(&scheduled.release.name);
             let release = Release { project: project.into(), ..scheduled.release.clone() };
-            self.schedules.insert(label.clone(), Scheduled { release, is_stopped: stopped.contains(&label), ..scheduled.clone() });
+            self.schedules.insert(
+                label.clone(),
+                Scheduled { release, is_stopped: stopped.contains(&label), ..scheduled.clone() },
+            );
         }
         let components = &mut self.projects.entry(project.into()).or_default().components;
         components.values_mut().for_each(|held| held.is_removed = true);
@@ -318,7 +348,9 @@ impl Catalog {
     /// If there is no such workflow.
     pub fn undeploy(&mut self, reference: &str) -> Result<()> {
         let name = self.find(reference).map_err(|cause| Error::NotFound(cause.to_string()))?.name.clone();
-        let is_meant = |release: &Release| if reference.contains('@') { release.name == name } else { label(&release.name) == label(&name) };
+        let is_meant = |release: &Release| {
+            if reference.contains('@') { release.name == name } else { label(&release.name) == label(&name) }
+        };
         self.schedules.retain(|_, scheduled| !is_meant(&scheduled.release));
         self.retire(is_meant);
         Ok(())
@@ -329,14 +361,26 @@ impl Catalog {
     /// # Errors
     /// If there is no such plugin, or a workflow in force calls it.
     pub fn remove_plugin(&mut self, name: &str) -> Result<()> {
-        let borrows_it = |project: &str| self.current_components(project).any(|(held, from)| held == name && from.lender.as_deref() == Some(PLUGINS));
-        let callers = self.workflows.values().flatten().filter(|release| release.calls.iter().any(|called| called == name) && borrows_it(&release.project));
+        let borrows_it = |project: &str| {
+            self.current_components(project).any(|(held, from)| held == name && from.lender.as_deref() == Some(PLUGINS))
+        };
+        let callers = self
+            .workflows
+            .values()
+            .flatten()
+            .filter(|release| release.calls.iter().any(|called| called == name) && borrows_it(&release.project));
         let callers: BTreeSet<_> = callers.map(|release| label(&release.name)).collect();
         if !callers.is_empty() {
-            return Err(Error::Conflict(format!("plugin `{name}` is called by {}; undeploy or change that first", listed(callers))));
+            return Err(Error::Conflict(format!(
+                "plugin `{name}` is called by {}; undeploy or change that first",
+                listed(callers)
+            )));
         }
         let plugin = self.projects.get_mut(PLUGINS).and_then(|plugins| plugins.components.get_mut(name));
-        plugin.filter(|held| !held.is_removed).ok_or_else(|| Error::NotFound(format!("no plugin `{name}`")))?.is_removed = true;
+        plugin
+            .filter(|held| !held.is_removed)
+            .ok_or_else(|| Error::NotFound(format!("no plugin `{name}`")))?
+            .is_removed = true;
         Ok(())
     }
 }

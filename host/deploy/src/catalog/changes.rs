@@ -66,7 +66,10 @@ impl fmt::Display for Change {
 }
 
 /// Each key that is not the same in both, with its newer value if it has one.
-fn differences<'a, K: Ord, V: PartialEq>(old: &'a BTreeMap<K, V>, new: &'a BTreeMap<K, V>) -> Vec<(ChangeKind, &'a K, &'a V)> {
+fn differences<'a, K: Ord, V: PartialEq>(
+    old: &'a BTreeMap<K, V>,
+    new: &'a BTreeMap<K, V>,
+) -> Vec<(ChangeKind, &'a K, &'a V)> {
     let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let difference = |key| match (old.get(key), new.get(key)) {
         (None, Some(new)) => Some((ChangeKind::Added, key, new)),
@@ -81,7 +84,10 @@ fn grants(settings: &ComponentSettings) -> BTreeMap<String, ()> {
     let origins = settings.allow_http.iter().map(|origin| format!("HTTP to {origin}"));
     let secrets = settings.secrets.iter().map(|name| format!("secret {name}"));
     let databases = settings.databases.iter().map(|name| format!("database {name}"));
-    let dirs = settings.dirs.iter().map(|dir| format!("{} folder {}", if dir.write { "writable" } else { "readable" }, dir.path.display()));
+    let dirs = settings
+        .dirs
+        .iter()
+        .map(|dir| format!("{} folder {}", if dir.write { "writable" } else { "readable" }, dir.path.display()));
     origins.chain(secrets).chain(databases).chain(dirs).map(|grant| (grant, ())).collect()
 }
 
@@ -94,7 +100,9 @@ impl Catalog {
             changes.push(Change { change, subject, name, detail, live_instances });
         };
 
-        let texts = |catalog: &Self| catalog.workflows.values().flatten().map(|release| (release.name.clone(), release.text.clone())).collect();
+        let texts = |catalog: &Self| {
+            catalog.workflows.values().flatten().map(|release| (release.name.clone(), release.text.clone())).collect()
+        };
         let (old_texts, new_texts): (BTreeMap<_, _>, _) = (texts(self), texts(new));
         for (change, name, _) in differences(&old_texts, &new_texts) {
             add(change, Subject::Workflow, name.to_string(), None, live_of(&label(name)));
@@ -106,14 +114,22 @@ impl Catalog {
         };
         let (old_triggers, new_triggers): (BTreeMap<_, _>, _) = (triggers(self), triggers(new));
         for (change, label, trigger) in differences(&old_triggers, &new_triggers) {
-            add(change, Subject::Schedule, label.to_string(), Some(trigger.clone()).filter(|trigger| !trigger.is_empty()), 0);
+            add(
+                change,
+                Subject::Schedule,
+                label.to_string(),
+                Some(trigger.clone()).filter(|trigger| !trigger.is_empty()),
+                0,
+            );
         }
 
         let (old_components, new_components) = (self.own_components(), new.own_components());
         for (change, key, pinned) in differences(&old_components, &new_components) {
             let (project, name) = key;
             let callers = self.workflows.iter().filter(|(_, releases)| {
-                releases.iter().any(|release| release.calls.iter().any(|called| called == name) && self.follows(&release.project, name, project))
+                releases.iter().any(|release| {
+                    release.calls.iter().any(|called| called == name) && self.follows(&release.project, name, project)
+                })
             });
             let live_instances = callers.map(|(label, _)| live_of(label)).sum();
             add(change, Subject::Component, name.to_string(), None, live_instances);
@@ -131,7 +147,8 @@ impl Catalog {
 
     /// By project and name.
     pub fn own_components(&self) -> BTreeMap<(&str, &str), &PinnedComponent> {
-        let held = self.projects.keys().flat_map(|project| self.current_components(project).map(move |held| (project, held)));
+        let held =
+            self.projects.keys().flat_map(|project| self.current_components(project).map(move |held| (project, held)));
         let own = held.filter(|(_, (_, held))| held.lender.is_none());
         own.map(|(project, (name, held))| ((project.as_str(), name.as_str()), &held.pinned)).collect()
     }

@@ -64,7 +64,10 @@ impl Catalog {
 
     /// Format 1 did not list what it stored.
     fn has_unlisted_deployments(&self) -> bool {
-        self.stored.is_empty() || self.projects.contains_key(&earlier()) || !self.patterns.is_empty() || self.log.iter().any(|event| event.project == earlier())
+        self.stored.is_empty()
+            || self.projects.contains_key(&earlier())
+            || !self.patterns.is_empty()
+            || self.log.iter().any(|event| event.project == earlier())
     }
 
     /// Lists what the store was found to have. `deployments` must be all that the catalog did not list.
@@ -114,9 +117,12 @@ impl Catalog {
         needed.extend(self.holders_of_current_components(&needed));
         loop {
             let callers: Vec<_> = needed.iter().filter_map(|digest| self.stored.get(digest)).collect();
-            let is_called = |label: &Arc<str>| callers.iter().any(|caller| caller.starts_any_child || caller.children.contains(label));
+            let is_called = |label: &Arc<str>| {
+                callers.iter().any(|caller| caller.starts_any_child || caller.children.contains(label))
+            };
             let called = self.retired.iter().filter(|(label, _)| is_called(label)).flat_map(|(_, releases)| releases);
-            let more: Vec<_> = called.map(|release| release.deployment.clone()).filter(|digest| !needed.contains(digest)).collect();
+            let more: Vec<_> =
+                called.map(|release| release.deployment.clone()).filter(|digest| !needed.contains(digest)).collect();
             if more.is_empty() {
                 return needed;
             }
@@ -126,7 +132,8 @@ impl Catalog {
 
     /// A plugin stays installed although no workflow calls it.
     fn holders_of_current_components(&self, needed: &BTreeSet<Arc<str>>) -> Vec<Arc<str>> {
-        let logged = self.log.iter().flat_map(|event| event.states.values()).flat_map(|state| state.components.values());
+        let logged =
+            self.log.iter().flat_map(|event| event.states.values()).flat_map(|state| state.components.values());
         let projects = self.projects.keys().filter(|project| **project != earlier());
         let current = projects.flat_map(|project| self.current_components(project)).map(|(_, held)| held);
         let holder = |held: &super::Held| {
@@ -145,7 +152,9 @@ impl Catalog {
         let unused: Vec<_> = self.projects.keys().filter(|project| !is_in_use(project)).cloned().collect();
         for name in unused {
             if let Some(project) = self.projects.get_mut(&name) {
-                project.components.retain(|_, held| !held.is_removed && self.stored_components.contains(&held.pinned.digest));
+                project
+                    .components
+                    .retain(|_, held| !held.is_removed && self.stored_components.contains(&held.pinned.digest));
             }
         }
         self.projects.retain(|name, project| *name != earlier() || !project.components.is_empty());

@@ -33,14 +33,17 @@ pub(super) fn text_digest(text: &str) -> Arc<str> {
 /// `NAMESPACE.NAME`, unless an expression chooses.
 fn written_label(child: &Child) -> Option<String> {
     match (&child.namespace, &child.name) {
-        (Template::Literal(namespace), Template::Literal(name)) => Some(format!("{}.{}", namespace.as_str()?, name.as_str()?)),
+        (Template::Literal(namespace), Template::Literal(name)) => {
+            Some(format!("{}.{}", namespace.as_str()?, name.as_str()?))
+        }
         _ => None,
     }
 }
 
 fn trigger(definition: &Definition) -> Option<String> {
     let document = &definition.document;
-    let settings = ["timezone", "overlap"].map(|key| Some((key.into(), document.get("document")?.get("metadata")?.get(key)?.clone())));
+    let settings = ["timezone", "overlap"]
+        .map(|key| Some((key.into(), document.get("document")?.get("metadata")?.get(key)?.clone())));
     let schedule = document.get("schedule")?.as_object()?.iter().map(|(key, value)| (key.clone(), value.clone()));
     let members: Vec<(windlass_core::Text, Value)> = schedule.chain(settings.into_iter().flatten()).collect();
     Some(members.iter().map(|(key, value)| format!("{} {}", &**key, value.to_plain_text())).join(", "))
@@ -63,14 +66,17 @@ impl Contents {
                         Some(label) => drop(stored.children.insert(label.into())),
                         None => stored.starts_any_child = true,
                     },
-                    TaskKind::Call { activity, .. } => calls.extend(activity.split_once('.').map(|(component, _)| component)),
+                    TaskKind::Call { activity, .. } => {
+                        calls.extend(activity.split_once('.').map(|(component, _)| component))
+                    }
                     TaskKind::Code(_) => calls.extend(manifest.components.keys().map(String::as_str)),
                     _ => {}
                 }
             }
             // The text of a workflow in code is in its component.
             let body = definition.metadata.code.as_ref().and_then(|code| manifest.components.get(&*code.component));
-            let text = [manifest.text(&definition.name).unwrap_or_default(), body.map_or("", |body| &body.digest)].concat();
+            let text =
+                [manifest.text(&definition.name).unwrap_or_default(), body.map_or("", |body| &body.digest)].concat();
             workflows.push(Workflow {
                 name: definition.name.clone(),
                 text: text_digest(&text),

@@ -89,7 +89,8 @@ impl Catalog {
     /// The other named project that has this workflow, with another text.
     pub(crate) fn rival_owner(&self, project: &str, name: &WorkflowName, text: &str) -> Option<&str> {
         let latest = self.workflows.get(&label(name))?.last()?;
-        let is_rival = latest.project != project && self.has_a_name(&latest.project) && latest.text != text_digest(text);
+        let is_rival =
+            latest.project != project && self.has_a_name(&latest.project) && latest.text != text_digest(text);
         is_rival.then_some(&latest.project)
     }
 
@@ -104,15 +105,19 @@ impl Catalog {
 
     /// The projects, other than those of loose bundles, that bring a component of this name themselves.
     pub(crate) fn projects_with_own(&self, name: &str) -> Vec<&str> {
-        let is_a_project = |project: &&String| **project != PLUGINS && **project != earlier() && self.kind_of(project) != Some(Unnamed::Bundle);
-        let has_own = |project: &&String| self.current_component(project, name).is_some_and(|held| held.lender.is_none());
+        let is_a_project = |project: &&String| {
+            **project != PLUGINS && **project != earlier() && self.kind_of(project) != Some(Unnamed::Bundle)
+        };
+        let has_own =
+            |project: &&String| self.current_component(project, name).is_some_and(|held| held.lender.is_none());
         self.projects.keys().filter(is_a_project).filter(has_own).map(String::as_str).collect()
     }
 
     /// Where a bundle gets a component that it does not bring: from its own project, from the plugins, or, for a loose
     /// bundle, from the one project that has it.
     pub(crate) fn lender(&self, project: &str, bundle: &Bundle, name: &str) -> Option<(&str, &PinnedComponent)> {
-        let mut holders = self.projects.keys().filter_map(|holder| Some((holder.as_str(), self.current_component(holder, name)?)));
+        let mut holders =
+            self.projects.keys().filter_map(|holder| Some((holder.as_str(), self.current_component(holder, name)?)));
         let own = holders.clone().find(|(holder, _)| *holder == project && !bundle.is_whole());
         let plugin = holders.clone().find(|(holder, _)| *holder == PLUGINS);
         let only = || {

@@ -23,18 +23,21 @@ impl Checker<'_> {
         let Some(shelf) = self.shelf else { return Ok(upgraded) };
         for name in bundle.components.keys().filter(|_| project == PLUGINS) {
             if let [first, second, ..] = self.catalog.projects_with_own(name)[..] {
-                let shared = Diagnostic::new(format!("the projects `{first}` and `{second}` each have a component `{name}`"));
+                let shared =
+                    Diagnostic::new(format!("the projects `{first}` and `{second}` each have a component `{name}`"));
                 findings.refusals.push(shared.help("deploy it as part of one of them"));
             }
         }
 
-        let is_replaced = |release: &Release| names.contains(&release.name) || release.project == project && bundle.is_whole();
+        let is_replaced =
+            |release: &Release| names.contains(&release.name) || release.project == project && bundle.is_whole();
         let mut staying = BTreeMap::<_, Vec<_>>::new();
         for release in self.catalog.workflows.values().flatten().filter(|release| !is_replaced(release)) {
             staying.entry(&release.deployment).or_default().push(release);
         }
         for (deployment, releases) in staying {
-            let follows = |name: &&String| releases.iter().any(|release| self.catalog.follows(&release.project, name, project));
+            let follows =
+                |name: &&String| releases.iter().any(|release| self.catalog.follows(&release.project, name, project));
             let followed: Vec<_> = bundle.components.keys().filter(follows).collect();
             if followed.is_empty() {
                 continue;
@@ -42,7 +45,8 @@ impl Checker<'_> {
             let mut manifest = Manifest::clone(&*shelf.manifest(deployment).await?);
             let mut changed = BTreeSet::new();
             for name in followed {
-                if let (Some(old), Some(new)) = (manifest.components.get_mut(name), findings.manifest.components.get(name))
+                if let (Some(old), Some(new)) =
+                    (manifest.components.get_mut(name), findings.manifest.components.get(name))
                     && old != new
                 {
                     old.clone_from(new);
@@ -59,11 +63,18 @@ impl Checker<'_> {
         Ok(upgraded)
     }
 
-    async fn check_dependent(&self, release: &Release, manifest: &Manifest, changed: &BTreeSet<&str>, findings: &mut Findings) -> Result<()> {
+    async fn check_dependent(
+        &self,
+        release: &Release,
+        manifest: &Manifest,
+        changed: &BTreeSet<&str>,
+        findings: &mut Findings,
+    ) -> Result<()> {
         let text = manifest.text(&release.name).unwrap_or_default().to_owned();
         let Ok(definition) = off_the_async_threads(move || load::load_stored(&text)).await? else { return Ok(()) };
         let mut refuse = |cause: String, help: Option<String>| {
-            let broken = Diagnostic::new(format!("this would break the deployed workflow `{}`: {cause}", label(&release.name)));
+            let broken =
+                Diagnostic::new(format!("this would break the deployed workflow `{}`: {cause}", label(&release.name)));
             findings.refusals.push(Diagnostic { help, ..broken });
         };
         if let Some(code) = definition.metadata.code.as_ref().filter(|code| changed.contains(&*code.component)) {

@@ -78,7 +78,10 @@ impl Checker<'_> {
     /// [`Error::Refused`], with all the reasons, or if the store fails.
     pub async fn check(&self, bundle: Bundle) -> Result<Checked> {
         if bundle.workflows.len().max(bundle.components.len()) > MOST_FILES {
-            return Err(Diagnostic::new(format!("a deployment can have {MOST_FILES} workflows and as many components")).into());
+            return Err(Diagnostic::new(format!(
+                "a deployment can have {MOST_FILES} workflows and as many components"
+            ))
+            .into());
         }
         bundle.name.as_deref().map_or(Ok(()), crate::names::check_project)?;
         let mut findings = Findings::default();
@@ -102,7 +105,17 @@ impl Checker<'_> {
             return Err(Error::Refused(refusals));
         }
         let contents = Contents::of(&manifest, loaded.iter().filter_map(|(_, loaded)| loaded.definition.as_ref()));
-        Ok(Checked { project, bundle, digest: manifest.digest(), manifest, contents, files, borrowed, upgraded, component_bytes })
+        Ok(Checked {
+            project,
+            bundle,
+            digest: manifest.digest(),
+            manifest,
+            contents,
+            files,
+            borrowed,
+            upgraded,
+            component_bytes,
+        })
     }
 
     async fn check_components(&self, bundle: &Bundle, findings: &mut Findings) {
@@ -115,7 +128,10 @@ impl Checker<'_> {
             match component.compile(&subject, self.sandboxes, &requester).await {
                 Ok((digest, compiled)) => {
                     findings.component_bytes.insert(digest.clone(), component.bytes.clone());
-                    findings.manifest.components.insert(name.clone(), PinnedComponent { digest, settings: component.settings.clone() });
+                    findings
+                        .manifest
+                        .components
+                        .insert(name.clone(), PinnedComponent { digest, settings: component.settings.clone() });
                     findings.components.insert(name.clone(), Some(compiled));
                 }
                 Err(refusal) => {
@@ -127,12 +143,20 @@ impl Checker<'_> {
     }
 
     /// Pins the components that the workflows call and an earlier deployment has installed. Code can call any plugin.
-    async fn borrow_components(&self, project: &str, bundle: &Bundle, loaded: &[(Source, load::Loaded)], findings: &mut Findings) -> Result<()> {
+    async fn borrow_components(
+        &self,
+        project: &str,
+        bundle: &Bundle,
+        loaded: &[(Source, load::Loaded)],
+        findings: &mut Findings,
+    ) -> Result<()> {
         let Some(shelf) = self.shelf else { return Ok(()) };
         let references = loaded.iter().flat_map(|(_, loaded)| &loaded.references);
         let mut called: BTreeSet<_> = references
             .filter_map(|reference| match &reference.target {
-                Target::Activity { name, .. } if !self.policy.natives.contains_key(&**name) => Some(name.split_once('.')?.0),
+                Target::Activity { name, .. } if !self.policy.natives.contains_key(&**name) => {
+                    Some(name.split_once('.')?.0)
+                }
                 _ => None,
             })
             .collect();
@@ -148,20 +172,30 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn check_workflows(&self, project: &str, bundle: &Bundle, loaded: &[(Source, load::Loaded)], names: &[WorkflowName], findings: &mut Findings) {
+    fn check_workflows(
+        &self,
+        project: &str,
+        bundle: &Bundle,
+        loaded: &[(Source, load::Loaded)],
+        names: &[WorkflowName],
+        findings: &mut Findings,
+    ) {
         // What a whole project no longer has is about to go.
         let stays = |owner: &str| owner != project || !bundle.is_whole();
         let releases = self.catalog.workflows.values().flatten();
-        let releases = releases.filter(|release| stays(&release.project) || names.iter().any(|name| label(name) == label(&release.name)));
+        let releases = releases
+            .filter(|release| stays(&release.project) || names.iter().any(|name| label(name) == label(&release.name)));
         let known: Vec<_> = names.iter().chain(releases.map(|release| &release.name)).collect();
 
         let mut files = BTreeMap::new();
         for (source, loaded) in loaded {
             let unmet = loaded.references.iter().filter_map(|reference| {
-                let checked = self.check_reference(&reference.target, loaded.definition.as_ref(), &findings.components, &known);
+                let checked =
+                    self.check_reference(&reference.target, loaded.definition.as_ref(), &findings.components, &known);
                 Some(checked.err()?.at(&source.file, reference.position))
             });
-            let mut found: Vec<_> = loaded.diagnostics.iter().cloned().chain(unmet.take(MOST_REFUSALS_PER_FILE)).collect();
+            let mut found: Vec<_> =
+                loaded.diagnostics.iter().cloned().chain(unmet.take(MOST_REFUSALS_PER_FILE)).collect();
             found.sort_by_key(|diagnostic| diagnostic.position);
             findings.refusals.append(&mut found);
 

@@ -29,7 +29,8 @@ impl Checker<'_> {
             Target::Workflow(child) => self.check_child(child, workflows),
             Target::Secret(name) if !policy.secrets.contains_key(&**name) => {
                 let given = listed(policy.secrets.keys());
-                let help = policy.help(format!("add it under `[secrets]`, which has {given}"), format!("this tenant has {given}"));
+                let help = policy
+                    .help(format!("add it under `[secrets]`, which has {given}"), format!("this tenant has {given}"));
                 Err(Diagnostic::new(format!("no secret `{name}`")).help(help))
             }
             Target::Origin(origin) => self.check_origin(origin),
@@ -69,8 +70,14 @@ impl Checker<'_> {
                 let help = match nearest(component, known.iter().copied()) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => self.policy.help(
-                        format!("add its component under `[activities.{component}]` in windlass.toml; there is {}", listed(&known)),
-                        format!("deploy a component named `{component}` with it, or before it; there is {}", listed(&known)),
+                        format!(
+                            "add its component under `[activities.{component}]` in windlass.toml; there is {}",
+                            listed(&known)
+                        ),
+                        format!(
+                            "deploy a component named `{component}` with it, or before it; there is {}",
+                            listed(&known)
+                        ),
                     ),
                 };
                 Err(Diagnostic::new(format!("no activity `{name}`")).help(help))
@@ -87,7 +94,8 @@ impl Checker<'_> {
             return Ok(());
         }
         let near = nearest(&child.name, known.iter().map(|name| name.name.as_str()));
-        let similar: Vec<_> = known.iter().filter(|name| Some(name.name.as_str()) == near).map(ToString::to_string).unique().collect();
+        let similar: Vec<_> =
+            known.iter().filter(|name| Some(name.name.as_str()) == near).map(ToString::to_string).unique().collect();
         let help = if similar.is_empty() {
             let beside = "put its file beside this one, or list it under `workflows` in windlass.toml";
             self.policy.help(beside.into(), "deploy it with this workflow, or before it".into())
@@ -117,12 +125,15 @@ fn check_function(component: &str, compiled: &dyn Compiled, function: &str, with
 fn check_callback(with: Option<&Template>) -> Verdict {
     let keys: Vec<&str> = match with {
         Some(Template::Object(members)) => members.iter().map(|(key, _)| &**key).collect(),
-        Some(Template::Literal(value)) => value.as_object().into_iter().flat_map(|members| members.keys()).map(|key| &**key).collect(),
+        Some(Template::Literal(value)) => {
+            value.as_object().into_iter().flat_map(|members| members.keys()).map(|key| &**key).collect()
+        }
         Some(_) => return Ok(()),
         None => Vec::new(),
     };
     if let Some(unknown) = keys.iter().find(|key| !CALLBACK_KEYS.contains(key)) {
-        return Err(Diagnostic::new(format!("`callback` has no setting `{unknown}`")).help(format!("it takes {}", listed(CALLBACK_KEYS))));
+        return Err(Diagnostic::new(format!("`callback` has no setting `{unknown}`"))
+            .help(format!("it takes {}", listed(CALLBACK_KEYS))));
     }
     if !keys.contains(&"type") {
         let help = "write `with: {type: com.example.decided, choices: [approve, reject]}`";

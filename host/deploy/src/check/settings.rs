@@ -17,7 +17,10 @@ impl Checker<'_> {
         let mut faults = Vec::new();
         let can_be_spelled = |letter: char| letter.is_alphanumeric() || "-_".contains(letter);
         if !(1..=64).contains(&name.len()) || !name.chars().all(can_be_spelled) {
-            faults.push(("has a name that no `call` can spell".into(), "use up to 64 letters, digits, `-` and `_`".into()));
+            faults.push((
+                "has a name that no `call` can spell".into(),
+                "use up to 64 letters, digits, `-` and `_`".into(),
+            ));
         }
         if settings.timeout.0.is_zero() || settings.timeout.0 > policy.longest_call {
             let help = format!("it must be above 0 and at most {}", Span(policy.longest_call));

@@ -83,7 +83,9 @@ impl InstanceHandle {
         }
         match action.command() {
             Some(command) => drop(self.post(&Message::Command(command)).await?),
-            None if engine.store.purge(vec![summary.run()], false).await?.is_empty() => return Ok(has_a_command(summary)),
+            None if engine.store.purge(vec![summary.run()], false).await?.is_empty() => {
+                return Ok(has_a_command(summary));
+            }
             None => {}
         }
         Ok(verdict)
@@ -97,9 +99,9 @@ impl InstanceHandle {
             Action::Purge if !status.has_ended() => does_not("; cancel or terminate it first"),
             Action::Purge if summary.has_unseen_mail() => has_a_command(summary),
             Action::Purge => Verdict::Applies { note: None },
-            _ if action.resumes() && status == Status::Faulted && !details.is_resumable => {
-                does_not(", and cannot be resumed: something was undone, its parent has taken its error, or it was rerun")
-            }
+            _ if action.resumes() && status == Status::Faulted && !details.is_resumable => does_not(
+                ", and cannot be resumed: something was undone, its parent has taken its error, or it was rerun",
+            ),
             _ if status.has_ended() && !(action.resumes() && details.is_resumable) => does_not(""),
             Action::Cancel if details.damage.is_some() => {
                 Verdict::DoesNot { reason: "is damaged, so it cannot compensate; terminate it".into() }
@@ -115,14 +117,20 @@ impl InstanceHandle {
         let tenant = self.tenant.state()?;
         let (snapshot, own) = tenant.open(engine, &self.load().await?).await?;
         let view = tenant.refresh(engine).await?;
-        let Some(release) = view.catalog.successor(&own.definition.name) else { return Ok(Verdict::Applies { note: None }) };
+        let Some(release) = view.catalog.successor(&own.definition.name) else {
+            return Ok(Verdict::Applies { note: None });
+        };
         let newest = tenant.workflow(engine, &release.deployment, &release.name).await?;
         if newest.text() == own.text() {
             return Ok(Verdict::Applies { note: None });
         }
 
-        let pinned = tenant.manifest(engine, snapshot.identity().components.as_ref().unwrap_or(&own.deployment)).await?;
-        let has_new_components = pinned.components.iter().any(|(name, old)| newest.manifest.components.get(name).is_some_and(|new| new != old));
+        let pinned =
+            tenant.manifest(engine, snapshot.identity().components.as_ref().unwrap_or(&own.deployment)).await?;
+        let has_new_components = pinned
+            .components
+            .iter()
+            .any(|(name, old)| newest.manifest.components.get(name).is_some_and(|new| new != old));
         if has_new_components {
             return Ok(Verdict::Applies { note: Some(TEXT_HAS_CHANGED) });
         }

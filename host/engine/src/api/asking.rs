@@ -114,7 +114,9 @@ impl InstanceHandle {
                 Heard::Answer(Answer::Taken) => deadline,
                 Heard::Answer(_) => return Ok(Asked::Unanswered),
                 Heard::Nothing(_, Some(Receipt { expires: None, .. })) => {
-                    return Err(Error::Conflict("an event with this `source` and `id` was sent before, and not as a request".into()));
+                    return Err(Error::Conflict(
+                        "an event with this `source` and `id` was sent before, and not as a request".into(),
+                    ));
                 }
                 // It may be an earlier sending of the same request, with a deadline of its own.
                 Heard::Nothing(now, Some(Receipt { expires: Some(expires), .. })) if now <= expires => {

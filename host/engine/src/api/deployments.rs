@@ -179,7 +179,9 @@ impl Tenant {
         let act = self.act_now();
         let go_back = |catalog: &mut windlass_deploy::catalog::Catalog| {
             let digest = catalog.roll_back(digest, project, &act)?;
-            let Some(event) = catalog.log.iter().rfind(|event| event.digest == digest) else { return Ok(Deployed::default()) };
+            let Some(event) = catalog.log.iter().rfind(|event| event.digest == digest) else {
+                return Ok(Deployed::default());
+            };
             Ok(Deployed {
                 digest: digest.to_string(),
                 project: event.project.clone(),
@@ -188,7 +190,8 @@ impl Tenant {
                 changes: Vec::new(),
             })
         };
-        let (deployed, changes) = Box::pin(self.state()?.amend(self.engine(), Effect::unless(dry_run), go_back)).await?;
+        let (deployed, changes) =
+            Box::pin(self.state()?.amend(self.engine(), Effect::unless(dry_run), go_back)).await?;
         Ok(Deployed { changes, ..deployed })
     }
 
@@ -199,7 +202,9 @@ impl Tenant {
     /// If there is no such workflow, or the store fails.
     pub async fn undeploy(&self, workflow: &str, dry_run: bool) -> Result<Vec<Change>> {
         let tenant = self.state()?;
-        Ok(Box::pin(tenant.amend(self.engine(), Effect::unless(dry_run), |catalog| catalog.undeploy(workflow))).await?.1)
+        Ok(Box::pin(tenant.amend(self.engine(), Effect::unless(dry_run), |catalog| catalog.undeploy(workflow)))
+            .await?
+            .1)
     }
 
     /// Removes a component that was deployed by itself. Running instances keep it.
@@ -218,7 +223,8 @@ impl Tenant {
     pub async fn deployments(&self) -> Result<Vec<DeploymentView>> {
         let engine = self.engine();
         let view = self.state()?.refresh(engine).await?;
-        let tallies: std::collections::HashMap<_, _> = engine.store.tallies(self.name(), "#").await?.into_iter().collect();
+        let tallies: std::collections::HashMap<_, _> =
+            engine.store.tallies(self.name(), "#").await?.into_iter().collect();
         let describe = |event: &Event| DeploymentView {
             digest: event.digest.to_string(),
             project: event.project.clone(),
@@ -279,7 +285,11 @@ impl Tenant {
                     deployed_at: release.deployed_at,
                     title: about("title"),
                     summary: about("summary"),
-                    input_schema: definition[Definition::ROOT].input.schema.as_ref().map(|schema| schema.document.clone()),
+                    input_schema: definition[Definition::ROOT]
+                        .input
+                        .schema
+                        .as_ref()
+                        .map(|schema| schema.document.clone()),
                     schedule: definition.document.get("schedule").filter(|_| is_scheduled).cloned(),
                 });
             }

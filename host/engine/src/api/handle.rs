@@ -132,7 +132,9 @@ impl InstanceHandle {
     async fn blocked_here(&self, head: &Head, snapshot: &Snapshot, workflow: &Loaded) -> Result<Option<String>> {
         let engine = self.tenant.engine();
         let wants_a_host = head.owner.is_none() && !head.summary.status().is_settled();
-        if !wants_a_host || !engine.session().is_some_and(|session| session.blocked().contains(&head.summary.standing.program)) {
+        if !wants_a_host
+            || !engine.session().is_some_and(|session| session.blocked().contains(&head.summary.standing.program))
+        {
             return Ok(None);
         }
         let bindings = self.tenant.state()?.bindings(engine, workflow, snapshot.identity().components.as_ref()).await?;
@@ -163,7 +165,9 @@ impl InstanceHandle {
         let now = engine.clock.now();
         let evaluate = move || match snapshot.query(&workflow.definition, &name, now) {
             Some(Ok(value)) => Ok(masked(value)),
-            Some(Err(problem)) => Err(Error::Conflict(format!("query `{name}` fails: {}", Problem::masked(problem).detail()))),
+            Some(Err(problem)) => {
+                Err(Error::Conflict(format!("query `{name}` fails: {}", Problem::masked(problem).detail())))
+            }
             None => {
                 let known = windlass_core::diagnostic::listed(snapshot.query_names(&workflow.definition));
                 let name = windlass_core::problem::shortened(&name, 100);
@@ -192,7 +196,12 @@ impl InstanceHandle {
 
         let mut driver = Driver::restore(engine, &stored, Expect::Unowned(0)).await?;
         let now = engine.clock.now();
-        let describe = move || letters.iter().filter_map(|letter| WaitingLetter::of(letter, driver.instance().objections(letter, now))).collect();
+        let describe = move || {
+            letters
+                .iter()
+                .filter_map(|letter| WaitingLetter::of(letter, driver.instance().objections(letter, now)))
+                .collect()
+        };
         engine.evaluate(describe).await
     }
 
@@ -240,7 +249,9 @@ impl InstanceHandle {
             Some(End::Completed(output)) => masked(output),
             _ => Box::pin(self.stored_output()).await?,
         };
-        output.to_serde().map_err(|error| Error::Invalid(format!("the output of `{}` does not fit: {error}", self.key.id)))
+        output
+            .to_serde()
+            .map_err(|error| Error::Invalid(format!("the output of `{}` does not fit: {error}", self.key.id)))
     }
 
     async fn stored_output(&self) -> Result<Value> {

@@ -136,7 +136,15 @@ impl Mover<'_> {
                 return Ok(Err("its workflow is no longer deployed".into()));
             };
             let state = self.tenant.state()?;
-            match Destination::new(self.tenant.engine(), &state, source, (&release.deployment, &release.name), &self.options.renames).await {
+            match Destination::new(
+                self.tenant.engine(),
+                &state,
+                source,
+                (&release.deployment, &release.name),
+                &self.options.renames,
+            )
+            .await
+            {
                 Err(Error::Invalid(reason)) => Ok(Err(reason)),
                 destination => destination.map(Ok),
             }
@@ -154,7 +162,9 @@ impl Mover<'_> {
             tries += 1;
             return match self.try_to_migrate(&instance, tries <= DIRECT_TRIES).await {
                 Err(Error::Store(StoreError::Fenced)) => continue,
-                Err(Error::Store(StoreError::Outdated)) => Ok(Outcome::Refused("the workflow was deployed again meanwhile".into())),
+                Err(Error::Store(StoreError::Outdated)) => {
+                    Ok(Outcome::Refused("the workflow was deployed again meanwhile".into()))
+                }
                 Err(Error::Store(error @ StoreError::Format(_))) => Ok(Outcome::Refused(error.to_string())),
                 Err(Error::NotFound(_) | Error::Conflict(_)) => Ok(Outcome::Refused("it has ended meanwhile".into())),
                 Err(Error::Quota(reason)) => Ok(Outcome::Refused(reason)),
@@ -172,7 +182,9 @@ impl Mover<'_> {
             Ok(destination) => destination,
             Err(reason) => return Ok(Outcome::Refused(reason.clone())),
         };
-        if *destination.deployment() == driver.workflow().deployment && driver.instance().identity().components.is_none() {
+        if *destination.deployment() == driver.workflow().deployment
+            && driver.instance().identity().components.is_none()
+        {
             return Ok(Outcome::Current);
         }
 
@@ -194,7 +206,13 @@ impl Mover<'_> {
         let receipt = Uuid::new_v4();
         let give_up = engine.clock.now() + engine.settings.lease.min(Duration::from_secs(60)) + OWNER_WAIT;
         let mut ear = Ear::new(engine, &instance.key, receipt);
-        instance.post(&Message::Migrate { deployment: destination.deployment().clone(), renames: self.options.renames.clone(), receipt }).await?;
+        instance
+            .post(&Message::Migrate {
+                deployment: destination.deployment().clone(),
+                renames: self.options.renames.clone(),
+                receipt,
+            })
+            .await?;
         loop {
             match ear.listen(give_up).await? {
                 Heard::Answer(Answer::Refusal(problem)) => return Ok(Outcome::Refused(problem.detail().into())),
@@ -225,12 +243,22 @@ impl Tenant {
     ///
     /// # Errors
     /// If the store fails. Then some may have moved, and it is safe to repeat.
-    pub async fn migrate_page(&self, selector: &Selector, options: &MigrationOptions, after: Option<Cursor>) -> Result<Migrated> {
-        let statuses: Vec<_> = statuses_in(selector).filter(|status| !status.has_ended() || *status == Status::Faulted).collect();
+    pub async fn migrate_page(
+        &self,
+        selector: &Selector,
+        options: &MigrationOptions,
+        after: Option<Cursor>,
+    ) -> Result<Migrated> {
+        let statuses: Vec<_> =
+            statuses_in(selector).filter(|status| !status.has_ended() || *status == Status::Faulted).collect();
         if statuses.is_empty() {
             return Ok(Migrated::default());
         }
-        let page = self.engine().store.list(&self.state()?.name, &Selector { statuses, ..selector.clone() }, after, PAGE).await?;
+        let page = self
+            .engine()
+            .store
+            .list(&self.state()?.name, &Selector { statuses, ..selector.clone() }, after, PAGE)
+            .await?;
         let can_go_on = |summary: &Summary| !summary.status().has_ended() || summary.standing.details.is_resumable;
         let summaries: Vec<_> = page.heads.into_iter().map(|head| head.summary).filter(can_go_on).collect();
         Ok(Migrated { next: page.next, ..self.migrate_each(&summaries, options).await? })

@@ -64,12 +64,17 @@ impl InstanceHandle {
             match Box::pin(self.try_rerun(options, &id)).await {
                 Ok(undone) => return Ok(Rerun { instance, is_new: true, undone }),
                 Err(Error::Store(StoreError::Fenced)) => tokio::time::sleep(RETRY).await,
-                Err(Error::Store(StoreError::Exists)) if instance.view().await?.rerun_of.as_deref() == Some(self.id()) => {
+                Err(Error::Store(StoreError::Exists))
+                    if instance.view().await?.rerun_of.as_deref() == Some(self.id()) =>
+                {
                     return Ok(Rerun { instance, is_new: false, undone: Vec::new() });
                 }
-                Err(Error::Store(StoreError::Exists)) => return Err(Error::Conflict(format!("instance `{id}` exists; use another id"))),
+                Err(Error::Store(StoreError::Exists)) => {
+                    return Err(Error::Conflict(format!("instance `{id}` exists; use another id")));
+                }
                 Err(Error::Store(StoreError::Outdated)) => {
-                    let detail = "the components of its deployment are no longer kept; rerun it with the latest deployment";
+                    let detail =
+                        "the components of its deployment are no longer kept; rerun it with the latest deployment";
                     return Err(Error::Conflict(format!("instance `{}` cannot be rerun: {detail}", self.id())));
                 }
                 Err(error) => return Err(error),
@@ -84,8 +89,15 @@ impl InstanceHandle {
         let stored = self.load().await?;
         let summary = &stored.head.summary;
         if !summary.status().has_ended() || summary.has_unseen_mail() {
-            let state = if summary.status().has_ended() { "has a command still to obey".into() } else { format!("is {}", summary.status()) };
-            return Err(Error::Conflict(format!("instance `{}` {state}; only one that has ended can be rerun", self.id())));
+            let state = if summary.status().has_ended() {
+                "has a command still to obey".into()
+            } else {
+                format!("is {}", summary.status())
+            };
+            return Err(Error::Conflict(format!(
+                "instance `{}` {state}; only one that has ended can be rerun",
+                self.id()
+            )));
         }
 
         let mut source = Driver::restore(engine, &stored, Expect::Unowned(summary.revision)).await?;
@@ -96,7 +108,8 @@ impl InstanceHandle {
             let view = tenant.refresh(engine).await?;
             let gone = || Error::NotFound(format!("workflow `{}` is no longer deployed", workflow.label));
             let release = view.catalog.successor(&workflow.definition.name).ok_or_else(gone)?;
-            let newest = Destination::new(engine, &tenant, &workflow, (&release.deployment, &release.name), &[]).await?;
+            let newest =
+                Destination::new(engine, &tenant, &workflow, (&release.deployment, &release.name), &[]).await?;
             destination = Some(newest).filter(|newest| *newest.deployment() != workflow.deployment);
         }
 

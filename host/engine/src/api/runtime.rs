@@ -51,7 +51,12 @@ impl Runtime {
         RuntimeBuilder::default()
     }
 
-    pub(super) fn new(engine: Arc<Engine>, heartbeat: Option<Heartbeat>, start_up_note: Option<String>, alive: DropGuard) -> Self {
+    pub(super) fn new(
+        engine: Arc<Engine>,
+        heartbeat: Option<Heartbeat>,
+        start_up_note: Option<String>,
+        alive: DropGuard,
+    ) -> Self {
         let life = Life { engine, heartbeat, start_up_note, shut_down: OnceCell::new(), _stop_on_drop: alive };
         Self(Tenant::new(Arc::new(life), DEFAULT_TENANT))
     }

@@ -143,11 +143,22 @@ impl Tenant {
     ///
     /// # Errors
     /// If the store fails. Then some may have been acted on, and it is safe to repeat.
-    pub async fn act_on_page(&self, selector: &Selector, action: Action, dry_run: bool, after: Option<Cursor>) -> Result<Affected> {
-        let (taken, passed_over): (Vec<_>, Vec<_>) = statuses_in(selector).partition(|status| action.takes(*status, selector));
+    pub async fn act_on_page(
+        &self,
+        selector: &Selector,
+        action: Action,
+        dry_run: bool,
+        after: Option<Cursor>,
+    ) -> Result<Affected> {
+        let (taken, passed_over): (Vec<_>, Vec<_>) =
+            statuses_in(selector).partition(|status| action.takes(*status, selector));
         let mut affected = Affected::default();
         for status in passed_over.into_iter().filter(|_| after.is_none()) {
-            let hint = if action.resumes() && status == Status::Faulted { ", and the selection does not name that status" } else { "" };
+            let hint = if action.resumes() && status == Status::Faulted {
+                ", and the selection does not name that status"
+            } else {
+                ""
+            };
             let count = self.count(&Selector { statuses: vec![status], ..selector.clone() }).await?;
             affected.skip(format!("is {status}{hint}"), count);
         }
@@ -189,13 +200,15 @@ impl Tenant {
     async fn act_on_each(&self, summaries: &[Summary], action: Action, dry_run: bool) -> Result<Affected> {
         let is_a_schedule = |summary: &Summary| &*summary.standing.group.workflow == Group::SCHEDULES;
         let purges_together = action == Action::Purge && !dry_run && !summaries.iter().any(is_a_schedule);
-        let acts: Vec<_> = summaries.iter().map(|summary| self.act_on_one(summary, action, dry_run || purges_together)).collect();
+        let acts: Vec<_> =
+            summaries.iter().map(|summary| self.act_on_one(summary, action, dry_run || purges_together)).collect();
         let mut verdicts = try_join_all(acts).await?;
 
         if purges_together {
             let applies = |(_, verdict): &(&Summary, &mut Verdict)| matches!(verdict, Verdict::Applies { .. });
             let mut ended: Vec<_> = summaries.iter().zip(&mut verdicts).filter(applies).collect();
-            let purged = self.engine().store.purge(ended.iter().map(|(summary, _)| summary.run()).collect(), false).await?;
+            let purged =
+                self.engine().store.purge(ended.iter().map(|(summary, _)| summary.run()).collect(), false).await?;
             for (summary, verdict) in ended.iter_mut().filter(|(summary, _)| !purged.contains(&summary.run())) {
                 **verdict = has_a_command(summary);
             }
@@ -207,7 +220,9 @@ impl Tenant {
 
     async fn act_on_one(&self, summary: &Summary, action: Action, dry_run: bool) -> Result<Verdict> {
         match self.instance(&summary.key.id).act_on(summary, action, dry_run).await {
-            Err(Error::Conflict(_) | Error::NotFound(_)) => Ok(Verdict::DoesNot { reason: "has ended meanwhile".into() }),
+            Err(Error::Conflict(_) | Error::NotFound(_)) => {
+                Ok(Verdict::DoesNot { reason: "has ended meanwhile".into() })
+            }
             verdict => verdict,
         }
     }
@@ -244,14 +259,16 @@ impl Tenant {
         }
         let mut told = std::collections::HashSet::new();
         for _ in 0..MOST_PASSES {
-            let since = std::mem::replace(&mut began, self.engine().clock.now()).max(selector.since.unwrap_or_default());
+            let since =
+                std::mem::replace(&mut began, self.engine().clock.now()).max(selector.since.unwrap_or_default());
             let recent = Selector { statuses: statuses.clone(), since: Some(since), ..selector.clone() };
             let found_before = told.len();
             let mut after = None;
             loop {
                 let page = self.engine().store.list(self.name(), &recent, after, ACTED_ON_AT_ONCE).await?;
                 let summaries = page.heads.into_iter().map(|head| head.summary);
-                let children: Vec<_> = summaries.filter(|summary| is_a_child(summary) && told.insert(summary.key.id.clone())).collect();
+                let children: Vec<_> =
+                    summaries.filter(|summary| is_a_child(summary) && told.insert(summary.key.id.clone())).collect();
                 affected.append(self.act_on_each(&children, action, false).await?);
                 after = page.next;
                 if after.is_none() {

@@ -69,7 +69,9 @@ impl RuntimeBuilder {
             faults.push("the memory budget must be at least 32MiB".into());
         }
         if let Some(url) = self.settings.public_url.as_deref().filter(|url| !is_a_public_url(url)) {
-            faults.push(format!("the public URL `{url}` must be like `https://flows.example`, with no query or fragment"));
+            faults.push(format!(
+                "the public URL `{url}` must be like `https://flows.example`, with no query or fragment"
+            ));
         }
         if self.tenants.iter().any(|(name, _)| name == DEFAULT_TENANT) {
             faults.push("the default tenant is set up by the runtime's own settings".into());
@@ -127,7 +129,9 @@ impl RuntimeBuilder {
 
         let mut files = None;
         if !bundle.is_empty() {
-            files = Some(Box::pin(StartUpFiles::check(&engine, engine.tenant(DEFAULT_TENANT), bundle.of_application())).await?);
+            files = Some(
+                Box::pin(StartUpFiles::check(&engine, engine.tenant(DEFAULT_TENANT), bundle.of_application())).await?,
+            );
         }
         // A host whose id is taken deploys nothing, and nothing runs before the grants are the new ones.
         let heartbeat = match engine.settings.hosting {
@@ -148,7 +152,9 @@ impl RuntimeBuilder {
     }
 
     async fn into_engine(mut self) -> Result<Arc<Engine>> {
-        let missing = || Diagnostic::new("the runtime has no store").help("give it one, as in `.store(SledStore::open(\"data\")?)`");
+        let missing = || {
+            Diagnostic::new("the runtime has no store").help("give it one, as in `.store(SledStore::open(\"data\")?)`")
+        };
         let store = self.store.clone().ok_or_else(missing)?;
         let refusals = self.check_settings();
         if !refusals.is_empty() {
@@ -161,7 +167,8 @@ impl RuntimeBuilder {
         let budget = Budget::new(self.memory_bytes);
         let clock = Arc::new(Clock::new(store.hosts().await?.0));
         let policies = self.tenants.into_iter().chain([(DEFAULT_TENANT.into(), self.policy)]);
-        let tenants = policies.map(|(name, policy)| (name.as_str().into(), Arc::new(TenantState::new(name.into(), Some(policy)))));
+        let tenants = policies
+            .map(|(name, policy)| (name.as_str().into(), Arc::new(TenantState::new(name.into(), Some(policy)))));
         let stopped = CancellationToken::new();
         Ok(Arc::new(Engine {
             tenants: RwLock::new(tenants.collect()),
@@ -189,7 +196,8 @@ impl RuntimeBuilder {
 }
 
 fn is_a_public_url(text: &str) -> bool {
-    let is_plain = |url: url::Url| ["http", "https"].contains(&url.scheme()) && url.query().is_none() && url.fragment().is_none();
+    let is_plain =
+        |url: url::Url| ["http", "https"].contains(&url.scheme()) && url.query().is_none() && url.fragment().is_none();
     url::Url::parse(text).is_ok_and(is_plain)
 }
 

@@ -98,7 +98,10 @@ pub fn check_same_start(summary: &Summary, workflow: &str, input: Option<&Value>
     } else {
         return Ok(());
     };
-    Err(Error::Conflict(format!("instance `{}` exists {difference}; use another id, or purge it once it has ended", summary.key.id)))
+    Err(Error::Conflict(format!(
+        "instance `{}` exists {difference}; use another id, or purge it once it has ended",
+        summary.key.id
+    )))
 }
 
 impl Tenant {
@@ -118,7 +121,12 @@ impl Tenant {
     ///
     /// # Errors
     /// Also [`Error::Conflict`], if the id is that of an instance with other input or of another workflow.
-    pub async fn start_with_id(&self, workflow: &str, id: &str, input: &(impl Serialize + ?Sized)) -> Result<InstanceHandle> {
+    pub async fn start_with_id(
+        &self,
+        workflow: &str,
+        id: &str,
+        input: &(impl Serialize + ?Sized),
+    ) -> Result<InstanceHandle> {
         self.start_value(workflow, Some(id), to_value(input)?).await
     }
 
@@ -127,14 +135,20 @@ impl Tenant {
     /// # Errors
     /// As there.
     pub async fn start_value(&self, workflow: &str, id: Option<&str>, input: Value) -> Result<InstanceHandle> {
-        self.start_value_with(workflow, input, &StartOptions { id: id.map(String::from), ..StartOptions::default() }).await
+        self.start_value_with(workflow, input, &StartOptions { id: id.map(String::from), ..StartOptions::default() })
+            .await
     }
 
     /// Like [`start`](Self::start), with options.
     ///
     /// # Errors
     /// As for [`start_with_id`](Self::start_with_id).
-    pub async fn start_with(&self, workflow: &str, input: &(impl Serialize + ?Sized), options: &StartOptions) -> Result<InstanceHandle> {
+    pub async fn start_with(
+        &self,
+        workflow: &str,
+        input: &(impl Serialize + ?Sized),
+        options: &StartOptions,
+    ) -> Result<InstanceHandle> {
         self.start_value_with(workflow, to_value(input)?, options).await
     }
 
@@ -142,7 +156,12 @@ impl Tenant {
     ///
     /// # Errors
     /// As there.
-    pub async fn start_value_with(&self, workflow: &str, input: Value, options: &StartOptions) -> Result<InstanceHandle> {
+    pub async fn start_value_with(
+        &self,
+        workflow: &str,
+        input: Value,
+        options: &StartOptions,
+    ) -> Result<InstanceHandle> {
         options.id.as_deref().map_or(Ok(()), names::check_new_instance_id)?;
         if options.idempotency_key.as_ref().is_some_and(|key| !(1..=KEY_BYTES).contains(&key.len())) {
             return Err(Error::Invalid(format!("an idempotency key has 1 to {KEY_BYTES} bytes")));
@@ -164,11 +183,15 @@ impl Tenant {
 
             match self.create(opening).await {
                 Err(Error::Store(StoreError::Outdated)) => {}
-                Err(Error::Store(StoreError::Exists | StoreError::Fenced)) if options.reuses_ended && options.id.is_some() => {
+                Err(Error::Store(StoreError::Exists | StoreError::Fenced))
+                    if options.reuses_ended && options.id.is_some() =>
+                {
                     tokio::time::sleep(RETRY).await;
                 }
                 // A repeated start stands, whatever would refuse a new one.
-                Err(error @ (Error::Store(StoreError::Exists) | Error::Quota(_) | Error::Invalid(_))) if !options.reuses_ended || options.id.is_none() => {
+                Err(error @ (Error::Store(StoreError::Exists) | Error::Quota(_) | Error::Invalid(_)))
+                    if !options.reuses_ended || options.id.is_none() =>
+                {
                     let head = self.engine().store.head(&self.key(&id)).await?.ok_or(error)?;
                     check_same_start(&head.summary, &label, Some(&input))?;
                     return Ok(self.instance(&id));
@@ -201,14 +224,22 @@ impl Tenant {
             return Ok(None);
         }
         if options.idempotency_key.is_some() || check_same_start(&last, label, Some(&opening.start.input)).is_err() {
-            let state = if last.status().has_ended() { "faulted, and can still be resumed; rerun or purge it first".into() } else { last.status().to_string() };
-            return Err(Error::Conflict(format!("the id `{}` cannot be used again yet: its instance is {state}", key.id)));
+            let state = if last.status().has_ended() {
+                "faulted, and can still be resumed; rerun or purge it first".into()
+            } else {
+                last.status().to_string()
+            };
+            return Err(Error::Conflict(format!(
+                "the id `{}` cannot be used again yet: its instance is {state}",
+                key.id
+            )));
         }
         Ok(Some(self.instance(&key.id)))
     }
 
     async fn run_numbered(&self, id: &str, earlier_runs: u32) -> Result<Summary> {
-        let purged = || Error::Conflict(format!("a start of `{id}` has had this idempotency key, and its instance was purged"));
+        let purged =
+            || Error::Conflict(format!("a start of `{id}` has had this idempotency key, and its instance was purged"));
         let mut id: Arc<str> = id.into();
         loop {
             let summary = self.engine().store.head(&self.key(&id)).await?.ok_or_else(purged)?.summary;
@@ -252,7 +283,8 @@ impl Tenant {
         let mut post = letter(key.clone(), &Message::Event(event.clone()), self.by.as_deref());
         let found = |is_duplicate| Ok(Sent { instance: self.instance(id), is_duplicate });
         loop {
-            let mut opening = self.opening(workflow, &key.id, event.envelope().get("data").cloned().unwrap_or_default()).await?;
+            let mut opening =
+                self.opening(workflow, &key.id, event.envelope().get("data").cloned().unwrap_or_default()).await?;
             if let Some(last) = store.head(&key).await?.map(|head| head.summary) {
                 if !is_over(&last) {
                     check_same_start(&last, &opening.workflow.label, None)?;
@@ -264,7 +296,9 @@ impl Tenant {
                     Delivery::Stored => return found(false),
                     Delivery::Duplicate => return found(true),
                     Delivery::Full => return Err(self.instance(id).inbox_is_full()),
-                    Delivery::Ended if last.standing.details.is_resumable => return Err(self.instance(id).inbox_is_full()),
+                    Delivery::Ended if last.standing.details.is_resumable => {
+                        return Err(self.instance(id).inbox_is_full());
+                    }
                     Delivery::Ended if is_over(&last) => opening.succession = Some(Succession::to(&last)),
                     Delivery::Ended | Delivery::NotFound => continue,
                 }

@@ -85,7 +85,10 @@ impl From<Head> for InstanceSummary {
             owner_id: owner.map(|(id, _)| id.to_string()),
             created_at: summary.created_at,
             updated_at: summary.updated_at,
-            wake_at: summary.standing.wake_at.filter(|due| status == Status::Waiting || status == Status::Pending && *due > summary.updated_at),
+            wake_at: summary
+                .standing
+                .wake_at
+                .filter(|due| status == Status::Waiting || status == Status::Pending && *due > summary.updated_at),
             has_mail: summary.has_unseen_mail(),
             history_length: summary.history_len,
             resumable: details.is_resumable || status == Status::Suspended,

@@ -67,7 +67,9 @@ impl Host for Surroundings<'_> {
     }
 
     fn admit_child(&self, requested: &WorkflowName) -> Result<WorkflowName, Problem> {
-        let unknown = || Problem::new(ErrorKind::Configuration, format!("no workflow `{}`", shortened(&requested.to_string(), 200)));
+        let unknown = || {
+            Problem::new(ErrorKind::Configuration, format!("no workflow `{}`", shortened(&requested.to_string(), 200)))
+        };
         let (name, _) = self.tenant.resolve_child(self.workflow, requested).ok_or_else(unknown)?;
         self.tenant.admit().map_err(|full| Problem::new(ErrorKind::Runtime, full.to_string()).with_status(429))?;
         Ok(name)
@@ -82,7 +84,8 @@ impl Host for Surroundings<'_> {
     }
 
     fn link_base(&self) -> Result<String, Problem> {
-        let unset = || Problem::new(ErrorKind::Configuration, "this host has no public URL for callback links to lead to");
+        let unset =
+            || Problem::new(ErrorKind::Configuration, "this host has no public URL for callback links to lead to");
         Ok(link_base(self.engine.settings.public_url.as_deref().ok_or_else(unset)?, self.key))
     }
 
@@ -142,7 +145,9 @@ impl Driver {
     /// Instances that compute for long share their tenant's cores, so that they cannot crowd out another tenant's.
     pub(super) async fn advance_fairly(&mut self, is_continuing: bool) -> Transition {
         let has_computed = is_continuing && !self.unsaved_work.is_zero();
-        if self.unsaved_work >= LONGEST_UNSAVED_WORK || has_computed && self.seat.as_ref().is_some_and(Seat::is_in_the_way) {
+        if self.unsaved_work >= LONGEST_UNSAVED_WORK
+            || has_computed && self.seat.as_ref().is_some_and(Seat::is_in_the_way)
+        {
             self.instance.request_save();
         }
         if self.saves_over_quota >= SAVES_ALLOWED_OVER_QUOTA {

@@ -71,7 +71,8 @@ impl Driver {
                 self.end_call(frame);
             } else if self.calls.under_way.get(&frame).is_some_and(|call| call.race.withdraw()) {
                 self.end_call(frame);
-                self.instance.settle(frame, Err(Problem::new(ErrorKind::Cancelled, "the call was withdrawn before it began")));
+                self.instance
+                    .settle(frame, Err(Problem::new(ErrorKind::Cancelled, "the call was withdrawn before it began")));
                 has_withdrawn = true;
             }
         }
@@ -84,7 +85,8 @@ impl Driver {
             let Some(dispatch) = self.dispatch_of(call) else { return };
             let is_pure = dispatch.activity.as_ref().is_some_and(|activity| !activity.traits().reaches_outside);
             let frame = dispatch.context.call().frame;
-            let mut under_way = UnderWay { task: None, race: dispatch.race.clone(), context: dispatch.context.clone(), ticket: None };
+            let mut under_way =
+                UnderWay { task: None, race: dispatch.race.clone(), context: dispatch.context.clone(), ticket: None };
             let mut running = Box::pin(dispatch.run());
 
             // A pure call is often over sooner than a task could be started for it.
@@ -164,7 +166,9 @@ impl Driver {
     /// Gives its call back if a burst has left it in a queue far too long for memory. It then waits in the store.
     pub(super) fn leave_long_queues(&mut self) {
         let Some(seat) = self.seat.as_ref().filter(|_| self.calls.under_way.len() == 1) else { return };
-        let is_far_back = |call: &UnderWay| call.ticket.as_ref().is_some_and(|ticket| seat.session.lines.is_far_too_long(ticket.line()));
+        let is_far_back = |call: &UnderWay| {
+            call.ticket.as_ref().is_some_and(|ticket| seat.session.lines.is_far_too_long(ticket.line()))
+        };
         for frame in self.calls.frames_where(|call| is_far_back(call) && call.race.withdraw()) {
             self.calls.under_way.remove(&frame);
             self.calls.queued -= 1;

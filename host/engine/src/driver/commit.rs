@@ -39,7 +39,14 @@ struct Newborn {
 }
 
 impl Staged {
-    fn announce(self, engine: &Engine, tenant: &TenantState, key: &InstanceKey, workflow: &Arc<str>, end: Option<&End>) {
+    fn announce(
+        self,
+        engine: &Engine,
+        tenant: &TenantState,
+        key: &InstanceKey,
+        workflow: &Arc<str>,
+        end: Option<&End>,
+    ) {
         engine.tracking.committed(key, workflow, self.history);
         tenant.note_growth(self.growth);
         for (identity, answer) in self.answers.into_iter().filter(|(_, answer)| *answer != Answer::Taken) {
@@ -64,7 +71,8 @@ impl Driver {
     }
 
     pub(super) async fn commit_with(&mut self, mut draft: Draft, mut save: Save, release: bool) -> Result<Fit> {
-        if save.state.len() + self.instance.part_bytes() > self.tenant.policy().state_bytes && !save.status.is_settled() {
+        if save.state.len() + self.instance.part_bytes() > self.tenant.policy().state_bytes && !save.status.is_settled()
+        {
             return Ok(Fit::TooLarge);
         }
         let history_bytes = self.engine.settings.history_bytes;
@@ -74,11 +82,13 @@ impl Driver {
 
         let starts = std::mem::take(&mut save.effects.children);
         let staged = self.stage(&mut draft, save, release);
-        let children = if starts.is_empty() { Vec::new() } else { Box::pin(self.stage_children(&mut draft, starts)).await? };
+        let children =
+            if starts.is_empty() { Vec::new() } else { Box::pin(self.stage_children(&mut draft, starts)).await? };
 
         let owner = self.seat.as_ref().map(|seat| &seat.session.owner);
         if let Err(error) = draft.write(owner).await {
-            let was_never_ours = self.books.is_new() && matches!(error, StoreError::Exists | StoreError::Fenced | StoreError::Outdated);
+            let was_never_ours =
+                self.books.is_new() && matches!(error, StoreError::Exists | StoreError::Fenced | StoreError::Outdated);
             if let Some(seat) = &mut self.seat {
                 seat.is_released |= was_never_ours;
             }
@@ -92,7 +102,9 @@ impl Driver {
                     driver.committed(child.staged);
                     driver.spawn(transition);
                 }
-                None => child.staged.announce(&self.engine, &self.tenant, &child.key, &child.workflow, child.end.as_ref()),
+                None => {
+                    child.staged.announce(&self.engine, &self.tenant, &child.key, &child.workflow, child.end.as_ref())
+                }
             }
         }
         Ok(Fit::Committed)

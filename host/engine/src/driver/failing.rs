@@ -7,7 +7,8 @@ use windlass_core::instance::{Command, Message, Status};
 use windlass_core::saved::FormatError;
 use windlass_core::{ErrorKind, Problem};
 use windlass_store::{
-    Blocked, Change, Commit, Edits, Expect, InstanceKey, Letters, QueueEdit, StoreError, StoreResult, StoredInstance, Tray,
+    Blocked, Change, Commit, Edits, Expect, InstanceKey, Letters, QueueEdit, StoreError, StoreResult, StoredInstance,
+    Tray,
 };
 
 use super::resuming::command_in;
@@ -32,7 +33,9 @@ impl Failure {
         let outcome = match self {
             Self::Panic => failed.set_aside("windlass panicked while running it", false).await,
             Self::Error(Error::Store(error)) => match error {
-                StoreError::Format(cause) => failed.set_aside(&cause.to_string(), matches!(cause, FormatError::Damaged(_))).await,
+                StoreError::Format(cause) => {
+                    failed.set_aside(&cause.to_string(), matches!(cause, FormatError::Damaged(_))).await
+                }
                 StoreError::LeaseLost => return failed.seat.session.stop.cancel(),
                 // The next load sees what has changed.
                 StoreError::Fenced | StoreError::TooLate => return,
@@ -128,7 +131,8 @@ impl Failed<'_> {
 
     fn news_for(&self, parent: std::sync::Arc<str>, cause: &str) -> windlass_store::Post {
         let detail = format!("child `{}` was terminated, and could not be read: {cause}", self.key.id);
-        let message = Message::ChildLost { child: self.key.id.clone(), problem: Problem::new(ErrorKind::Cancelled, detail) };
+        let message =
+            Message::ChildLost { child: self.key.id.clone(), problem: Problem::new(ErrorKind::Cancelled, detail) };
         letter(InstanceKey { tenant: self.key.tenant.clone(), id: parent }, &message, None)
     }
 }

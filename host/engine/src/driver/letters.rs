@@ -102,7 +102,9 @@ impl Driver {
         self.books.shares_parts |= stored.body.digest.is_some();
         match &letter.message {
             Message::Command(Command::Resume { latest: true }) => Box::pin(self.repin()).await?,
-            Message::Redeployed if !Box::pin(self.reschedule()).await? => letter.message = Message::Command(Command::Terminate),
+            Message::Redeployed if !Box::pin(self.reschedule()).await? => {
+                letter.message = Message::Command(Command::Terminate)
+            }
             Message::Migrate { deployment, renames, receipt } => {
                 Box::pin(self.obey_migration(deployment, renames, *receipt, letter.by.clone())).await?;
             }
@@ -141,7 +143,9 @@ impl Driver {
         let (engine, tenant) = (&self.engine, &self.tenant);
         let view = tenant.refresh(engine).await?;
         let mut running = view.catalog.schedules.iter().filter(|(_, scheduled)| !scheduled.is_stopped);
-        let Some((_, scheduled)) = running.find(|(label, _)| keeper_id(label) == self.books.key.id) else { return Ok(false) };
+        let Some((_, scheduled)) = running.find(|(label, _)| keeper_id(label) == self.books.key.id) else {
+            return Ok(false);
+        };
         let release = &scheduled.release;
         if release.deployment == self.workflow.deployment {
             return Ok(true);
@@ -151,7 +155,12 @@ impl Driver {
         let new = tenant.workflow(engine, &release.deployment, &release.name).await?;
         self.workflow = tenant.keeper(engine, &release.deployment, &release.name).await?;
         let same_trigger = old.trigger() == new.trigger();
-        self.instance.reschedule(self.workflow.definition.clone(), release.deployment.clone(), same_trigger, engine.clock.now());
+        self.instance.reschedule(
+            self.workflow.definition.clone(),
+            release.deployment.clone(),
+            same_trigger,
+            engine.clock.now(),
+        );
         Ok(true)
     }
 }

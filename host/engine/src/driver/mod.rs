@@ -94,7 +94,13 @@ enum Woken {
 }
 
 impl Driver {
-    fn new(engine: &Arc<Engine>, tenant: Arc<TenantState>, workflow: Arc<Loaded>, mut instance: Instance, books: Books) -> Self {
+    fn new(
+        engine: &Arc<Engine>,
+        tenant: Arc<TenantState>,
+        workflow: Arc<Loaded>,
+        mut instance: Instance,
+        books: Books,
+    ) -> Self {
         instance.set_detail(engine.settings.detail);
         Self {
             engine: engine.clone(),

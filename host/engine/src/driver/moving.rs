@@ -31,7 +31,8 @@ impl Destination {
         renames: &[(String, String)],
     ) -> Result<Self> {
         let workflow = tenant.workflow(engine, deployment, name).await?;
-        let migration = Migration::new(source.definition.clone(), workflow.definition.clone(), deployment.clone(), renames)?;
+        let migration =
+            Migration::new(source.definition.clone(), workflow.definition.clone(), deployment.clone(), renames)?;
         Ok(Self { workflow, migration })
     }
 
@@ -68,7 +69,13 @@ impl Driver {
     }
 
     /// An operator asks the owner to move it, and waits for the answer.
-    pub(super) async fn obey_migration(&mut self, deployment: &Arc<str>, renames: &[(String, String)], receipt: Uuid, by: Option<Arc<str>>) -> Result<()> {
+    pub(super) async fn obey_migration(
+        &mut self,
+        deployment: &Arc<str>,
+        renames: &[(String, String)],
+        receipt: Uuid,
+        by: Option<Arc<str>>,
+    ) -> Result<()> {
         let answer = match self.try_migration(deployment, renames, by).await? {
             Ok(()) => Answer::Reply(Value::Null),
             Err(Unmoved(reason)) => Answer::Refusal(Problem::new(ErrorKind::Validation, reason)),
@@ -77,7 +84,12 @@ impl Driver {
         self.bind().await
     }
 
-    async fn try_migration(&mut self, deployment: &Arc<str>, renames: &[(String, String)], by: Option<Arc<str>>) -> Result<Result<(), Unmoved>> {
+    async fn try_migration(
+        &mut self,
+        deployment: &Arc<str>,
+        renames: &[(String, String)],
+        by: Option<Arc<str>>,
+    ) -> Result<Result<(), Unmoved>> {
         let view = self.tenant.refresh(&self.engine).await?;
         let successor = view.catalog.successor(&self.workflow.definition.name);
         let Some(release) = successor.filter(|release| release.deployment == *deployment) else {
@@ -91,17 +103,24 @@ impl Driver {
     }
 
     /// Creates the instance that continues this one, which has ended and has no owner, and saves both.
-    pub async fn rerun(&mut self, entrance: &Entrance, mut opening: Opening, destination: Option<&Destination>) -> Result<()> {
+    pub async fn rerun(
+        &mut self,
+        entrance: &Entrance,
+        mut opening: Opening,
+        destination: Option<&Destination>,
+    ) -> Result<()> {
         let engine = &self.engine;
         let by = opening.start.by.clone();
         let books = opening.books();
         opening.start.detail = engine.settings.detail;
         let instance = self.instance.rerun(entrance, opening.start, engine.clock.now());
-        let instance = instance.map_err(|cause| Error::Conflict(format!("instance `{}` cannot be rerun: {cause}", self.books.key.id)))?;
+        let instance = instance
+            .map_err(|cause| Error::Conflict(format!("instance `{}` cannot be rerun: {cause}", self.books.key.id)))?;
 
         let mut rerun = Self::new(engine, self.tenant.clone(), self.workflow.clone(), instance, books);
         if let Some(destination) = destination {
-            let misfit = |Unmoved(reason)| Error::Conflict(format!("the rerun does not fit the newest deployment: {reason}"));
+            let misfit =
+                |Unmoved(reason)| Error::Conflict(format!("the rerun does not fit the newest deployment: {reason}"));
             rerun.move_to(destination, by).map_err(misfit)?;
         }
 

@@ -54,7 +54,15 @@ impl Succession {
 impl Opening {
     pub fn new(tenant: Arc<TenantState>, id: Arc<str>, workflow: Arc<Loaded>, input: Value) -> Self {
         let identity = Identity::new(id, Uuid::new_v4(), workflow.definition.name.clone(), workflow.deployment.clone());
-        Self { tenant, workflow, start: Start::new(identity, input), found_in: None, succession: None, letter: None, receipt: None }
+        Self {
+            tenant,
+            workflow,
+            start: Start::new(identity, input),
+            found_in: None,
+            succession: None,
+            letter: None,
+            receipt: None,
+        }
     }
 
     /// Returns once the instance is durable. It is created even if the caller stops waiting.
@@ -85,8 +93,13 @@ impl Opening {
     }
 
     /// Makes the first save. Pure steps up to the first call are part of it.
-    async fn create(mut self, engine: &Arc<Engine>, session: Option<Arc<Session>>) -> Result<(Box<Driver>, tracing::Span, Transition)> {
-        let check = || self.workflow.definition.check_input(&self.start.identity.id, &self.start.input, engine.clock.now());
+    async fn create(
+        mut self,
+        engine: &Arc<Engine>,
+        session: Option<Arc<Session>>,
+    ) -> Result<(Box<Driver>, tracing::Span, Transition)> {
+        let check =
+            || self.workflow.definition.check_input(&self.start.identity.id, &self.start.input, engine.clock.now());
         in_own_task(check).map_err(|problem| Error::Invalid(problem.detail().into()))?;
 
         let found_in = self.found_in;
@@ -127,7 +140,9 @@ impl Opening {
         let input_digest = if parent.is_some() { Uuid::nil() } else { digest(&self.start.input) };
         let origin = Origin { parent, input_digest };
 
-        let Some(succession) = self.succession.take() else { return Books::of_new(key, Expect::Absent(origin), Details::default()) };
+        let Some(succession) = self.succession.take() else {
+            return Books::of_new(key, Expect::Absent(origin), Details::default());
+        };
         let Succession { predecessor, earlier_runs } = *succession;
         let details = Details { earlier_runs, previous: Some(predecessor.new_id.clone()), ..Details::default() };
         Books::of_new(key, Expect::Succeeds(origin, predecessor), details)

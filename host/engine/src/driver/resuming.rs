@@ -106,10 +106,17 @@ impl Driver {
             return Some(Blocked { reason: reason.clone(), retry_at: None });
         }
         // It was claimed for its mail. This host starts no runs, but can stop a schedule.
-        let is_not_ours = self.workflow.definition.keeps_a_schedule() && self.engine.settings.hosting != Hosting::Everything;
-        let is_stopped = || matches!(letters.letters.last().and_then(command_in), Some(Command::Suspend | Command::Cancel | Command::Terminate));
+        let is_not_ours =
+            self.workflow.definition.keeps_a_schedule() && self.engine.settings.hosting != Hosting::Everything;
+        let is_stopped = || {
+            matches!(
+                letters.letters.last().and_then(command_in),
+                Some(Command::Suspend | Command::Cancel | Command::Terminate)
+            )
+        };
         let reason = "it waits for a host that keeps schedules";
-        (is_not_ours && !is_stopped()).then(|| Blocked { reason: reason.into(), retry_at: Some(self.engine.clock.now()) })
+        (is_not_ours && !is_stopped())
+            .then(|| Blocked { reason: reason.into(), retry_at: Some(self.engine.clock.now()) })
     }
 
     /// A host that cannot make an instance's calls can still pass on its letters, and cancel or terminate it.
@@ -133,7 +140,11 @@ impl Driver {
         let Some(seat) = self.seat.as_ref().filter(|_| !self.workflow.definition.keeps_a_schedule()) else { return };
         let owner = &seat.session.owner;
         self.engine.tracking.counters.takeovers.fetch_add(after_crash.into(), Relaxed);
-        let claim = Value::object([("ownerId", owner.host_id.clone().into()), ("epoch", owner.epoch.into()), ("afterCrash", after_crash.into())]);
+        let claim = Value::object([
+            ("ownerId", owner.host_id.clone().into()),
+            ("epoch", owner.epoch.into()),
+            ("afterCrash", after_crash.into()),
+        ]);
         self.instance.note(Entry::new(self.engine.clock.now(), Happening::Claimed, Some(&claim)));
     }
 
@@ -172,7 +183,8 @@ impl Driver {
 
         // A command that led here would lead here again.
         let inbox = store.letters(&self.books.key, Tray::Inbox, 0, usize::MAX).await?;
-        let commands = inbox.letters.iter().filter(|letter| letter.number <= self.books.seen && command_in(letter).is_some());
+        let commands =
+            inbox.letters.iter().filter(|letter| letter.number <= self.books.seen && command_in(letter).is_some());
         save.effects.discarded.extend(commands.map(|letter| letter.number));
 
         earlier.seat = self.seat.take();

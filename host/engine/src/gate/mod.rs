@@ -208,7 +208,8 @@ impl Gate {
         let name = format!("{GATE_PREFIX}{kind}/{}", self.name);
         loop {
             let stored = engine.store.read(&name).await?;
-            let mut record = stored.as_ref().map(|stored| saved::decode(&stored.bytes)).transpose()?.unwrap_or_default();
+            let mut record =
+                stored.as_ref().map(|stored| saved::decode(&stored.bytes)).transpose()?.unwrap_or_default();
             let result = change(&mut record);
 
             let bytes = saved::encode(&record);
@@ -222,7 +223,9 @@ impl Gate {
 
     fn report(&self, error: &StoreError) {
         if let Ok(engine) = self.engine() {
-            engine.troubles.raise(crate::troubles::TroubleKind::Saves, format_args!("{error} (throttle of {})", self.name));
+            engine
+                .troubles
+                .raise(crate::troubles::TroubleKind::Saves, format_args!("{error} (throttle of {})", self.name));
         }
     }
 }

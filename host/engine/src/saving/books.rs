@@ -5,7 +5,9 @@ use std::sync::Arc;
 use windlass_core::instance::{Effects, Family, Identity, Instance, Message, QueueChange, Save, Status};
 use windlass_core::problem::shortened;
 use windlass_core::saved::{self, PartChanges};
-use windlass_store::{Change, Details, Edits, Expect, Group, InstanceKey, Line, Part, QueueEdit, Standing, Summary, Tag};
+use windlass_store::{
+    Change, Details, Edits, Expect, Group, InstanceKey, Line, Part, QueueEdit, Standing, Summary, Tag,
+};
 
 use super::trimming::Trim;
 use super::{Draft, Staged, letter};
@@ -46,7 +48,17 @@ pub(crate) struct Saved<'a> {
 
 impl Books {
     pub fn of_new(key: InstanceKey, expect: Expect, details: Details) -> Self {
-        Self { key, expect, seen: 0, shares_parts: false, history_len: 0, history_bytes: 0, details, trim: None, stored_bytes: 0 }
+        Self {
+            key,
+            expect,
+            seen: 0,
+            shares_parts: false,
+            history_len: 0,
+            history_bytes: 0,
+            details,
+            trim: None,
+            stored_bytes: 0,
+        }
     }
 
     pub fn of_stored(summary: &Summary, expect: Expect) -> Self {
@@ -117,13 +129,23 @@ impl Draft {
         });
 
         for (id, message) in &effects.messages {
-            self.commit.posts.push(letter(InstanceKey { tenant: books.key.tenant.clone(), id: id.clone() }, message, None));
+            self.commit.posts.push(letter(
+                InstanceKey { tenant: books.key.tenant.clone(), id: id.clone() },
+                message,
+                None,
+            ));
         }
         let run = instance.identity().run;
         self.emitted.extend(effects.emitted.into_iter().map(|(frame, event)| (event, Some((run, frame)))));
         self.add_lifecycle_events(&books.key, &workflow.label, &effects.history);
         self.commit.not_after = self.commit.not_after.into_iter().chain(effects.not_after).min();
-        Staged { history: effects.history, answers: effects.answers.into_iter().collect(), status: save.status, release, growth }
+        Staged {
+            history: effects.history,
+            answers: effects.answers.into_iter().collect(),
+            status: save.status,
+            release,
+            growth,
+        }
     }
 
     fn edits(&mut self, books: &mut Books, parts: PartChanges, effects: &mut Effects) -> Edits {
@@ -142,7 +164,11 @@ impl Draft {
             filed: std::mem::take(&mut effects.filed),
             consumed: std::mem::take(&mut effects.consumed),
             discarded: std::mem::take(&mut effects.discarded),
-            answers: effects.answers.iter().map(|(identity, answer)| (*identity, saved::encode(answer).into())).collect(),
+            answers: effects
+                .answers
+                .iter()
+                .map(|(identity, answer)| (*identity, saved::encode(answer).into()))
+                .collect(),
             unsubscribed: std::mem::take(&mut effects.unsubscribed),
             subscribed: std::mem::take(&mut effects.subscribed),
             queue: effects.queue.map(|change| self.queue_edit(change)),
@@ -166,7 +192,10 @@ impl Draft {
             status: save.status,
             // It would move a running instance from group to group with each step.
             task: save.task.as_deref().filter(|_| !save.status.is_busy()).map(without_nul),
-            error_type: save.error_type.as_deref().map(|error_type| without_nul(&shortened(error_type, ERROR_TYPE_BYTES))),
+            error_type: save
+                .error_type
+                .as_deref()
+                .map(|error_type| without_nul(&shortened(error_type, ERROR_TYPE_BYTES))),
         };
         let mut exact_group = None;
         if !self.tenant.groups.admit(&group) {

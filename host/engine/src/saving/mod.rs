@@ -133,7 +133,8 @@ impl Draft {
             return Err(StoreError::Outdated);
         }
         let now = self.engine.clock.now();
-        let route = |(event, emitter): &(CloudEvent, Option<Emitter>)| self.tenant.route(&view, event, *emitter, None, now);
+        let route =
+            |(event, emitter): &(CloudEvent, Option<Emitter>)| self.tenant.route(&view, event, *emitter, None, now);
         commit.broadcasts = crate::heavy::in_own_task(|| self.emitted.iter().map(route).collect());
         commit.guard = Some(self.tenant.guard(&view));
         Ok(())

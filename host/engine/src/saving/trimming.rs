@@ -40,7 +40,13 @@ impl Books {
         let drops_entries = self.history_bytes > most_bytes;
         let history_goal = most_bytes / 4 * 3;
         let archive_goal = history_goal.saturating_mul(ARCHIVE_FACTOR);
-        let has_enough = |books: &Self| if drops_entries { books.history_bytes <= history_goal } else { books.details.archive_bytes <= archive_goal };
+        let has_enough = |books: &Self| {
+            if drops_entries {
+                books.history_bytes <= history_goal
+            } else {
+                books.details.archive_bytes <= archive_goal
+            }
+        };
 
         let mut trim = Trim::default();
         let mut from = if drops_entries { self.details.history_kept_from } else { self.details.archive_kept_from };

@@ -72,7 +72,13 @@ impl Alarm {
 
 pub(super) async fn run(engine: Arc<Engine>, session: Arc<Session>) {
     engine.ready.cancelled().await;
-    let mut scheduler = Scheduler { engine: &engine, session: &session, reconciled: None, passed_over: Vec::new(), was_cut_short: false };
+    let mut scheduler = Scheduler {
+        engine: &engine,
+        session: &session,
+        reconciled: None,
+        passed_over: Vec::new(),
+        was_cut_short: false,
+    };
     while !engine.draining.is_cancelled() {
         match scheduler.look().await {
             Ok(()) => {

@@ -108,7 +108,8 @@ impl Ledger {
     fn has_its_share(&self, program: &ProgramUse) -> bool {
         let (used, of_tenant) = (program.used, self.of_tenant(program));
         let free_to_run = self.most_running.saturating_sub(self.total.running);
-        let may_run = used.running < FEW || is_within_share(used.running, of_tenant.running, free_to_run, self.most_running);
+        let may_run =
+            used.running < FEW || is_within_share(used.running, of_tenant.running, free_to_run, self.most_running);
         let free_to_load = MOST_LOADED.saturating_sub(self.total.loaded);
         let may_load = used.loaded < FEW || is_within_share(used.loaded, of_tenant.loaded, free_to_load, MOST_LOADED);
         !may_run || !may_load || self.is_over_its_memory(program)
@@ -161,7 +162,11 @@ impl Seats {
     pub(super) fn vacancy(&self) -> Vacancy {
         let ledger = self.0.lock();
         let full = ledger.by_program.iter().filter(|(_, program)| ledger.has_its_share(program));
-        Vacancy { instances: ledger.room(), bytes: ledger.free_bytes(), except: full.map(|(name, _)| name.clone()).collect() }
+        Vacancy {
+            instances: ledger.room(),
+            bytes: ledger.free_bytes(),
+            except: full.map(|(name, _)| name.clone()).collect(),
+        }
     }
 
     /// Tells a loaded instance of a letter.
@@ -217,7 +222,13 @@ pub(crate) struct Seat {
 
 impl Session {
     /// For a claimed instance. It takes the place of a driver that has just released it, if there is one.
-    pub(super) fn seat_claimed(self: &Arc<Self>, key: &InstanceKey, program: &Arc<str>, bytes: usize, told: u64) -> Seat {
+    pub(super) fn seat_claimed(
+        self: &Arc<Self>,
+        key: &InstanceKey,
+        program: &Arc<str>,
+        bytes: usize,
+        told: u64,
+    ) -> Seat {
         let mut ledger = self.seats.0.lock();
         let seat = self.seat(&mut ledger, key, program, bytes, told);
         if ledger.mail_during_claim.as_ref().is_some_and(|keys| keys.contains(key)) {
@@ -229,17 +240,34 @@ impl Session {
     /// For an instance that is about to be created, if there is room and no loaded one has its id.
     pub fn seat_new(self: &Arc<Self>, key: &InstanceKey, program: &Arc<str>, bytes: usize) -> Option<Seat> {
         let mut ledger = self.seats.0.lock();
-        let is_ours = ledger.has_room_for(program) && !ledger.occupants.contains_key(key) && !self.peers.take_the_next(ledger.total.running);
+        let is_ours = ledger.has_room_for(program)
+            && !ledger.occupants.contains_key(key)
+            && !self.peers.take_the_next(ledger.total.running);
         is_ours.then(|| self.seat(&mut ledger, key, program, bytes, 0))
     }
 
-    fn seat(self: &Arc<Self>, ledger: &mut Ledger, key: &InstanceKey, program: &Arc<str>, bytes: usize, told: u64) -> Seat {
+    fn seat(
+        self: &Arc<Self>,
+        ledger: &mut Ledger,
+        key: &InstanceKey,
+        program: &Arc<str>,
+        bytes: usize,
+        told: u64,
+    ) -> Seat {
         let (sender, signals) = mpsc::unbounded_channel();
         let used = Use { loaded: 1, running: 1, bytes: SEAT_BYTES + bytes };
         ledger.seated += 1;
         ledger.occupants.insert(key.clone(), Occupant { signals: sender.clone(), told, number: ledger.seated });
         ledger.exchange(&key.tenant, program, Use::default(), used);
-        Seat { session: self.clone(), sender, signals, is_released: false, key: key.clone(), program: program.clone(), used }
+        Seat {
+            session: self.clone(),
+            sender,
+            signals,
+            is_released: false,
+            key: key.clone(),
+            program: program.clone(),
+            used,
+        }
     }
 }
 

@@ -42,14 +42,26 @@ struct Binder<'a> {
 
 impl TenantState {
     /// `components` is the deployment that an instance's components were repinned to.
-    pub async fn bindings(&self, engine: &Engine, workflow: &Loaded, components: Option<&Arc<str>>) -> StoreResult<Arc<Bindings>> {
+    pub async fn bindings(
+        &self,
+        engine: &Engine,
+        workflow: &Loaded,
+        components: Option<&Arc<str>>,
+    ) -> StoreResult<Arc<Bindings>> {
         let key = (workflow.program(None), components.cloned());
         self.library.bindings.get_or_make(key, || self.bind(engine, workflow, components)).await
     }
 
     async fn bind(&self, engine: &Engine, workflow: &Loaded, components: Option<&Arc<str>>) -> StoreResult<Bindings> {
         let generation = self.library.generation.load(SeqCst);
-        let mut binder = Binder { engine, tenant: self, policy: self.policy(), workflow, activities: HashMap::new(), lacking: Vec::new() };
+        let mut binder = Binder {
+            engine,
+            tenant: self,
+            policy: self.policy(),
+            workflow,
+            activities: HashMap::new(),
+            lacking: Vec::new(),
+        };
         if workflow.definition.keeps_a_schedule() {
             // It makes no calls, and all keepers are one program.
         } else if self.catalog().catalog.has_policy && !self.has_policy() {
@@ -95,12 +107,18 @@ impl Binder<'_> {
         Ok(())
     }
 
-    async fn bind_component(&mut self, component: &str, pinned: &PinnedComponent, names: &BTreeSet<&Arc<str>>) -> StoreResult<()> {
+    async fn bind_component(
+        &mut self,
+        component: &str,
+        pinned: &PinnedComponent,
+        names: &BTreeSet<&Arc<str>>,
+    ) -> StoreResult<()> {
         let grants = self.grants(component, pinned);
         match self.tenant.compiled(self.engine, &pinned.digest).await? {
             Ok(compiled) => {
                 let functions: Vec<_> = names.iter().map(|name| split(name).1).collect();
-                self.activities.extend(names.iter().map(|name| Arc::clone(name)).zip(compiled.activities(&functions, grants)));
+                self.activities
+                    .extend(names.iter().map(|name| Arc::clone(name)).zip(compiled.activities(&functions, grants)));
             }
             Err(refusal) => self.lacking.push(format!("component `{component}` ({})", refusal.cause)),
         }
@@ -115,11 +133,13 @@ impl Binder<'_> {
         let newest = found.map_or(asked, |(_, newest)| &newest.settings);
         let granted = policy.grant(asked, newest, &self.engine.protected);
         // A request to an origin that is no longer given is denied, which the workflow can catch.
-        self.lacking.extend(granted.lacks.iter().filter(|lack| !matches!(lack, Lack::Origin(_))).map(ToString::to_string));
+        self.lacking
+            .extend(granted.lacks.iter().filter(|lack| !matches!(lack, Lack::Origin(_))).map(ToString::to_string));
 
         // Projects that each have a component of this name have a throttle each.
         let shares_its_name = view.catalog.own_components().keys().filter(|(_, name)| *name == component).count() > 1;
-        let project = found.filter(|_| shares_its_name).map(|(project, _)| format!(" of {project}")).unwrap_or_default();
+        let project =
+            found.filter(|_| shares_its_name).map(|(project, _)| format!(" of {project}")).unwrap_or_default();
         Grants {
             origins: granted.origins,
             scrubber: Arc::new(Scrubber::of(granted.secrets.iter().map(|(_, secret)| secret))),

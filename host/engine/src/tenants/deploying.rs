@@ -49,7 +49,9 @@ impl Shelf for Stock<'_> {
 
     async fn component(&self, digest: &Arc<str>) -> Result<Arc<dyn Compiled>> {
         let compiled = self.tenant.compiled(self.engine, digest).await?;
-        compiled.map_err(|refusal| Diagnostic::new(format!("a deployed component is refused: {}", refusal.cause)).help(refusal.help).into())
+        compiled.map_err(|refusal| {
+            Diagnostic::new(format!("a deployed component is refused: {}", refusal.cause)).help(refusal.help).into()
+        })
     }
 }
 
@@ -92,13 +94,21 @@ impl TenantState {
 
     pub(super) async fn changes_in(&self, engine: &Engine, edition: &Edition) -> StoreResult<Vec<Change>> {
         let mut live = BTreeMap::new();
-        for (group, count) in engine.store.counts(&self.name).await?.into_iter().filter(|(group, _)| !group.status.has_ended()) {
+        for (group, count) in
+            engine.store.counts(&self.name).await?.into_iter().filter(|(group, _)| !group.status.has_ended())
+        {
             *live.entry(group.workflow).or_default() += count;
         }
         Ok(edition.old.changes_to(&edition.new, &live))
     }
 
-    pub async fn deploy(self: &Arc<Self>, engine: &Arc<Engine>, bundle: Bundle, act: &Act, effect: Effect) -> Result<(Checked, Vec<Change>)> {
+    pub async fn deploy(
+        self: &Arc<Self>,
+        engine: &Arc<Engine>,
+        bundle: Bundle,
+        act: &Act,
+        effect: Effect,
+    ) -> Result<(Checked, Vec<Change>)> {
         loop {
             let mut edition = self.begin_edition(engine).await?;
             let checked = self.check(engine, &edition.old, bundle.clone()).await?;
@@ -116,8 +126,15 @@ impl TenantState {
     }
 
     /// Returns false if another host has changed the catalog meanwhile.
-    pub(super) async fn install(self: &Arc<Self>, engine: &Arc<Engine>, edition: &Edition, checked: &Checked) -> Result<bool> {
-        for (digest, bytes) in checked.component_bytes.iter().filter(|(digest, _)| !edition.old.stored_components.contains(*digest)) {
+    pub(super) async fn install(
+        self: &Arc<Self>,
+        engine: &Arc<Engine>,
+        edition: &Edition,
+        checked: &Checked,
+    ) -> Result<bool> {
+        for (digest, bytes) in
+            checked.component_bytes.iter().filter(|(digest, _)| !edition.old.stored_components.contains(*digest))
+        {
             stock(engine, &Manifest::component_register(&self.name, digest), bytes.clone()).await?;
         }
         for manifest in [&checked.manifest].into_iter().chain(checked.upgraded.values()) {
@@ -148,7 +165,12 @@ impl TenantState {
     }
 
     /// Makes a change that needs nothing new in the store.
-    pub async fn amend<T>(self: &Arc<Self>, engine: &Arc<Engine>, effect: Effect, change: impl Fn(&mut Catalog) -> Result<T>) -> Result<(T, Vec<Change>)> {
+    pub async fn amend<T>(
+        self: &Arc<Self>,
+        engine: &Arc<Engine>,
+        effect: Effect,
+        change: impl Fn(&mut Catalog) -> Result<T>,
+    ) -> Result<(T, Vec<Change>)> {
         loop {
             let mut edition = self.begin_edition(engine).await?;
             let outcome = change(&mut edition.new)?;

@@ -109,23 +109,45 @@ impl TenantState {
         self.library.manifests.get_or_make(digest.clone(), read).await
     }
 
-    pub async fn workflow(&self, engine: &Engine, deployment: &Arc<str>, name: &WorkflowName) -> StoreResult<Arc<Loaded>> {
+    pub async fn workflow(
+        &self,
+        engine: &Engine,
+        deployment: &Arc<str>,
+        name: &WorkflowName,
+    ) -> StoreResult<Arc<Loaded>> {
         self.load(engine, deployment, name, Role::Itself).await
     }
 
     /// The definition that keeps a workflow's schedule.
-    pub async fn keeper(&self, engine: &Engine, deployment: &Arc<str>, name: &WorkflowName) -> StoreResult<Arc<Loaded>> {
+    pub async fn keeper(
+        &self,
+        engine: &Engine,
+        deployment: &Arc<str>,
+        name: &WorkflowName,
+    ) -> StoreResult<Arc<Loaded>> {
         self.load(engine, deployment, name, Role::KeeperOfItsSchedule).await
     }
 
-    async fn load(&self, engine: &Engine, deployment: &Arc<str>, name: &WorkflowName, role: Role) -> StoreResult<Arc<Loaded>> {
+    async fn load(
+        &self,
+        engine: &Engine,
+        deployment: &Arc<str>,
+        name: &WorkflowName,
+        role: Role,
+    ) -> StoreResult<Arc<Loaded>> {
         let read = || async {
-            let unfit = |cause: &str| StoreError::damaged(format!("workflow {name} of deployment {deployment} does not load: {cause}"));
+            let unfit = |cause: &str| {
+                StoreError::damaged(format!("workflow {name} of deployment {deployment} does not load: {cause}"))
+            };
             let manifest = self.manifest(engine, deployment).await?;
-            let definition = parse(engine, manifest.text(name).unwrap_or_default().to_owned()).await.map_err(|cause| unfit(&cause))?;
+            let definition = parse(engine, manifest.text(name).unwrap_or_default().to_owned())
+                .await
+                .map_err(|cause| unfit(&cause))?;
             let (definition, label) = match role {
                 Role::Itself => (definition, label(name)),
-                Role::KeeperOfItsSchedule => (definition.schedule_keeper().ok_or_else(|| unfit("it has no schedule"))?, Group::SCHEDULES.into()),
+                Role::KeeperOfItsSchedule => {
+                    (definition.schedule_keeper().ok_or_else(|| unfit("it has no schedule"))?, Group::SCHEDULES.into())
+                }
             };
             Ok(Loaded {
                 program: program_of(&self.name, deployment, &definition, ""),
@@ -165,12 +187,20 @@ impl TenantState {
         release.map(|release| (release.name.clone(), release.deployment.clone())).or_else(beside_it)
     }
 
-    pub async fn compiled(&self, engine: &Engine, digest: &Arc<str>) -> StoreResult<Result<Arc<dyn Compiled>, Refusal>> {
+    pub async fn compiled(
+        &self,
+        engine: &Engine,
+        digest: &Arc<str>,
+    ) -> StoreResult<Result<Arc<dyn Compiled>, Refusal>> {
         let mut failure = None;
         let read = async {
             let stored = engine.store.read(&Manifest::component_register(&self.name, digest)).await;
             let missing = || StoreError::damaged(format!("component {digest} is missing"));
-            stored.and_then(|stored| stored.ok_or_else(missing)).map_err(|error| failure = Some(error)).ok().map(|stored| stored.bytes)
+            stored
+                .and_then(|stored| stored.ok_or_else(missing))
+                .map_err(|error| failure = Some(error))
+                .ok()
+                .map(|stored| stored.bytes)
         };
         let requester = Requester { tenant: self.name.clone(), is_trusted: self.policy().is_operator };
         let compiled = engine.sandboxes.load(digest, &requester, Box::pin(read)).await;

@@ -126,7 +126,14 @@ impl TenantState {
         Guard { name: self.catalog_register.clone(), version: view.version }
     }
 
-    pub fn route(&self, view: &CatalogView, event: &CloudEvent, emitter: Option<Emitter>, by: Option<&str>, now: Time) -> Broadcast {
+    pub fn route(
+        &self,
+        view: &CatalogView,
+        event: &CloudEvent,
+        emitter: Option<Emitter>,
+        by: Option<&str>,
+        now: Time,
+    ) -> Broadcast {
         let message = Message::Broadcast { event: event.clone(), emitter };
         Broadcast {
             tenant: self.name.clone(),

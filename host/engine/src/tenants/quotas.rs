@@ -36,11 +36,13 @@ impl TenantState {
 
     pub fn check_stored_bytes(&self) -> Result<()> {
         match self.given.read().policy.stored_bytes {
-            Some(quota) if self.quotas.stored_bytes.load(Relaxed).max(0).unsigned_abs() >= quota => Err(Error::Quota(format!(
-                "tenant `{}` has stored its {}; purge instances that have ended",
-                self.name,
-                Size(quota as usize)
-            ))),
+            Some(quota) if self.quotas.stored_bytes.load(Relaxed).max(0).unsigned_abs() >= quota => {
+                Err(Error::Quota(format!(
+                    "tenant `{}` has stored its {}; purge instances that have ended",
+                    self.name,
+                    Size(quota as usize)
+                )))
+            }
             _ => Ok(()),
         }
     }
@@ -68,7 +70,8 @@ impl TenantState {
         let counts = engine.store.counts(&self.name).await?;
         self.groups.learn(counts.iter().map(|(group, _)| group));
         if policy.live_instances.is_some() {
-            let live = counts.iter().filter(|(group, _)| !group.status.has_ended() && &*group.workflow != Group::SCHEDULES);
+            let live =
+                counts.iter().filter(|(group, _)| !group.status.has_ended() && &*group.workflow != Group::SCHEDULES);
             let counted: u64 = live.map(|(_, count)| count).sum();
             self.quotas.live.fetch_update(Relaxed, Relaxed, |now| Some(counted + now.saturating_sub(before))).ok();
         }

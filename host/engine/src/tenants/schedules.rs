@@ -29,7 +29,8 @@ impl TenantState {
     /// Safe to repeat, and to run on several hosts at once.
     pub async fn reconcile_schedules(self: &Arc<Self>, engine: &Arc<Engine>) -> Result<()> {
         let view = self.refresh(engine).await?;
-        let mut unkept: std::collections::BTreeMap<_, _> = view.catalog.schedules.iter().map(|(label, scheduled)| (keeper_id(label), scheduled)).collect();
+        let mut unkept: std::collections::BTreeMap<_, _> =
+            view.catalog.schedules.iter().map(|(label, scheduled)| (keeper_id(label), scheduled)).collect();
 
         let selector = Selector { workflow: Some(Group::SCHEDULES.into()), ..Selector::default() };
         for head in engine.store.list(&self.name, &selector, None, MOST_KEEPERS).await?.heads {

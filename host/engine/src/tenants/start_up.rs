@@ -76,7 +76,11 @@ impl StartUpFiles {
             if self.bundle.is_whole() && decision != StartUp::WaitsForNewerHosts {
                 self.edition.new.note_start(&self.checked.project, host, &self.checked.files, deploys);
             }
-            let is_done = if deploys { self.tenant.install(engine, &self.edition, &self.checked).await? } else { self.tenant.publish(engine, &self.edition).await? };
+            let is_done = if deploys {
+                self.tenant.install(engine, &self.edition, &self.checked).await?
+            } else {
+                self.tenant.publish(engine, &self.edition).await?
+            };
             if is_done {
                 return Ok(decision);
             }
@@ -114,7 +118,9 @@ impl StartUpFiles {
             match step.await {
                 Ok(StartUp::WaitsForNewerHosts) => {}
                 Ok(StartUp::HasDeployed) => return,
-                Ok(StartUp::Deploys) => return tracing::warn!("the hosts with newer files have gone, so this host has deployed its own"),
+                Ok(StartUp::Deploys) => {
+                    return tracing::warn!("the hosts with newer files have gone, so this host has deployed its own");
+                }
                 Err(error) => engine.troubles.raise(TroubleKind::Deployments, error),
             }
         }

@@ -226,7 +226,9 @@ impl Project {
                 settings.dirs = config.dirs.iter().map(|dir| dir.dir(&self.folder)).collect();
                 settings.config = config.config.iter().map(|(key, value)| (key.clone(), value.text())).collect();
                 settings.reuse = config.reuse;
-                settings.throttle = ThrottleConfig { concurrency: config.concurrency, rate: config.rate, breaker: config.breaker }.into();
+                settings.throttle =
+                    ThrottleConfig { concurrency: config.concurrency, rate: config.rate, breaker: config.breaker }
+                        .into();
                 (self.folder.join(&config.component), settings)
             }
             None if name.contains(['/', '\\']) => return,

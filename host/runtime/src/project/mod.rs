@@ -194,7 +194,8 @@ impl Project {
         builder = set(builder, config.shutdown_grace.map(|span| span.0), RuntimeBuilder::shutdown_grace);
         builder = set(builder, config.max_running.map(|count| count.get() as usize), RuntimeBuilder::max_running);
         builder = set(builder, config.memory.map(|size| size.0), RuntimeBuilder::memory);
-        builder = set(builder, config.history.map(|detail| detail == HistoryDetail::Brief), RuntimeBuilder::brief_history);
+        builder =
+            set(builder, config.history.map(|detail| detail == HistoryDetail::Brief), RuntimeBuilder::brief_history);
         builder = set(builder, config.history_size.map(|size| size.0), RuntimeBuilder::history_size);
         builder = set(builder, config.public_url.clone(), RuntimeBuilder::public_url);
         builder = set(builder, config.sandbox.slots.map(|count| count.get() as usize), RuntimeBuilder::sandbox_slots);

@@ -135,10 +135,12 @@ impl HttpGrant {
         self.secrets.iter().for_each(|secret| secret.inject(&mut request));
 
         let limit = self.reply_bytes.load(Ordering::Relaxed).min(limits::VALUE_BYTES);
-        let pass =
-            OptionFuture::from(self.egress.throttle(&request.url).map(|throttle| self.context.services().pass(throttle)))
-                .await;
-        let _connection = self.egress.reserve(&self.context.party(request.url.origin().ascii_serialization().into())).await;
+        let pass = OptionFuture::from(
+            self.egress.throttle(&request.url).map(|throttle| self.context.services().pass(throttle)),
+        )
+        .await;
+        let _connection =
+            self.egress.reserve(&self.context.party(request.url.origin().ascii_serialization().into())).await;
         self.has_sent.store(true, Ordering::Relaxed);
         let is_safe = request.method.is_safe();
         let reply = self.egress.send(request, &self.context, &self.allowed, &self.scrubber, limit).await;

@@ -14,9 +14,7 @@ use super::fault::{Fault, Outcome};
 use super::keys::KeyTable;
 use super::statements::{execute, plainly_writes};
 use super::store_schema::LEAVE_OFF_PATH;
-use crate::{
-    CallKey, Ran, Recorded, Savepoint, SqlErrorKind, SqlResult, Statement, Transaction, Upgrade, error,
-};
+use crate::{CallKey, Ran, Recorded, Savepoint, SqlErrorKind, SqlResult, Statement, Transaction, Upgrade, error};
 use windlass_postgres::{Pooled, Suspect};
 
 const CLEANING_TIME: Duration = Duration::from_secs(5);

@@ -123,7 +123,11 @@ async fn a_damaged_record_does_not_stop_the_host() {
         match rng.u8(..5) {
             1 => damage(&mut rng, &mut belongings.history[0].bytes),
             choice @ (0 | 2) => {
-                let part = belongings.parts.iter_mut().chain(&mut belongings.archive).find(|part| !part.payload.bytes.is_empty());
+                let part = belongings
+                    .parts
+                    .iter_mut()
+                    .chain(&mut belongings.archive)
+                    .find(|part| !part.payload.bytes.is_empty());
                 let payload = if choice == 0 { &mut part.unwrap().payload } else { &mut belongings.letters[0].body };
                 let mut bytes = payload.bytes.to_vec();
                 damage(&mut rng, &mut bytes);
