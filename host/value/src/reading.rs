@@ -169,6 +169,9 @@ impl<'a> Reader<'a> {
             if !self.take(b',') {
                 break;
             }
+            if self.next_token() == Some(close) {
+                return Err(Fault::Invalid("trailing comma"));
+            }
         }
         self.depth -= 1;
         if self.take(close) { Ok(self.values.drain(first..).collect()) } else { Err(Fault::Expected(expected)) }

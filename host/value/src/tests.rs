@@ -61,6 +61,7 @@ fn an_error_names_the_place_and_the_cause() {
     for (text, message) in [
         (&b"{\n  \"\xc3\xa9\": tru}"[..], "expected a value at line 2 column 8"),
         (b"[1,", "expected a value, but the text ends at line 1 column 4"),
+        (b"[1, ]", "trailing comma at line 1 column 5"),
         (b"{a: 1}", "expected a key in double quotes at line 1 column 2"),
         (b"\"\xff\"", "it is not UTF-8 at line 1 column 2"),
         (&[b'['; 200], "it nests too deep; the limit is 100 at line 1 column 129"),

@@ -93,7 +93,7 @@ fn a_missing_import() {
 fn input_that_is_not_json() {
     assert_eq!(
         refusal(&folder_with(PLAIN), &["--input", "{sku: rope}"]),
-        r#"error: --input is not JSON: key must be a string
+        r#"error: --input is not JSON: expected a key in double quotes
   --> --input:1:2
 help: write it like --input '{"sku": "rope"}', or --input @FILE
 "#

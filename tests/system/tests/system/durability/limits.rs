@@ -95,7 +95,7 @@ fn a_workflow_past_a_limit_is_refused() {
         (expression(&format!(r#""{}""#, "x".repeat(64 << 10))), "65536"),
         (expression(&nested("(", ".", ")", 20_000)), "nests too deeply"),
         (expression(&["."; 1000].join(" | ")), "too long a chain"),
-        (expression(&list(20_000, |_| "1".into())), "too long"),
+        (expression(&".a".repeat(20_000)), "too long a chain"),
         (expression("def f: f; f"), "itself"),
     ];
     project.assert_all_end(2, &cases);
