@@ -44,6 +44,7 @@ fn set_up_tracing() -> Result<Option<Telemetry>, Failure> {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let as_json = cli.global.json;
+    windlass_platform::limits::raise_descriptors();
     let run = || {
         let _telemetry = set_up_tracing()?;
         let executor = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;

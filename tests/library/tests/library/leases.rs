@@ -150,7 +150,7 @@ async fn a_sled_store_remembers_a_host_id() {
     let (folder, mut ids) = (Folder::new(), Vec::new());
     for _ in 0..2 {
         let runtime = on_sled(&folder).start().await.unwrap();
-        let host = runtime.hosts().await.unwrap().remove(0).record;
+        let host = runtime.hosts().await.unwrap().remove(0);
         ids.push((host.id, host.epoch));
         runtime.shutdown().await;
     }
