@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -203,7 +204,7 @@ impl Standing {
             return Vec::new();
         }
         let group = self.group.digest(tenant);
-        self.details.labels.iter().map(|(name, value)| Group::label_set(group, name, value)).collect()
+        self.details.labels.iter().map(|(name, value)| Group::label_set(group, name, value)).unique().collect()
     }
 }
 

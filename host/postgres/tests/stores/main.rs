@@ -1,5 +1,6 @@
 //! The conformance suite, what is particular to PostgreSQL, and what takes more than one kind of store.
 
+mod agreement;
 mod format1;
 mod server;
 

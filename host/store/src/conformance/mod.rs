@@ -107,6 +107,7 @@ cases![
     queues::a_queue_lets_in_a_few_at_a_time_in_order,
     queues::no_member_of_a_queue_overtakes_another,
     queues::a_member_that_is_purged_or_joins_another_queue_makes_room,
+    queues::one_commit_can_change_a_member_and_make_room_for_it,
     queues::order_and_limit_hold_over_several_hosts,
     runs::racing_events_start_one_run_and_none_is_lost,
     runs::a_new_run_takes_the_id_and_its_receipts_and_nothing_else,

@@ -49,6 +49,13 @@ pub async fn a_member_that_is_purged_or_joins_another_queue_makes_room(store: Su
     assert_eq!(store.inbox("c").await.len(), 2);
 }
 
+pub async fn one_commit_can_change_a_member_and_make_room_for_it(store: Subject) {
+    store.put(["a", "b", "c"].map(|id| waiting(id, 1, 1))).await;
+    store.put([amend("a", 1).leaving(), amend("b", 1).leaving(), amend("c", 1)]).await;
+    assert_eq!([store.summary("b").await.posted, store.summary("c").await.posted], [0, 1]);
+    assert_eq!(store.inbox("c").await, [(1, "in".into())]);
+}
+
 pub async fn order_and_limit_hold_over_several_hosts(store: Subject) {
     const MEMBERS: usize = 30;
     const LIMITS: [u32; 3] = [1, 1, 3];

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use uuid::Uuid;
 use windlass_core::Time;
 
 use super::keys::Field;
@@ -24,9 +25,12 @@ impl Database {
             return Err(StoreError::TooLate);
         }
 
+        let mut queues = Vec::new();
         for (change, found) in commit.changes.iter().zip(rows) {
-            self.apply(change, found.as_deref(), epoch, now)?;
+            queues.extend(self.apply(change, found.as_deref(), epoch, now)?);
         }
+        // Only now, since letting in changes rows that were read above.
+        queues.into_iter().try_for_each(|queue| self.let_in(queue))?;
         for usage in &commit.usage {
             self.unsettled.add_usage(usage);
         }
@@ -52,11 +56,12 @@ impl Database {
         if is_expected { Ok(Some(row)) } else { Err(StoreError::Fenced) }
     }
 
-    fn apply(&mut self, change: &Change, found: Option<&Row>, epoch: Option<u64>, now: Time) -> StoreResult<()> {
+    /// Returns the queues that may now have room for someone.
+    fn apply(&mut self, change: &Change, found: Option<&Row>, epoch: Option<u64>, now: Time) -> StoreResult<Vec<Uuid>> {
         let (old, mut row) = match (&change.expect, found) {
             (Expect::Absent(origin), _) => (None, self.new_row(change, origin, now)?),
             (Expect::Succeeds(origin, predecessor), Some(earlier)) => {
-                let mut renamed = Row { mailbox: 0, ..earlier.clone() };
+                let mut renamed = Row { mailbox: self.next_serial()?, ..earlier.clone() };
                 renamed.summary.key.id = predecessor.new_id.clone();
                 self.put_row(Some(earlier), renamed);
                 (None, Row { mailbox: earlier.mailbox, ..self.new_row(change, origin, now)? })
@@ -77,7 +82,7 @@ impl Database {
         self.edit_subscriptions(&mut row, &change.edits)?;
         let queues = change.edits.queue.as_ref().map(|edit| self.edit_queue(&mut row, edit)).transpose()?;
         self.put_row(old, row);
-        queues.into_iter().flatten().try_for_each(|queue| self.let_in(queue))
+        Ok(queues.unwrap_or_default())
     }
 
     fn new_row(&mut self, change: &Change, origin: &Origin, now: Time) -> StoreResult<Row> {

@@ -18,7 +18,7 @@ pub(super) struct Row {
     pub owner: Option<u64>,
     /// The first index and the length in bytes of the last batch of history.
     pub last_batch: (u64, usize),
-    /// The serial that its receipts are under. 0 once a later run has them.
+    /// The serial that its receipts are under. A later run takes that over, and leaves it an unused one.
     pub mailbox: u64,
     pub queue: Option<Box<QueuePlace>>,
 }

@@ -58,7 +58,7 @@ impl Database {
     }
 
     fn replay(&mut self, row: &mut Row, identity: Uuid) -> StoreResult<()> {
-        if self.receipt(row, identity)?.is_some() {
+        if self.receipt(row, identity)?.is_some_and(|receipt| receipt.holds_at(self.hosts.now())) {
             return Ok(());
         }
         let Some(stored) = self.tables.get(&event_key(&row.summary.key.tenant, identity))? else { return Ok(()) };

@@ -6,7 +6,6 @@ LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_m
 DECLARE
     added uuid[];
     removed uuid[];
-    left_queue uuid;
     outcomes windlass.outcome[];
 BEGIN
     IF e.removed_parts IS NOT NULL THEN
@@ -60,23 +59,20 @@ BEGIN
     END IF;
 
     IF e.leaves_queue OR e.queue IS NOT NULL THEN
-        DELETE FROM windlass.queued WHERE serial = its_serial RETURNING queue INTO left_queue;
+        DELETE FROM windlass.queued WHERE serial = its_serial;
     END IF;
     IF e.queue IS NOT NULL THEN
         INSERT INTO windlass.queued
         SELECT e.queue, coalesce(max(position) + 1, 0), its_serial, e.queue_limit, e.queue_letter
         FROM windlass.queued WHERE queue = e.queue;
-        outcomes := outcomes || windlass.let_in(e.queue, near);
-    END IF;
-    IF left_queue IS NOT NULL THEN
-        outcomes := outcomes || windlass.let_in(left_queue, near);
     END IF;
     RETURN outcomes;
 END $$;
 
+-- Returns the queues that are joined or left.
 CREATE FUNCTION windlass.lock_for(
     terms windlass.terms[], changes windlass.change[], edits windlass.edits[], posts windlass.post[],
-    broadcasts windlass.broadcast[]) RETURNS void
+    broadcasts windlass.broadcast[], OUT queues uuid[])
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
@@ -86,8 +82,12 @@ BEGIN
         PERFORM windlass.lock_topics(
             ARRAY(SELECT unnest(retained) FROM unnest(broadcasts)),
             ARRAY(SELECT s.topic FROM unnest(edits) e, unnest(e.subscribed) s WHERE s.since IS NOT NULL));
-        PERFORM windlass.lock_queues(array_agg(e.queue) || array_agg(windlass.queue_of(e.tenant, e.id)))
-        FROM unnest(edits) e WHERE e.queue IS NOT NULL OR e.leaves_queue HAVING count(*) > 0;
+        SELECT array_agg(DISTINCT touched) INTO queues
+        FROM unnest(edits) e, unnest(ARRAY[e.queue, windlass.queue_of(e.tenant, e.id)]) touched
+        WHERE (e.queue IS NOT NULL OR e.leaves_queue) AND touched IS NOT NULL;
+        IF queues IS NOT NULL THEN
+            PERFORM windlass.lock_queues(queues);
+        END IF;
     END IF;
     IF cardinality(posts) > 0 THEN
         PERFORM FROM windlass.instance_rows i
@@ -116,13 +116,16 @@ DECLARE
     refused integer[];
     has_successors boolean;
     has_due boolean;
+    queues uuid[];
+    each_queue uuid;
     outcomes windlass.outcome[];
     each_edit windlass.edits;
     each_post windlass.post;
     each_broadcast windlass.broadcast;
     number integer;
 BEGIN
-    PERFORM windlass.begin_writing(), windlass.lock_for(terms, changes, edits, posts, broadcasts);
+    PERFORM windlass.begin_writing();
+    queues := windlass.lock_for(terms, changes, edits, posts, broadcasts);
 
     SELECT array_agg(i.counted ORDER BY c.ordinality), array_agg(i.mailbox ORDER BY c.ordinality),
            array_agg(('refused', c.commit_number, verdict, NULL, NULL, NULL, NULL)::windlass.outcome ORDER BY c.ordinality DESC)
@@ -165,7 +168,8 @@ BEGIN
         PERFORM windlass.supply(supplied);
     END IF;
     IF has_successors THEN
-        UPDATE windlass.instance_rows i SET id = c.earlier_id, mailbox = 0 FROM unnest(changes) c
+        UPDATE windlass.instance_rows i SET id = c.earlier_id, mailbox = nextval('windlass.instance_rows_serial_seq')
+        FROM unnest(changes) c
         WHERE c.expects = 'succeeds' AND c.commit_number <> ALL (refused) AND i.tenant = c.tenant AND i.id = c.id;
     END IF;
 
@@ -225,6 +229,9 @@ BEGIN
     FOREACH each_edit IN ARRAY edits LOOP
         CONTINUE WHEN serials[each_edit.change_number] IS NULL;
         outcomes := outcomes || windlass.edit(serials[each_edit.change_number], each_edit, near);
+    END LOOP;
+    FOREACH each_queue IN ARRAY coalesce(queues, '{}') LOOP
+        outcomes := outcomes || windlass.let_in(each_queue, near);
     END LOOP;
     IF cardinality(usage) > 0 THEN
         PERFORM windlass.tally(tenant, name, sum(amount)::bigint) FROM unnest(usage)

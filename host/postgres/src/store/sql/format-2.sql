@@ -34,7 +34,8 @@ ALTER TABLE windlass.instance_rows
     ADD tags uuid[] NOT NULL DEFAULT '{}',
     ADD label_sets uuid[],
     ADD details bytea,
-    -- The serial that its receipts are under, if that is not its own. 0 once a later run has them.
+    -- The serial that its receipts are under, if that is not its own. A later run takes that over, and
+    -- leaves it an unused one.
     ADD mailbox bigint;
 CREATE INDEX ON windlass.instance_rows (program, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX ON windlass.instance_rows (line, line_since) WHERE line IS NOT NULL AND owner IS NULL;

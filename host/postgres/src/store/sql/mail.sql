@@ -16,7 +16,8 @@ BEGIN
             SELECT serial, coalesce(mailbox, serial) AS mailbox FROM windlass.instance_rows WHERE serial = ANY (recipients)
         ), fresh AS (
             INSERT INTO windlass.received AS r SELECT mailbox, letter_identity, expires_at FROM inboxes
-            ON CONFLICT (serial, identity) DO UPDATE SET expires = excluded.expires WHERE r.expires < stored_at
+            ON CONFLICT (serial, identity) DO UPDATE SET expires = excluded.expires
+            WHERE r.expires < clock_timestamp()
             RETURNING serial
         )
         -- A full join is never planned as a loop within a loop.
@@ -155,7 +156,8 @@ DECLARE
 BEGIN
     WITH removed AS (
         DELETE FROM windlass.letters l USING (
-            SELECT unnest(consumed), false UNION ALL SELECT unnest(discarded), true) n (number, forgets)
+            SELECT number, bool_and(forgets) AS forgets
+            FROM (SELECT unnest(consumed), false UNION ALL SELECT unnest(discarded), true) given (number, forgets) GROUP BY 1) n
         WHERE l.serial = its_serial AND l.is_filed IN (false, true) AND l.number = n.number
         RETURNING l.number, l.identity, l.digest, l.size, l.topics, n.forgets
     ), unfiled AS (

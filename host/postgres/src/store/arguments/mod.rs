@@ -1,5 +1,7 @@
 //! The types of `sql/types.sql`, made from a store's records.
 
+mod whole;
+
 use std::collections::BTreeMap;
 
 use postgres_types::ToSql;
@@ -7,7 +9,9 @@ use uuid::Uuid;
 use windlass_core::event::Topic;
 use windlass_core::{Time, saved};
 use windlass_store as store;
-use windlass_store::{Details, Expect, InstanceKey, Origin, Payload, Postage, QueueEdit, Standing, StoredLetter};
+use windlass_store::{Details, Expect, InstanceKey, Origin, Payload, Postage, QueueEdit, Standing};
+
+pub(super) use self::whole::{Belongings, Event, Imported, NamedRecord, Upgraded};
 
 fn unless_empty<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
     Some(Vec::from_iter(items)).filter(|items| !items.is_empty())
@@ -27,7 +31,7 @@ pub(super) fn uuids(topics: &[Topic]) -> Vec<Uuid> {
 
 /// The shared payloads of one statement. Each is sent once, however many rows have it.
 #[derive(Default)]
-pub(super) struct Supplies<'a>(BTreeMap<Uuid, &'a [u8]>);
+pub(crate) struct Supplies<'a>(BTreeMap<Uuid, &'a [u8]>);
 
 #[derive(Debug, ToSql)]
 #[postgres(name = "shared_bytes")]
@@ -65,7 +69,7 @@ struct Part<'a> {
 
 #[derive(Debug, ToSql)]
 #[postgres(name = "body")]
-pub(super) struct Body<'a> {
+pub(crate) struct Body<'a> {
     bytes: &'a [u8],
     digest: Option<Uuid>,
     size: i64,
@@ -229,8 +233,9 @@ pub(super) struct Edits<'a> {
 impl<'a> Edits<'a> {
     pub fn of(change: &'a store::Change, change_number: i32, supplies: &mut Supplies<'a>) -> Self {
         let edits = &change.edits;
-        let filing = |(number, topics): &(u64, Vec<Topic>)| Filing { number: *number as i64, topics: uuids(topics) };
         // One statement cannot write a row twice.
+        let filed: BTreeMap<_, _> =
+            edits.filed.iter().map(|(number, topics)| (*number as i64, uuids(topics))).collect();
         let answers: BTreeMap<_, _> = edits.answers.iter().map(|(identity, answer)| (*identity, &answer[..])).collect();
         let subscription = |(topic, since): &(Topic, _)| Subscription { topic: topic.0, since: *since };
         let joined = match &edits.queue {
@@ -247,7 +252,7 @@ impl<'a> Edits<'a> {
             dropped_parts: numbers(&edits.dropped_parts),
             dropped_from: edits.dropped_history.start as i64,
             dropped_until: edits.dropped_history.end.try_into().unwrap_or(i64::MAX),
-            filed: unless_empty(edits.filed.iter().map(filing)),
+            filed: unless_empty(filed.into_iter().map(|(number, topics)| Filing { number, topics })),
             consumed: numbers(&edits.consumed),
             discarded: numbers(&edits.discarded),
             answers: unless_empty(answers.into_iter().map(|(identity, answer)| Receipt {
@@ -333,127 +338,4 @@ impl<'a> Usage<'a> {
     pub fn of(usage: &'a store::Usage, commit_number: i32) -> Self {
         Self { commit_number, tenant: &usage.tenant, name: &usage.name, amount: usage.amount }
     }
-}
-
-#[derive(Debug, ToSql)]
-#[postgres(name = "imported")]
-pub(super) struct Imported<'a> {
-    change: Change<'a>,
-    created_at: Time,
-    updated_at: Time,
-    posted: i64,
-    letters: i64,
-    mail_bytes: i64,
-    takeovers: i32,
-    blocked: Option<&'a str>,
-    topics: Vec<Uuid>,
-    queue: Option<Uuid>,
-    queue_position: Option<i64>,
-    queue_limit: Option<i32>,
-    queue_letter: Option<&'a [u8]>,
-}
-
-impl<'a> Imported<'a> {
-    pub fn of(instance: &'a store::WholeInstance) -> Self {
-        let summary = &instance.summary;
-        let place = instance.queue.as_ref();
-        let change = Change::standing(&summary.key, &summary.standing, &instance.state).with_origin(&summary.origin);
-        Self {
-            change: Change {
-                revision: Some(summary.revision as i64),
-                history_count: summary.history_len as i64,
-                ..change
-            },
-            created_at: summary.created_at,
-            updated_at: summary.updated_at,
-            posted: summary.posted as i64,
-            letters: summary.letters as i64,
-            mail_bytes: summary.mail_bytes as i64,
-            takeovers: summary.takeovers as i32,
-            blocked: summary.blocked.as_deref(),
-            topics: uuids(&instance.topics),
-            queue: place.map(|place| place.queue),
-            queue_position: place.map(|place| place.position as i64),
-            queue_limit: place.map(|place| queue_limit(place.limit)),
-            queue_letter: place.and_then(|place| place.letter.as_deref()),
-        }
-    }
-}
-
-#[derive(Debug, ToSql)]
-#[postgres(name = "letter")]
-struct Letter<'a> {
-    number: i64,
-    at: Time,
-    identity: Option<Uuid>,
-    body: Body<'a>,
-    topics: Option<Vec<Uuid>>,
-}
-
-#[derive(Debug, ToSql)]
-#[postgres(name = "belongings")]
-pub(super) struct Belongings<'a> {
-    tenant: &'a str,
-    id: &'a str,
-    parts: Option<Vec<Part<'a>>>,
-    archive: Option<Vec<Part<'a>>>,
-    history: Vec<Part<'a>>,
-    letters: Vec<Letter<'a>>,
-    receipts: Vec<Receipt<'a>>,
-}
-
-impl<'a> Belongings<'a> {
-    pub fn of(key: &'a InstanceKey, belongings: &'a store::Belongings, supplies: &mut Supplies<'a>) -> Self {
-        let unfiled = belongings.letters.iter().map(|letter| (letter, None));
-        let filed = belongings.filed.iter().map(|(letter, topics)| (letter, Some(uuids(topics))));
-        let letter = |(letter, topics): (&'a StoredLetter, _)| Letter {
-            number: letter.number as i64,
-            at: letter.at,
-            identity: letter.identity,
-            body: supplies.body(&letter.body),
-            topics,
-        };
-        let letters = unfiled.chain(filed).map(letter).collect();
-        let batch = |batch: &'a store::HistoryBatch| Part { id: batch.first as i64, bytes: &batch.bytes, digest: None };
-        let receipt = |(identity, receipt): &'a (Uuid, store::Receipt)| Receipt {
-            identity: *identity,
-            expires: receipt.expires,
-            answer: &receipt.answer,
-        };
-        Self {
-            tenant: &key.tenant,
-            id: &key.id,
-            parts: supplies.parts(&belongings.parts),
-            archive: supplies.parts(&belongings.archive),
-            history: belongings.history.iter().map(batch).collect(),
-            letters,
-            receipts: belongings.receipts.iter().map(receipt).collect(),
-        }
-    }
-}
-
-#[derive(Debug, ToSql)]
-#[postgres(name = "event")]
-pub(super) struct Event<'a> {
-    pub tenant: &'a str,
-    pub identity: Uuid,
-    pub at: Time,
-    pub topics: Vec<Uuid>,
-    pub body: Body<'a>,
-}
-
-#[derive(Debug, ToSql)]
-#[postgres(name = "named_record")]
-pub(super) struct NamedRecord<'a> {
-    pub name: &'a str,
-    pub version: i64,
-    pub bytes: &'a [u8],
-}
-
-#[derive(Debug, ToSql)]
-#[postgres(name = "upgraded")]
-pub(super) struct Upgraded {
-    pub serial: i64,
-    pub tags: Vec<Uuid>,
-    pub details: Option<Vec<u8>>,
 }
