@@ -4,12 +4,14 @@ use fastrand::Rng;
 use itertools::Itertools;
 use windlass_core::Time;
 use windlass_core::instance::Status;
+use windlass_postgres::PostgresStore;
 use windlass_sled::SledStore;
 use windlass_store::conformance::fixture::*;
 use windlass_store::*;
 use windlass_test_support::{Folder, Postgres, rounds};
 
 use crate::empty;
+use crate::server::TABLES_WITH_ROWS;
 
 const STEPS: u64 = 250;
 const IDS: [&str; 5] = ["a", "b", "c", "d", "e"];
@@ -185,4 +187,30 @@ async fn the_stores_agree_on_random_requests() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn random_requests_of_rival_hosts_leave_the_counts_right() {
+    let Some(server) = Postgres::start() else { return };
+    server.sql("ALTER ROLE windlass SET deadlock_timeout = '20ms'");
+    let store = Subject::of(empty(&server).await);
+    let walk = async |seed: u64| {
+        let store = Subject::of(PostgresStore::connect(&server.url()).await.unwrap());
+        let host = store.host(&seed.to_string()).await;
+        let mut walk = Walk { host, store, random: Rng::with_seed(seed), step: 0 };
+        for step in 0..STEPS {
+            walk.step = seed * STEPS + step;
+            let answer = walk.act().await;
+            assert!(!answer.contains("Refused") && !answer.contains("Unavailable"), "{answer}");
+        }
+        walk.host.leave().await.unwrap();
+    };
+    futures_util::future::join_all((0..4).map(walk)).await;
+    for id in store.listed(Selector::default(), 100).await {
+        let letters = store.tray(&id, Tray::Inbox).await.len() + store.tray(&id, Tray::Filed).await.len();
+        assert_eq!(store.summary(&id).await.letters, letters as u64);
+        store.remove(&id).await;
+    }
+    store.forget_broadcasts(None, store.now().await + LONG_TERM).await.unwrap();
+    assert_eq!(server.sql(TABLES_WITH_ROWS), "format");
 }

@@ -11,7 +11,7 @@ use windlass_test_support::{Postgres, Proxy};
 
 use crate::empty;
 
-const TABLES_WITH_ROWS: &str = "SELECT string_agg(tablename, ' ' ORDER BY tablename) FROM pg_tables
+pub const TABLES_WITH_ROWS: &str = "SELECT string_agg(tablename, ' ' ORDER BY tablename) FROM pg_tables
     WHERE schemaname = 'windlass'
     AND query_to_xml(format('SELECT 1 AS one FROM windlass.%I LIMIT 1', tablename), false, true, '')::text <> ''";
 

@@ -140,7 +140,7 @@ pub async fn purge_takes_only_what_has_ended(store: Subject) {
     store.deliver(Post { postage: Postage::Reviving, ..letter("resumed", None) }).await;
     let done = store.summary("done").await.run();
     let unknown = Run { key: key("unknown"), ..done.clone() };
-    let runs = vec![store.summary("waiting").await.run(), done.clone(), store.summary("resumed").await.run(), unknown];
+    let runs = [store.summary("waiting").await.run(), done.clone(), store.summary("resumed").await.run(), unknown];
     assert_eq!(store.purge([&runs[..], &runs[..]].concat(), false).await, Ok(vec![done.clone()]));
     assert_eq!(store.counts(TENANT).await.unwrap().len(), 2);
 
