@@ -42,6 +42,7 @@ fn set_up_tracing() -> Result<Option<Telemetry>, Failure> {
 }
 
 fn main() -> ExitCode {
+    windlass::compile_in_child_processes();
     let cli = Cli::parse();
     let as_json = cli.global.json;
     windlass_platform::limits::raise_descriptors();

@@ -24,3 +24,5 @@ pub use self::grants::{Granted, Lack};
 pub use self::manifest::{Manifest, PinnedComponent, Source};
 pub use self::policy::TenantPolicy;
 pub use self::sandboxes::{default_cache_folder, new_sandboxes};
+#[cfg(feature = "sandbox")]
+pub use windlass_sandbox::compile_in_child_processes;

@@ -1,7 +1,6 @@
 //! Expressions that take long, or much memory. A few run at once, and none holds up an async thread.
 
 use std::cell::Cell;
-use std::sync::OnceLock;
 
 use parking_lot::{Condvar, Mutex};
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -10,8 +9,9 @@ use windlass_core::expression::{MOST_ALLOCATED_BYTES, run_heavy_evaluations_with
 use crate::engine::Engine;
 use crate::{Error, Result};
 
-/// One for the process, as its cores and memory are.
-static LANES: OnceLock<Lanes> = OnceLock::new();
+/// One set for the process, as its cores and memory are.
+static LANES: Mutex<Lanes> = Mutex::new(Lanes { memory_bytes: 0, count: 1, taken: 0 });
+static FREED: Condvar = Condvar::new();
 
 thread_local! {
     /// An application's own task may be one that tokio cannot take off its thread.
@@ -19,48 +19,44 @@ thread_local! {
 }
 
 struct Lanes {
-    free: Mutex<usize>,
-    freed: Condvar,
-    bytes_each: usize,
+    memory_bytes: usize,
+    count: usize,
+    taken: usize,
 }
 
-struct Lane<'a>(&'a Lanes);
+struct Lane {
+    bytes: usize,
+}
 
-impl Lanes {
-    fn take(&self) -> Lane<'_> {
-        let mut free = self.free.lock();
-        self.freed.wait_while(&mut free, |free| *free == 0);
-        *free -= 1;
-        Lane(self)
+impl Lane {
+    fn take() -> Self {
+        let mut lanes = LANES.lock();
+        FREED.wait_while(&mut lanes, |lanes| lanes.taken >= lanes.count);
+        lanes.taken += 1;
+        Self { bytes: MOST_ALLOCATED_BYTES.min(lanes.memory_bytes / lanes.count) }
     }
 }
 
-impl Drop for Lane<'_> {
+impl Drop for Lane {
     fn drop(&mut self) {
-        *self.0.free.lock() += 1;
-        self.0.freed.notify_one();
+        LANES.lock().taken -= 1;
+        FREED.notify_one();
     }
 }
 
-/// The first runtime of a process sets the limit.
+/// Of several runtimes in one process, the one with the largest budget sets the limit.
 pub(crate) fn limit_evaluations(memory_bytes: usize) {
-    LANES.get_or_init(|| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let count = (memory_bytes / MOST_ALLOCATED_BYTES).clamp(1, cores);
-        Lanes {
-            free: Mutex::new(count),
-            freed: Condvar::new(),
-            bytes_each: MOST_ALLOCATED_BYTES.min(memory_bytes / count),
-        }
-    });
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut lanes = LANES.lock();
+    lanes.memory_bytes = lanes.memory_bytes.max(memory_bytes);
+    lanes.count = (lanes.memory_bytes / MOST_ALLOCATED_BYTES).clamp(1, cores);
     run_heavy_evaluations_with(run_in_a_lane);
 }
 
 fn run_in_a_lane(evaluate: &mut dyn FnMut(usize)) {
-    let Some(lanes) = LANES.get() else { return evaluate(MOST_ALLOCATED_BYTES) };
     off_the_async_threads(|| {
-        let _lane = lanes.take();
-        evaluate(lanes.bytes_each);
+        let lane = Lane::take();
+        evaluate(lane.bytes);
     });
 }
 

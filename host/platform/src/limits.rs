@@ -1,10 +1,11 @@
 //! How much memory, and how many descriptors, this process may have.
 
 use std::fs;
-use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::time::{ClockId, clock_gettime};
 
 /// macOS refuses more, whatever its hard limit says.
 const MOST_DESCRIPTORS: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 20 };
@@ -56,13 +57,24 @@ pub fn raise_descriptors() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.current.max(Some(highest)), ..limit });
 }
 
-/// Makes allocations beyond `bytes` fail in this process.
-///
-/// # Errors
-/// If the system refuses.
-pub fn limit_own_memory(bytes: u64) -> io::Result<()> {
-    let limit = getrlimit(Resource::Data);
-    Ok(setrlimit(Resource::Data, Rlimit { current: Some(bytes.min(limit.maximum.unwrap_or(u64::MAX))), ..limit })?)
+/// The memory that this process has in use, where the system says.
+pub fn resident_bytes() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes: u64 =
+        status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim_end_matches("kB").trim().parse().ok())?;
+    Some(kibibytes << 10)
+}
+
+/// What all of this process's threads have used.
+pub fn processor_time() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+}
+
+/// Lets other processes have the cores first, and makes this the one to be killed when memory runs out.
+pub fn give_way() {
+    // Neither is needed for the work, and not every system has both.
+    rustix::process::nice(5).ok();
+    fs::write("/proc/self/oom_score_adj", "1000").ok();
 }
 
 #[cfg(test)]

@@ -66,6 +66,8 @@ pub use windlass_core::history::{Entry, Happening};
 pub use windlass_core::instance::{ActiveTask, Objection, Status};
 pub use windlass_core::{Diagnostic, ErrorKind, Invalid, Problem, Text, Time, Value};
 pub use windlass_deploy::catalog::{Change, ChangeKind, Subject};
+#[cfg(feature = "sandbox")]
+pub use windlass_deploy::compile_in_child_processes;
 pub use windlass_deploy::names::{check_instance_id, check_new_instance_id};
 pub use windlass_deploy::{Bundle, Component, ComponentSettings, Error, Result, TenantPolicy};
 pub use windlass_engine::*;

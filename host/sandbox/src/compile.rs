@@ -1,17 +1,21 @@
 //! From a component's bytes to something that can be instantiated, with compiled code kept on disk.
 
+use std::convert::Infallible;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use wasmtime::component::{Component, InstancePre};
-use windlass_activity::components::{COMPONENT_BYTES, Interface, Refusal};
+use windlass_activity::cache::Cache;
+use windlass_activity::components::{COMPONENT_BYTES, Interface, Refusal, Requester};
 use windlass_platform::files::is_private;
 
+use super::compiler::{self, Failure};
 use super::engine::{Wasm, wasm};
 use super::guest::Guest;
 use super::interface::Exports;
@@ -21,8 +25,24 @@ use super::limiter::Capacity;
 const CACHE_BYTES: u64 = 2 << 30;
 const BUILD_HELP: &str = "build it with `windlass build`; for Rust, the target is wasm32-wasip2";
 
-/// Compiling uses every core, so one component at a time is enough.
-static COMPILING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(1);
+/// Each tenant compiles one component at a time, and so many tenants at once. The operator waits for none of them.
+static TENANTS_COMPILING: Semaphore = Semaphore::const_new(2);
+static QUEUES: LazyLock<Cache<Arc<str>, Semaphore>> = LazyLock::new(Cache::default);
+
+/// Held for as long as a component compiles.
+struct Permits {
+    _of_tenant: OwnedSemaphorePermit,
+    _of_process: Option<SemaphorePermit<'static>>,
+}
+
+impl Permits {
+    async fn wait(requester: &Requester) -> Option<Self> {
+        let fresh = || async { Ok::<_, Infallible>(Semaphore::new(1)) };
+        let of_tenant = QUEUES.get_or_make(requester.tenant.clone(), fresh).await.ok()?.acquire_owned().await.ok()?;
+        let of_process = if requester.is_trusted { None } else { TENANTS_COMPILING.acquire().await.ok() };
+        Some(Self { _of_tenant: of_tenant, _of_process: of_process })
+    }
+}
 
 /// A component that is ready to run.
 pub(crate) struct Compiled {
@@ -57,7 +77,12 @@ pub(super) async fn cached(folder: Option<PathBuf>, digest: Arc<str>) -> Option<
     tokio::task::spawn_blocking(load).await.ok()?
 }
 
-pub(super) async fn compile(folder: Option<PathBuf>, digest: Arc<str>, bytes: Bytes) -> Result<Component, Refusal> {
+pub(super) async fn compile(
+    folder: Option<PathBuf>,
+    digest: Arc<str>,
+    bytes: Bytes,
+    requester: &Requester,
+) -> Result<Component, Refusal> {
     match bytes.get(..8) {
         _ if bytes.len() > COMPONENT_BYTES => {
             return Err(Refusal::new(
@@ -71,12 +96,26 @@ pub(super) async fn compile(folder: Option<PathBuf>, digest: Arc<str>, bytes: By
         Some([0, b'a', b's', b'm', ..]) => {}
         _ => return Err(Refusal::new("it is not a WebAssembly component", BUILD_HELP)),
     }
-    let turn = COMPILING.acquire().await;
+    let permits = Permits::wait(requester).await;
+    let wasm = wasm().map_err(|cause| Refusal::new(cause, "give the process more address space or threads"))?;
+    let invalid = |cause: String| Refusal::new(format!("it is not a valid component: {cause}"), BUILD_HELP);
+    let code =
+        compiler::precompile(&bytes, wasm.layout, requester.is_trusted).await.transpose().map_err(|failure| {
+            match failure {
+                Failure::Invalid(cause) => invalid(cause),
+                Failure::Other(refusal) => refusal,
+            }
+        })?;
+
     let compile = move || {
-        let _turn = turn;
-        let wasm = wasm().map_err(|cause| Refusal::new(cause, "give the process more address space or threads"))?;
-        let component = Component::from_binary(&wasm.engine, &bytes)
-            .map_err(|error| Refusal::new(format!("it is not a valid component: {error:#}"), BUILD_HELP))?;
+        let _permits = permits;
+        let component = match code {
+            // SAFETY: wasmtime runs these bytes. They are what this same program made with `precompile_component`.
+            #[allow(unsafe_code)]
+            Some(code) => unsafe { Component::deserialize(&wasm.engine, code) },
+            None => Component::from_binary(&wasm.engine, &bytes),
+        };
+        let component = component.map_err(|error| invalid(format!("{error:#}")))?;
         if let Some(Err(error)) = folder.map(|folder| keep(wasm, &folder, &digest, &component)) {
             tracing::debug!(%error, "compiled code is not kept");
         }

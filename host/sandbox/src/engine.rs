@@ -9,7 +9,7 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use super::POOL_SLOTS;
-use super::bindings::windlass::activity::{config, context, log, sql};
+use super::bindings::windlass::activity::{config as settings, context, log, sql};
 use super::guest::Guest;
 
 /// No guest runs for longer than this without yielding its thread.
@@ -23,6 +23,7 @@ pub(super) const TABLE_ELEMENTS: usize = 200_000;
 
 pub(super) struct Wasm {
     pub engine: Engine,
+    pub layout: Layout,
     pub linker: Linker<Guest>,
     ticker: Thread,
 }
@@ -59,26 +60,43 @@ fn pool() -> PoolingAllocationConfig {
     pool
 }
 
-fn start() -> wasmtime::Result<Wasm> {
+/// How guests' memories lie in the address space. Compiled code depends on it.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Layout {
+    Roomy,
+    Tight,
+}
+
+pub(crate) fn config(layout: Layout) -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true).wasm_memory64(false).max_wasm_stack(1 << 20).async_stack_size(3 << 20);
-    let pooled = Engine::new(config.clone().allocation_strategy(InstanceAllocationStrategy::Pooling(pool())));
-    let engine = pooled.or_else(|error| {
-        tracing::info!(%error, "the address space for a pool of sandboxes was refused; calls will be slower");
-        Engine::new(config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10))
-    })?;
+    if let Layout::Tight = layout {
+        config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
+    }
+    config
+}
+
+fn start() -> wasmtime::Result<Wasm> {
+    let pooled = Engine::new(config(Layout::Roomy).allocation_strategy(InstanceAllocationStrategy::Pooling(pool())));
+    let (engine, layout) = match pooled {
+        Ok(engine) => (engine, Layout::Roomy),
+        Err(error) => {
+            tracing::info!(%error, "the address space for a pool of sandboxes was refused; calls will be slower");
+            (Engine::new(&config(Layout::Tight))?, Layout::Tight)
+        }
+    };
 
     let mut linker = Linker::new(&engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     context::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
-    config::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
+    settings::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
     log::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
     sql::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
 
     let ticked = engine.clone();
     let ticker = std::thread::Builder::new().name("windlass-tick".into()).spawn(move || tick(&ticked))?;
-    Ok(Wasm { engine, linker, ticker: ticker.thread().clone() })
+    Ok(Wasm { engine, layout, linker, ticker: ticker.thread().clone() })
 }
 
 fn tick(engine: &Engine) {

@@ -4,6 +4,7 @@ mod bindings;
 mod call;
 mod capability;
 mod compile;
+mod compiler;
 mod engine;
 mod exit;
 mod guest;
@@ -26,6 +27,7 @@ use windlass_core::{ErrorKind, Problem};
 
 use self::call::ComponentActivity;
 use self::compile::Compiled;
+pub use self::compiler::compile_in_child_processes;
 use self::limiter::Capacity;
 
 /// The instances that the process's pool has room for.
@@ -50,7 +52,7 @@ impl Sandboxes for WasmSandboxes {
     async fn load(
         &self,
         digest: &Arc<str>,
-        _: &Requester,
+        requester: &Requester,
         bytes: UnreadBytes<'_>,
     ) -> Result<Arc<dyn components::Compiled>, Refusal> {
         let make = || async {
@@ -60,7 +62,7 @@ impl Sandboxes for WasmSandboxes {
                 None => {
                     let bytes =
                         bytes.await.ok_or_else(|| Refusal::new("its bytes cannot be read", "deploy it again"))?;
-                    compile::compile(folder, digest.clone(), bytes).await?
+                    compile::compile(folder, digest.clone(), bytes, requester).await?
                 }
             };
             Compiled::link(component, self.capacity.clone()).await

@@ -1,6 +1,5 @@
 //! The pages and the journals after them, which together are a store's tables.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -54,7 +53,7 @@ impl Files {
         let journals = Journals { folder: folder.path.join(JOURNALS), salt: folder.salt };
         let prepare = || {
             if !journals.folder.exists() {
-                fs::create_dir(&journals.folder)?;
+                windlass_platform::files::create_private_folder(&journals.folder)?;
                 sync_folder(&folder.path)?;
             }
             // A clean close leaves one empty journal, whose name tells how far the pages must have come.

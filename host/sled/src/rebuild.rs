@@ -1,7 +1,6 @@
 //! Writes all that can be read of a store to fresh files. That upgrades its format, gives back the disk that purged
 //! data took, and leaves damage behind.
 
-use std::fs;
 use std::sync::Arc;
 
 use windlass_store::local::{Database, Hosts, Source, Tables};
@@ -30,7 +29,7 @@ pub(crate) fn write_afresh(folder: &Folder, files: &Files, progress: Progress<'_
     let mut rebuilt = Rebuilt { has_found_damage: !lost.is_empty(), ..Rebuilt::default() };
     let source = Source::salvaged(files.replay(Arc::new(salvaged))?.tables, folder.format, lost);
 
-    fs::create_dir(folder.rebuilt()).map_err(stopped)?;
+    windlass_platform::files::create_private_folder(&folder.rebuilt()).map_err(stopped)?;
     let blocks = create_files(&folder.rebuilt())?;
     let mut database = Database::empty(Tables::over(Arc::new(blocks.clone())), Hosts::new());
     database.inherit_settings(&source);

@@ -46,7 +46,8 @@ impl Snapshot {
 
     fn put_aside(&self, layer: &Layer) -> StoreResult<()> {
         let create = || {
-            let folder = std::fs::create_dir_all(&self.scratch).and_then(|()| TempDir::new_in(&self.scratch));
+            let folder = windlass_platform::files::create_private_folder(&self.scratch)
+                .and_then(|()| TempDir::new_in(&self.scratch));
             let folder = folder.map_err(stopped)?;
             Ok((Blocks::new(Tree::open(&folder.path().join("sled"))?), folder))
         };

@@ -100,6 +100,7 @@ fn open_sled(folder: &Path) -> StoreResult<sled::Db> {
     if folder.exists() {
         read_what_recovery_will(folder).map_err(stopped)?;
     }
+    windlass_platform::files::create_private_folder(folder).map_err(stopped)?;
     // Its own flusher would move pages and reuse segments between our syncs.
     let open = || sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None).open();
     let is_locked = |error: &sled::Error| error.to_string().contains("could not acquire lock");

@@ -1,5 +1,6 @@
 //! Tests of the embedding API.
 
+mod bounds;
 mod compile_cache;
 mod deployments;
 mod embedding;
@@ -9,10 +10,13 @@ mod grants;
 mod languages;
 mod leases;
 mod reflection;
+mod repairing;
 mod sandbox;
 mod service;
 mod setup;
 mod sign_in;
 mod simulation;
+mod stores;
+mod talking;
 mod tenants;
 mod test_kit;

@@ -2,6 +2,7 @@
 //!
 //! `WINDLASS_SIMULATIONS` sets the number of runs, and `WINDLASS_SEED` the first seed.
 
+mod conversation;
 mod network;
 mod plan;
 mod world;

@@ -74,7 +74,8 @@ impl World {
         for change in &commit.changes {
             let revision = if let Expect::Revision(revision) = change.expect { revision } else { 0 };
             let before = seen.owners.insert(change.key.clone(), (epoch.filter(|_| !change.release), revision + 1));
-            if before != (revision > 0).then_some((epoch, revision)) {
+            // An operator's commit is fenced by the revision alone, and a release without a commit is not seen here.
+            if !matches!(change.expect, Expect::Unowned(_)) && before != (revision > 0).then_some((epoch, revision)) {
                 seen.violations.push(format!(
                     "{epoch:?} committed revision {revision} of {}, which was at {before:?}",
                     change.key

@@ -30,7 +30,7 @@ fn operations(api: &Api) -> Vec<(String, String)> {
 fn it_has_every_route_of_the_router() {
     let folder = Folder::new();
     let mut documented: Vec<_> = operations(&folder.serve(&[]).api).into_iter().map(|(_, path)| path).collect();
-    let router = std::fs::read_to_string(root().join("host/service/src/mod.rs")).unwrap();
+    let router = std::fs::read_to_string(root().join("host/service/src/lib.rs")).unwrap();
     let mut routed: Vec<_> = router.split(".route(\"").skip(1).filter_map(|rest| rest.split('"').next()).collect();
     routed.sort();
     documented.sort();
