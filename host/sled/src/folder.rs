@@ -86,6 +86,9 @@ impl Folder {
             return Ok(folder);
         }
         let bytes = fs::read(folder.path.join(MARKER)).map_err(stopped)?;
+        if let Some(&version) = bytes.first().filter(|version| **version > saved::FORMAT_VERSION) {
+            return Err(saved::FormatError::Newer(version).into());
+        }
         let marker: Marker = saved::decode(&bytes)?;
         folder.format = bytes[0];
         folder.salt = marker.salt;

@@ -1,6 +1,8 @@
 //! Benchmarks. `docs/performance.md` has the figures and the method.
 
 mod abuse;
+mod bounds;
+mod changing;
 mod driver;
 mod features;
 mod interfaces;
@@ -11,7 +13,8 @@ mod scale;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USAGE: &str = "usage: windlass-bench driver sled|postgres|serve
-       windlass-bench [calls] [abuse] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]";
+       windlass-bench [calls] [abuse] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]
+                      [bounds] [bounds-postgres] [migration] [labels] [requests]";
 
 #[tokio::main]
 async fn main() {
@@ -33,6 +36,13 @@ async fn main() {
             "interfaces" => interfaces::all().await,
             "growth" => scale::growth().await,
             "million" => scale::million().await,
+            "bounds" => bounds::all(|| None).await,
+            "bounds-postgres" => {
+                bounds::all(|| Some(windlass_test_support::Postgres::start().expect("PostgreSQL"))).await
+            }
+            "migration" => changing::migration().await,
+            "labels" => changing::labels().await,
+            "requests" => changing::requests().await,
             _ => panic!("{USAGE}"),
         }
     }

@@ -1,9 +1,12 @@
 //! What an operator can do to one instance.
 
-use windlass_core::instance::{Command, Message, Status};
-use windlass_store::{Group, Summary};
+use std::collections::HashSet;
 
-use super::InstanceHandle;
+use windlass_core::instance::{Command, Message, Status};
+use windlass_store::{Commit, Delivery, Group, Summary};
+
+use super::{InstanceHandle, Tenant};
+use crate::saving::letter;
 use crate::{Error, Result};
 
 /// What an operator can do to instances.
@@ -64,31 +67,11 @@ impl InstanceHandle {
     /// # Errors
     /// As there.
     pub async fn act_with_note(&self, action: Action, dry_run: bool) -> Result<Option<&'static str>> {
-        match self.act_on(&self.head().await?.summary, action, dry_run).await? {
+        let summary = self.head().await?.summary;
+        match self.tenant.carry_out(&[summary], action, dry_run).await?.remove(0) {
             Verdict::Applies { note } => Ok(note),
             Verdict::DoesNot { reason } => Err(Error::Conflict(format!("instance `{}` {reason}", self.key.id))),
         }
-    }
-
-    pub(super) async fn act_on(&self, summary: &Summary, action: Action, dry_run: bool) -> Result<Verdict> {
-        let verdict = self.judge(summary, action).await?;
-        if dry_run || matches!(verdict, Verdict::DoesNot { .. }) {
-            return Ok(verdict);
-        }
-
-        let engine = self.tenant.engine();
-        let ends_it = matches!(action, Action::Cancel | Action::Terminate | Action::Purge);
-        if ends_it && &*summary.standing.group.workflow == Group::SCHEDULES {
-            self.tenant.state()?.stop_schedule(engine, &self.key.id).await?;
-        }
-        match action.command() {
-            Some(command) => drop(self.post(&Message::Command(command)).await?),
-            None if engine.store.purge(vec![summary.run()], false).await?.is_empty() => {
-                return Ok(has_a_command(summary));
-            }
-            None => {}
-        }
-        Ok(verdict)
     }
 
     async fn judge(&self, summary: &Summary, action: Action) -> Result<Verdict> {
@@ -171,6 +154,64 @@ impl InstanceHandle {
     }
 }
 
-pub(super) fn has_a_command(summary: &Summary) -> Verdict {
+fn has_a_command(summary: &Summary) -> Verdict {
     Verdict::DoesNot { reason: format!("is {}, and has a command still to obey", summary.status()) }
+}
+
+fn has_moved_on() -> Verdict {
+    Verdict::DoesNot { reason: "has ended meanwhile".into() }
+}
+
+impl Tenant {
+    /// Acts, in one commit, on those of the instances that the action applies to. Returns a verdict for each.
+    pub(super) async fn carry_out(&self, summaries: &[Summary], action: Action, dry_run: bool) -> Result<Vec<Verdict>> {
+        let mut verdicts = Vec::with_capacity(summaries.len());
+        for summary in summaries {
+            verdicts.push(match self.instance(&summary.key.id).judge(summary, action).await {
+                Err(Error::NotFound(_)) => has_moved_on(),
+                verdict => verdict?,
+            });
+        }
+        let applies = |(_, verdict): &(&Summary, &mut Verdict)| matches!(verdict, Verdict::Applies { .. });
+        let chosen: Vec<_> = summaries.iter().zip(&mut verdicts).filter(applies).collect();
+        if dry_run || chosen.is_empty() {
+            return Ok(verdicts);
+        }
+
+        if matches!(action, Action::Cancel | Action::Terminate | Action::Purge) {
+            for (keeper, _) in
+                chosen.iter().filter(|(summary, _)| &*summary.standing.group.workflow == Group::SCHEDULES)
+            {
+                self.state()?.stop_schedule(self.engine(), &keeper.key.id).await?;
+            }
+        }
+        match action.command() {
+            Some(command) => self.command_all(chosen, command).await?,
+            None => self.purge_all(chosen).await?,
+        }
+        Ok(verdicts)
+    }
+
+    async fn command_all(&self, chosen: Vec<(&Summary, &mut Verdict)>, command: Command) -> Result<()> {
+        let message = Message::Command(command);
+        let posts =
+            chosen.iter().map(|(summary, _)| letter(summary.key.clone(), &message, self.by.as_deref())).collect();
+        let committed = self.engine().store.commit(None, Commit { posts, ..Commit::default() }.into()).await?;
+        for ((_, verdict), delivery) in chosen.into_iter().zip(committed.deliveries) {
+            if delivery != Delivery::Stored {
+                *verdict = has_moved_on();
+            }
+        }
+        Ok(())
+    }
+
+    async fn purge_all(&self, chosen: Vec<(&Summary, &mut Verdict)>) -> Result<()> {
+        let purged =
+            self.engine().store.purge(chosen.iter().map(|(summary, _)| summary.run()).collect(), false).await?;
+        let purged: HashSet<_> = purged.into_iter().map(|run| run.key).collect();
+        for (summary, verdict) in chosen.into_iter().filter(|(summary, _)| !purged.contains(&summary.key)) {
+            *verdict = has_a_command(summary);
+        }
+        Ok(())
+    }
 }

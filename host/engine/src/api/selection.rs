@@ -6,12 +6,14 @@ use windlass_core::Time;
 use windlass_core::instance::Status;
 use windlass_store::{Cursor, Group, Selector, Summary};
 
-use super::actions::{Verdict, has_a_command};
+use super::actions::Verdict;
 use super::{Action, GroupCount, InstancePage, InstanceSummary, Tenant};
 use crate::{Error, Result};
 
 const LARGEST_PAGE: usize = 1000;
-pub(super) const ACTED_ON_AT_ONCE: usize = 250;
+const ACTED_ON_AT_ONCE: usize = 250;
+/// More than the hosts can start in the time that it takes.
+const CAUGHT_AT_ONCE: usize = 20_000;
 /// Each pass ends most of what the one before has missed.
 const MOST_PASSES: usize = 100;
 
@@ -198,33 +200,10 @@ impl Tenant {
     }
 
     async fn act_on_each(&self, summaries: &[Summary], action: Action, dry_run: bool) -> Result<Affected> {
-        let is_a_schedule = |summary: &Summary| &*summary.standing.group.workflow == Group::SCHEDULES;
-        let purges_together = action == Action::Purge && !dry_run && !summaries.iter().any(is_a_schedule);
-        let acts: Vec<_> =
-            summaries.iter().map(|summary| self.act_on_one(summary, action, dry_run || purges_together)).collect();
-        let mut verdicts = try_join_all(acts).await?;
-
-        if purges_together {
-            let applies = |(_, verdict): &(&Summary, &mut Verdict)| matches!(verdict, Verdict::Applies { .. });
-            let mut ended: Vec<_> = summaries.iter().zip(&mut verdicts).filter(applies).collect();
-            let purged =
-                self.engine().store.purge(ended.iter().map(|(summary, _)| summary.run()).collect(), false).await?;
-            for (summary, verdict) in ended.iter_mut().filter(|(summary, _)| !purged.contains(&summary.run())) {
-                **verdict = has_a_command(summary);
-            }
-        }
+        let verdicts = self.carry_out(summaries, action, dry_run).await?;
         let mut affected = Affected::default();
         summaries.iter().zip(verdicts).for_each(|(summary, verdict)| affected.add(summary, verdict));
         Ok(affected)
-    }
-
-    async fn act_on_one(&self, summary: &Summary, action: Action, dry_run: bool) -> Result<Verdict> {
-        match self.instance(&summary.key.id).act_on(summary, action, dry_run).await {
-            Err(Error::Conflict(_) | Error::NotFound(_)) => {
-                Ok(Verdict::DoesNot { reason: "has ended meanwhile".into() })
-            }
-            verdict => verdict,
-        }
     }
 
     /// Acts on all the selected instances that the action applies to, and returns how many that was. Cancelling and
@@ -265,7 +244,7 @@ impl Tenant {
             let found_before = told.len();
             let mut after = None;
             loop {
-                let page = self.engine().store.list(self.name(), &recent, after, ACTED_ON_AT_ONCE).await?;
+                let page = self.engine().store.list(self.name(), &recent, after, CAUGHT_AT_ONCE).await?;
                 let summaries = page.heads.into_iter().map(|head| head.summary);
                 let children: Vec<_> =
                     summaries.filter(|summary| is_a_child(summary) && told.insert(summary.key.id.clone())).collect();

@@ -188,7 +188,10 @@ impl WorkflowTest {
             databases.extend(settings.databases.clone());
         }
         for (index, name) in databases.into_iter().enumerate() {
-            builder = builder.database(name, Database::sqlite(scratch.join(format!("{index}.db"))));
+            // Without the `sqlite` feature there is none, and the component is refused.
+            if let Ok(database) = Database::from_url_in(&format!("sqlite:{index}.db"), scratch) {
+                builder = builder.database(name, database);
+            }
         }
         for reference in self.bundle.workflows.iter().flat_map(|source| load::load("", &source.text).references) {
             if let Target::Secret(name) = reference.target {

@@ -41,10 +41,19 @@ fn fill_the_disk_but(room: u64) {
     let (project, clients, store) = (acknowledged::project(), Clients::default(), disk.store());
     let arguments = ["serve", "--listen", "127.0.0.1:0", "--token", Server::TOKEN, "--store", store.to_str().unwrap()];
     let server = Server::start(&mut project.command(&arguments));
+    server.api.post("/v1/workflows/relay/instances?id=spare", "{}").json(201);
+    server.api.post("/v1/instances/spare/terminate", "").json(202);
+    server.api.until_status("spare", "cancelled");
     disk.fill_but(room, FILE_SYSTEM);
     assert_stopped_by("No space left on device", &load_until_it_stops(&clients, server, || {}));
-    // A supervisor starts it again before anyone has made room.
-    assert_stopped_by("No space left on device", &project.run(&arguments));
+
+    // Before anyone has made room, the operator can copy the store to another disk, and purge.
+    let operate = |arguments: &[&str]| {
+        project.run(&[arguments, &["--json", "--store", store.to_str().unwrap()]].concat()).json(0)
+    };
+    let instances = operate(&["export", "copy"])["instances"].as_u64().unwrap();
+    operate(&["purge", "spare"]);
+    assert_eq!(operate(&["export", "copy"])["instances"], instances - 1);
     disk.make_room();
     assert_work_goes_on(&clients, &Server::start(&mut project.command(&arguments)));
 }

@@ -47,7 +47,11 @@ fn disk_use_levels_off_under_purging_and_an_import_is_near_the_live_data() {
 
     project.run(&["export", "copy", "--json"]).json(0);
     assert_eq!(project.run(&["import", "copy", "--store", "fresh", "--json"]).json(0)["instances"], 2 * INSTANCES);
-    let (live, imported) = (2 * INSTANCES * INPUT_BYTES / MIB, bytes_under(&project.join("fresh")) / MIB);
+    let live = 2 * INSTANCES * INPUT_BYTES / MIB;
+    // It holds no data, and is given up when the disk is full.
+    let reserve = project.join("fresh/reserve").metadata().unwrap().len() / MIB;
+    let imported = bytes_under(&project.join("fresh")) / MIB - reserve;
+    assert!(reserve <= imported.div_ceil(8) + 1);
     println!("figure: {live} MiB of live data take {imported} MiB after an import");
     assert!(imported <= 2 * live);
 }
