@@ -19,11 +19,22 @@ pub(crate) fn has_room_for_checkpoint(folder: &Path, journal_bytes: u64) -> bool
     free_bytes(folder).is_none_or(|free| free > 2 * journal_bytes + LEAST_BYTES)
 }
 
-/// Gives the reserve up if the disk is about full.
-pub(crate) fn spend_if_needed(folder: &Path) {
-    if !has_room_for_checkpoint(folder, bytes_under(&folder.join(JOURNALS))) {
+/// Gives the reserve up if the disk is about full, and returns whether it is.
+pub(crate) fn spend_if_needed(folder: &Path) -> bool {
+    let is_full = !has_room_for_checkpoint(folder, bytes_under(&folder.join(JOURNALS)));
+    if is_full {
         let _ = fs::remove_file(folder.join(RESERVE));
     }
+    is_full
+}
+
+/// Takes a reserve again, if the disk has room for that and a checkpoint. Returns whether it has.
+pub(crate) fn regain(folder: &Path) -> bool {
+    let has_room = has_room_for_checkpoint(folder, bytes_under(&folder.join(JOURNALS)) + LEAST_BYTES);
+    if has_room {
+        replenish(folder);
+    }
+    has_room
 }
 
 /// Lets the reserve follow the store's size, if there is room. A store works without one.

@@ -66,10 +66,11 @@ fn load(files: &Files, hosts: Arc<Hosts>) -> StoreResult<(Database, Replayed)> {
 
 impl Writer {
     pub fn open(mut folder: Folder, progress: Progress<'_>) -> StoreResult<Self> {
-        reserve::spend_if_needed(&folder.path);
+        let is_disk_full = reserve::spend_if_needed(&folder.path);
         let mut files = Files::open(&folder)?;
         let loaded = (folder.format == saved::FORMAT_VERSION).then(|| load(&files, Hosts::new()));
-        let (database, replayed) = match loaded.filter(|loaded| !loaded.as_ref().is_err_and(StoreError::is_damage)) {
+        let (mut database, replayed) = match loaded.filter(|loaded| !loaded.as_ref().is_err_and(StoreError::is_damage))
+        {
             Some(loaded) => loaded?,
             None => {
                 let rebuilt = rebuild::write_afresh(&folder, &files, progress);
@@ -80,6 +81,7 @@ impl Writer {
                 load(&files, Hosts::new())?
             }
         };
+        database.is_disk_full = is_disk_full;
         let mut writer = Self {
             shared: Shared::new(database),
             journal: files.journals.begin(replayed.last_generation + 1).map_err(stopped)?,
@@ -134,6 +136,7 @@ impl Writer {
         let shared = self.shared.clone();
         let failure = shared.failure();
         let mut database = shared.database.write();
+        database.is_disk_full = database.is_disk_full && !reserve::regain(&self.folder.path);
         let mut answers: Vec<Answer> = Vec::new();
         let mut next = Some(Request::Job(first));
         while let Some(Request::Job(job)) = next {

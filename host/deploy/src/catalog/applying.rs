@@ -34,6 +34,9 @@ pub struct Event {
     /// What each project that it changed had after it.
     pub states: BTreeMap<String, State>,
     pub is_rolled_back: bool,
+    /// The digest of what its bundle brought. Absent if it went back to an earlier deployment.
+    #[serde(default)]
+    pub files: Option<Arc<str>>,
 }
 
 /// What a project has in force.
@@ -64,7 +67,7 @@ impl Catalog {
             self.remove_what_is_gone(checked);
         }
         self.add_workflows(checked, act.at);
-        self.add_to_log(&checked.digest, project, &changed, act);
+        self.add_to_log(&checked.digest, Some(&checked.files), project, &changed, act);
         self.retire_old_versions(project);
         if self.patterns().len() > MOST_PATTERNS {
             return Err(Diagnostic::new(format!("a tenant can have {MOST_PATTERNS} different event filters")).into());
@@ -220,11 +223,18 @@ impl Catalog {
         let newest = self.workflows.values().flatten().max_by_key(|release| release.deployed_at);
         if let Some(newest) = newest.filter(|_| self.log.is_empty()).cloned() {
             let act = Act { at: newest.deployed_at.min(act.at), by: None };
-            self.add_to_log(&newest.deployment, &earlier(), &BTreeSet::from([earlier()]), &act);
+            self.add_to_log(&newest.deployment, None, &earlier(), &BTreeSet::from([earlier()]), &act);
         }
     }
 
-    fn add_to_log(&mut self, digest: &Arc<str>, project: &str, changed: &BTreeSet<String>, act: &Act) {
+    fn add_to_log(
+        &mut self,
+        digest: &Arc<str>,
+        files: Option<&Arc<str>>,
+        project: &str,
+        changed: &BTreeSet<String>,
+        act: &Act,
+    ) {
         let is_in_force = |name: &String| self.last_state(name).is_some_and(|state| *state == self.state_of(name));
         if changed.iter().all(is_in_force) {
             return;
@@ -236,6 +246,7 @@ impl Catalog {
             act: act.clone(),
             states,
             is_rolled_back: false,
+            files: files.cloned(),
         });
 
         let mut counts = BTreeMap::<String, usize>::new();
@@ -313,7 +324,7 @@ impl Catalog {
         };
         let (digest, project) = (event.digest.clone(), event.project.clone());
         self.restore(&project, &state);
-        self.add_to_log(&digest, &project, &BTreeSet::from([project.clone()]), act);
+        self.add_to_log(&digest, None, &project, &BTreeSet::from([project.clone()]), act);
         Ok(digest)
     }
 

@@ -44,6 +44,9 @@ pub struct Catalog {
     pub stored_components: BTreeSet<Arc<str>>,
     /// The host that deployed last had a policy for the tenant.
     pub has_policy: bool,
+    /// By `NAMESPACE.NAME`: children begin no sooner than this, while an operator ends those of a workflow that
+    /// multiplies.
+    pub held_children: BTreeMap<Arc<str>, Time>,
     /// From format 1, which knew no projects. Reading moves them to one.
     components: BTreeMap<String, PinnedComponent>,
     /// From format 1, until its deployments are in `stored`.

@@ -11,7 +11,7 @@ const REMEMBERED_HOSTS: usize = 200;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StartUp {
     Deploys,
-    /// A start has deployed these very files. What was deployed since stays.
+    /// These very files have been deployed. What was done since stays.
     HasDeployed,
     /// A host with newer files is running. If they all go, this one deploys its own.
     WaitsForNewerHosts,
@@ -20,6 +20,9 @@ pub enum StartUp {
 impl Catalog {
     /// `running` is what the other live hosts have started with.
     pub fn start_up(&self, project: &str, host: &str, files: &Arc<str>, running: &[Arc<str>]) -> StartUp {
+        if self.has_rolled_back(project, files) {
+            return StartUp::HasDeployed;
+        }
         let Some(project) = self.projects.get(project) else { return StartUp::Deploys };
         let age = |files: &Arc<str>| project.starts.iter().position(|start| start == files);
         if project.last_start.as_ref() == Some(files) {
@@ -32,6 +35,14 @@ impl Catalog {
             (false, true) => StartUp::WaitsForNewerHosts,
             (false, false) => StartUp::Deploys,
         }
+    }
+
+    /// Whether an operator has gone back from the last deployment of these files.
+    fn has_rolled_back(&self, project: &str, files: &Arc<str>) -> bool {
+        let events: Vec<_> = self.log.iter().filter(|event| event.project == project).collect();
+        let Some(last) = events.iter().rposition(|event| event.files.as_ref() == Some(files)) else { return false };
+        events[last].is_rolled_back
+            || events.get(last + 1).is_some_and(|next| next.files.is_none() && !next.is_rolled_back)
     }
 
     /// A host has started with these files, and has deployed them or found them deployed.

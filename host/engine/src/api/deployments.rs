@@ -225,6 +225,11 @@ impl Tenant {
         let view = self.state()?.refresh(engine).await?;
         let tallies: std::collections::HashMap<_, _> =
             engine.store.tallies(self.name(), "#").await?.into_iter().collect();
+        let live_instances = |digest: &str| {
+            let schedules = view.catalog.schedules.values().filter(|scheduled| !scheduled.is_stopped);
+            let keepers = schedules.filter(|scheduled| *scheduled.release.deployment == *digest).count() as u64;
+            tallies.get(&Tag::running(digest).tally()).map_or(0, |count| count.unsigned_abs()).saturating_sub(keepers)
+        };
         let describe = |event: &Event| DeploymentView {
             digest: event.digest.to_string(),
             project: event.project.clone(),
@@ -233,7 +238,7 @@ impl Tenant {
             in_force: view.catalog.is_in_force(event),
             rolled_back: event.is_rolled_back,
             workflows: workflows_of(event),
-            live_instances: tallies.get(&Tag::running(&event.digest).tally()).map_or(0, |count| count.unsigned_abs()),
+            live_instances: live_instances(&event.digest),
         };
         Ok(view.catalog.log.iter().rev().map(describe).collect())
     }

@@ -1,5 +1,8 @@
 //! Many instances at once: lists, counts, and an operator's actions.
 
+use std::collections::HashSet;
+
+use chrono::TimeDelta;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use windlass_core::Time;
@@ -12,8 +15,9 @@ use crate::{Error, Result};
 
 const LARGEST_PAGE: usize = 1000;
 const ACTED_ON_AT_ONCE: usize = 250;
-/// More than the hosts can start in the time that it takes.
-const CAUGHT_AT_ONCE: usize = 20_000;
+const CAUGHT_AT_ONCE: usize = 2000;
+/// Long enough for every host to hear of it, and for another pass.
+const SHORTEST_HOLD: TimeDelta = TimeDelta::seconds(5);
 /// Each pass ends most of what the one before has missed.
 const MOST_PASSES: usize = 100;
 
@@ -226,7 +230,7 @@ impl Tenant {
     }
 
     /// Cancels or terminates the selected instances that others have started since `began`, until there are no more.
-    /// Other actions do nothing.
+    /// If they keep multiplying, new children of their workflows begin a few seconds late. Other actions do nothing.
     ///
     /// # Errors
     /// As for [`act_on_page`](Self::act_on_page).
@@ -236,29 +240,41 @@ impl Tenant {
         if !matches!(action, Action::Cancel | Action::Terminate) || statuses.is_empty() {
             return Ok(affected);
         }
-        let mut told = std::collections::HashSet::new();
-        for _ in 0..MOST_PASSES {
+        let mut told = HashSet::new();
+        for pass in 0..MOST_PASSES {
             let since =
                 std::mem::replace(&mut began, self.engine().clock.now()).max(selector.since.unwrap_or_default());
-            let recent = Selector { statuses: statuses.clone(), since: Some(since), ..selector.clone() };
-            let found_before = told.len();
-            let mut after = None;
-            loop {
-                let page = self.engine().store.list(self.name(), &recent, after, CAUGHT_AT_ONCE).await?;
-                let summaries = page.heads.into_iter().map(|head| head.summary);
-                let children: Vec<_> =
-                    summaries.filter(|summary| is_a_child(summary) && told.insert(summary.key.id.clone())).collect();
-                affected.append(self.act_on_each(&children, action, false).await?);
-                after = page.next;
-                if after.is_none() {
-                    break;
-                }
-            }
-            if told.len() == found_before {
+            let mut children = self
+                .children_among(&Selector { statuses: statuses.clone(), since: Some(since), ..selector.clone() })
+                .await?;
+            children.retain(|child| told.insert(child.key.id.clone()));
+            if children.is_empty() {
                 break;
+            }
+            // They multiply faster than they can be chased.
+            if pass > 0 {
+                let workflows = children.iter().map(|child| child.standing.group.workflow.clone()).collect();
+                let until = began + SHORTEST_HOLD.max((began - since) * 4);
+                self.state()?.hold_children(self.engine(), &workflows, until).await?;
+            }
+            for page in children.chunks(CAUGHT_AT_ONCE) {
+                affected.append(self.act_on_each(page, action, false).await?);
             }
         }
         Ok(affected)
+    }
+
+    async fn children_among(&self, selector: &Selector) -> Result<Vec<Summary>> {
+        let mut children = Vec::new();
+        let mut after = None;
+        loop {
+            let page = self.engine().store.list(self.name(), selector, after, CAUGHT_AT_ONCE).await?;
+            children.extend(page.heads.into_iter().map(|head| head.summary).filter(is_a_child));
+            after = page.next;
+            if after.is_none() {
+                return Ok(children);
+            }
+        }
     }
 }
 

@@ -84,8 +84,12 @@ impl Host for Surroundings<'_> {
     }
 
     fn link_base(&self) -> Result<String, Problem> {
-        let unset =
-            || Problem::new(ErrorKind::Configuration, "this host has no public URL for callback links to lead to");
+        let unset = || {
+            Problem::new(
+                ErrorKind::Configuration,
+                "callback links need the setting `public-url`, or a host that serves HTTP",
+            )
+        };
         Ok(link_base(self.engine.settings.public_url.as_deref().ok_or_else(unset)?, self.key))
     }
 

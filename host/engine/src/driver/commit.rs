@@ -161,7 +161,9 @@ impl Driver {
         }
         let workflow = self.tenant.workflow(&self.engine, &deployment, &name).await?;
 
+        let held_until = self.tenant.catalog().catalog.held_children.get(&workflow.label).copied();
         let mut opening = Opening::new(self.tenant.clone(), start.id, workflow, start.input);
+        opening.start.not_before = held_until;
         let identity = &mut opening.start.identity;
         identity.parent = Some(start.parent);
         identity.family = self.instance.identity().next_generation();

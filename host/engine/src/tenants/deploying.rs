@@ -1,12 +1,12 @@
 //! Changes a tenant's catalog. What it refers to is stored first, so that a deployment is whole when it appears.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use windlass_activity::components::Compiled;
-use windlass_core::Diagnostic;
+use windlass_core::{Diagnostic, Time};
 use windlass_deploy::catalog::{Act, Catalog, Change, Keeping};
 use windlass_deploy::{Bundle, Checked, Checker, Manifest, Shelf, encode_document};
 use windlass_store::{Register, StoreResult};
@@ -162,6 +162,18 @@ impl TenantState {
             engine.troubles.raise(TroubleKind::Upkeep, error);
         }
         Ok(true)
+    }
+
+    /// Has every host delay the children of these workflows, so that an operator can catch up with them.
+    pub async fn hold_children(&self, engine: &Engine, workflows: &BTreeSet<Arc<str>>, until: Time) -> StoreResult<()> {
+        loop {
+            let mut edition = self.begin_edition(engine).await?;
+            edition.new.held_children.retain(|_, end| *end > engine.clock.now());
+            edition.new.held_children.extend(workflows.iter().map(|workflow| (workflow.clone(), until)));
+            if self.publish(engine, &edition).await? {
+                return Ok(());
+            }
+        }
     }
 
     /// Makes a change that needs nothing new in the store.

@@ -94,7 +94,7 @@ impl StartUpFiles {
         let differing = changes.iter().map(|change| format!("`{}`", change.name)).unique().take(5).join(", ");
         let reason = match decision {
             StartUp::WaitsForNewerHosts => "a host with newer files is running",
-            _ => "they have not changed since a start deployed them, and what was done since stays in force",
+            _ => "they have been deployed before, and what was done since stays in force",
         };
         Ok((!changes.is_empty()).then(|| format!("this host's files were not deployed: {reason}. They differ in {differing}; deploy them to put them in force")))
     }

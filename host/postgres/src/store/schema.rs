@@ -1,5 +1,7 @@
 //! Creates the `windlass` schema, and brings it up to date.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
@@ -22,6 +24,8 @@ const FUNCTIONS: [&str; 6] = [
     include_str!("sql/upkeep.sql"),
 ];
 const OLDEST_SERVER: i32 = 140_000;
+/// Three seconds, in which a lease of the usual term is renewed twice.
+const LOOKS_FOR_A_RENEWAL: usize = 30;
 const UPGRADED_AT_ONCE: i64 = 250;
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
@@ -74,6 +78,28 @@ async fn migrate(client: &Client) -> Result<(), tokio_postgres::Error> {
     client.batch_execute("COMMIT").await
 }
 
+/// A host of the older format that renews its lease. An upgrade would stop it, and any command could begin one.
+async fn running_host(client: &Client) -> Result<Option<String>, tokio_postgres::Error> {
+    let live = async || -> Result<Vec<(String, String)>, tokio_postgres::Error> {
+        let rows = client
+            .query_typed("SELECT id, lease_until::text FROM windlass.hosts WHERE lease_until > now()", &[])
+            .await?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+    };
+    let before = live().await?;
+    for _ in 0..LOOKS_FOR_A_RENEWAL {
+        let now = live().await?;
+        if now.is_empty() || version(client).await? == MIGRATIONS.len() {
+            break;
+        }
+        if let Some((id, _)) = now.into_iter().find(|lease| !before.contains(lease)) {
+            return Ok(Some(id));
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    Ok(None)
+}
+
 /// Safe when hosts start together. The connection must be dropped after a failure.
 pub(super) async fn prepare(client: &Client) -> Result<(), String> {
     check_server(client).await?;
@@ -86,6 +112,13 @@ pub(super) async fn prepare(client: &Client) -> Result<(), String> {
     }
     if found == MIGRATIONS.len() {
         return Ok(());
+    }
+    if found > 0
+        && let Some(host) = running_host(client).await.map_err(|error| message(&error))?
+    {
+        return Err(format!(
+            "host `{host}` of an earlier release is running on it; stop all such hosts, and this release upgrades the store"
+        ));
     }
     loop {
         match migrate(client).await {

@@ -35,6 +35,7 @@ impl Taking<'_> {
 impl Database {
     pub(super) fn claim(&mut self, epoch: u64, claim: &Claim) -> StoreResult<Claimed> {
         self.hosts.check(epoch)?;
+        self.check_disk()?;
         let except = claim.except.iter().map(|lane| &**lane).collect();
         let mut taking = Taking { epoch, claim, except, bytes: 0, claimed: Claimed::default() };
         self.take_orphans(&mut taking)?;

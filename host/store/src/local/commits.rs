@@ -15,6 +15,7 @@ impl Database {
         if let Some(epoch) = epoch {
             self.hosts.check(epoch)?;
         }
+        self.check_disk()?;
         let now = self.hosts.now();
         let checked = commit.changes.iter().map(|change| self.expected_row(change, epoch));
         let rows = checked.collect::<StoreResult<Vec<_>>>()?;
@@ -37,6 +38,15 @@ impl Database {
         let deliveries = commit.posts.iter().map(|post| self.post(post)).collect::<StoreResult<_>>()?;
         let reached = commit.broadcasts.iter().map(|event| self.broadcast(event)).collect::<StoreResult<_>>()?;
         Ok(Committed { deliveries, reached })
+    }
+
+    pub(super) fn check_disk(&self) -> StoreResult<()> {
+        if self.is_disk_full {
+            return Err(StoreError::Refused(
+                "its disk is full; make room, or purge instances and run `windlass compact`".into(),
+            ));
+        }
+        Ok(())
     }
 
     fn expected_row(&self, change: &Change, epoch: Option<u64>) -> StoreResult<Option<Arc<Row>>> {

@@ -19,6 +19,8 @@ pub struct Database {
     pub group: u64,
     /// An operation failed half way or found damage, so the tables must not be synced.
     pub spoiled: Option<StoreError>,
+    /// What is left of the disk is for purging, so it takes no new work.
+    pub is_disk_full: bool,
     pub(super) hosts: Arc<Hosts>,
     pub(super) notices: Vec<Notice>,
     pub(super) owned_rows: OwnedRows,
@@ -36,6 +38,7 @@ impl Database {
             tables,
             group: 0,
             spoiled: None,
+            is_disk_full: false,
             hosts,
             notices: Vec::new(),
             owned_rows: OwnedRows::default(),

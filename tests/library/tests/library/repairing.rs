@@ -235,3 +235,19 @@ async fn an_action_on_named_runs_touches_no_others() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_restart_does_not_undo_a_rollback() {
+    on_both_stores(async |store| {
+        let files = |word: &str| flows(&[("say", &format!("- say: {{set: {{word: {word}}}}}"))]).named("shop");
+        let first = store.host(files("good")).await;
+        first.deploy(files("bad")).await.unwrap();
+        first.roll_back(None, None, false).await.unwrap();
+        first.shutdown().await;
+
+        let second = store.host(files("bad")).await;
+        assert_eq!(run(&second, "say", json!({})).await, json!({"word": "good"}));
+        assert!(second.start_up_note().unwrap().contains("were not deployed"));
+    })
+    .await;
+}

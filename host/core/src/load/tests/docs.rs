@@ -4,7 +4,7 @@ use super::*;
 
 /// The YAML examples of the language pages. One that leaves out `document` gets [`HEADER`].
 pub(super) fn workflows() -> Vec<String> {
-    let pages = ["language.md", "workflow-foundation.md"]
+    let pages = ["conversations.md", "language.md", "workflow-foundation.md"]
         .map(|page| std::fs::read_to_string(format!("{}/../../docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap());
     let blocks = pages.iter().flat_map(|page| page.split("```yaml").skip(1));
     let sources = blocks.map(|block| block.split("```").next().unwrap());

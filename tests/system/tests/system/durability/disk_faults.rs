@@ -47,6 +47,17 @@ fn fill_the_disk_but(room: u64) {
     disk.fill_but(room, FILE_SYSTEM);
     assert_stopped_by("No space left on device", &load_until_it_stops(&clients, server, || {}));
 
+    // A supervisor starts it again. It takes no work, so that what is left of the disk stays for purging.
+    let restarted = Server::start(&mut project.command(&arguments));
+    assert!(
+        restarted.api.post("/v1/workflows/relay/instances", "{}").json(503)["detail"]
+            .as_str()
+            .unwrap()
+            .contains("its disk is full")
+    );
+    windlass_test_support::eventually("it says so", || (restarted.api.get("/healthz").status == 503).then_some(()));
+    drop(restarted);
+
     // Before anyone has made room, the operator can copy the store to another disk, and purge.
     let operate = |arguments: &[&str]| {
         project.run(&[arguments, &["--json", "--store", store.to_str().unwrap()]].concat()).json(0)
