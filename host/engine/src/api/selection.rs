@@ -252,7 +252,7 @@ impl Tenant {
                 break;
             }
             // They multiply faster than they can be chased.
-            if pass > 0 {
+            if pass > 0 || children.len() > ACTED_ON_AT_ONCE {
                 let workflows = children.iter().map(|child| child.standing.group.workflow.clone()).collect();
                 let until = began + SHORTEST_HOLD.max((began - since) * 4);
                 self.state()?.hold_children(self.engine(), &workflows, until).await?;

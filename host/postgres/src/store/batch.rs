@@ -38,8 +38,8 @@ impl Batcher {
         commit: Arc<Commit>,
     ) -> StoreResult<Committed> {
         let (reply, answer) = oneshot::channel();
-        // A broadcast from outside may reach very many, and would hold up its batch.
-        let goes_alone = commit.changes.is_empty() && !commit.broadcasts.is_empty();
+        // A broadcast from outside, or an operator's action, may reach very many, and would hold up its batch.
+        let goes_alone = commit.changes.is_empty() && (!commit.broadcasts.is_empty() || commit.posts.len() > 1);
         let waiting = Waiting { pending: Pending { epoch, commit }, reply };
         if goes_alone {
             let connections = connections.clone();

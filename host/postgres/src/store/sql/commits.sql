@@ -89,7 +89,7 @@ BEGIN
             PERFORM windlass.lock_queues(queues);
         END IF;
     END IF;
-    IF cardinality(posts) > 0 THEN
+    IF cardinality(posts) > 0 OR cardinality(changes) > 1 THEN
         PERFORM FROM windlass.instance_rows i
         JOIN (SELECT tenant, id FROM unnest(changes) UNION ALL SELECT tenant, id FROM unnest(posts)) k
         ON i.tenant = k.tenant AND i.id = k.id

@@ -150,14 +150,15 @@ fn sled_builds_only_on_what_has_been_synced() {
     let Some(strace) = or_skip(program("strace"), "strace is not installed") else { return };
     let project = acknowledged::project();
     let mut server = project.serve(&[]);
+    // Inputs of this size are kept within the state, and not as parts beside it.
     for id in 0..1500 {
-        server.api.post(&format!("/v1/workflows/relay/instances?id={id}"), json!(noise(id, 3000))).json(201);
+        server.api.post(&format!("/v1/workflows/relay/instances?id={id}"), json!(noise(id, 1900))).json(201);
     }
     server.signal(Signal::TERM);
     server.finish();
     // Small changes all over the store make sled rewrite whole pages.
     let mut server = project.serve(&[]);
-    (0..1500).step_by(3).for_each(|id| drop(server.api.post(&format!("/v1/instances/{id}/terminate"), "").json(202)));
+    (0..1500).step_by(2).for_each(|id| drop(server.api.post(&format!("/v1/instances/{id}/terminate"), "").json(202)));
     let options = "-f -z -xx -s 20 -P .windlass/sled/db -e trace=pwrite64,fdatasync -o trace -p".split(' ');
     let mut tracer = Process::spawn(project.program(strace).args(options).arg(server.id().to_string()));
     tracer.wait_for("attached");
