@@ -11,6 +11,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 use windlass_core::{Diagnostic, saved};
 use windlass_store::{Group, Record, Store};
 
@@ -72,11 +73,17 @@ async fn export_once(
 ) -> Result<u64> {
     let (sender, mut records) = mpsc::channel(16);
     let folder = file.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new(".")).to_owned();
+    // A store may go on reading, on a thread of its own, for as long as its records are taken.
+    let abandoned = CancellationToken::new();
+    let _stop_on_drop = abandoned.clone().drop_guard();
     let write = blocking(move || {
         let (mut out, mut sum, mut instances) =
             (BufWriter::new(tempfile::NamedTempFile::new_in(folder)?), Sha256::new(), 0);
         out.write_all(HEADING)?;
         while let Some(record) = records.blocking_recv() {
+            if abandoned.is_cancelled() {
+                return Err(io::Error::other("nobody waits for it"));
+            }
             match &record {
                 Record::Register(name, _) if name.starts_with(GATE_PREFIX) || name == UNFINISHED => continue,
                 Record::Register(name, _) if name.starts_with(ACCESS_PREFIX) => continue,
