@@ -72,6 +72,12 @@ pub enum Command {
         /// Deploy again whenever a workflow or component changes
         #[arg(long)]
         watch: bool,
+        /// Serve HTTPS with the certificate and its chain in this PEM file
+        #[arg(long, env = "WINDLASS_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+        tls_cert: Option<PathBuf>,
+        /// The PEM file with the certificate's private key
+        #[arg(long, env = "WINDLASS_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+        tls_key: Option<PathBuf>,
     },
     /// Create a project, or within one add an activity
     New {

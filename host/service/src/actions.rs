@@ -171,7 +171,7 @@ pub(crate) async fn act_on_selection(
     }
     let selects = selector != Selector::default() || selection.all;
 
-    if let Some(body) = body.json()? {
+    if let Some(body) = body.json().await? {
         let Runs { runs } =
             body.to_serde().map_err(|error| ApiError::invalid(format!("the body is no list of `runs`: {error}")))?;
         return match deed {

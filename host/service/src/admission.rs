@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use windlass_core::instance::Status;
-use windlass_engine::Tenant;
+use windlass_engine::{Allowance, DEFAULT_TENANT, Tenant};
 
 use crate::access::Caller;
 use crate::problem::{ApiError, ApiResult};
@@ -44,6 +44,8 @@ impl Room {
 
 pub(crate) struct Admission {
     shared: Room,
+    /// For webhooks and callback links, whose bodies are read before anything is known of their senders.
+    strangers: Room,
     body_kib: usize,
     most_requests: usize,
     most_pending: u64,
@@ -69,17 +71,33 @@ impl Place {
 }
 
 impl Admission {
-    pub fn new(most_requests: usize, most_pending: u64, body_bytes: usize) -> Self {
-        let body_kib = (body_bytes >> 10).clamp(1, MOST_BODY_KIB);
-        let shared = Room::new(most_requests, body_kib, 503);
-        Self { shared, body_kib, most_requests, most_pending, tenants: Mutex::default(), backlogs: Mutex::default() }
+    pub fn new(most_requests: usize, most_pending: u64, allowance: Allowance) -> Self {
+        let body_kib = (allowance.body_bytes >> 10).clamp(1, MOST_BODY_KIB);
+        let from_strangers = most_requests.div_ceil(8).min(allowance.connections.div_ceil(2));
+        Self {
+            shared: Room::new(most_requests, body_kib, 503),
+            strangers: Room::new(from_strangers, body_kib.div_ceil(4), 429),
+            body_kib,
+            most_requests,
+            most_pending,
+            tenants: Mutex::default(),
+            backlogs: Mutex::default(),
+        }
     }
 
     pub fn enter(&self, caller: &Caller) -> ApiResult<Place> {
-        let own = (!caller.is_operator).then(|| {
+        let own = caller.access.tenant().filter(|name| *name != DEFAULT_TENANT).map(|name| {
             let fresh = || Room::new(self.most_requests.div_ceil(8), self.body_kib.div_ceil(2), 429);
-            self.tenants.lock().entry(caller.tenant.name().into()).or_insert_with(fresh).clone()
+            self.tenants.lock().entry(name.into()).or_insert_with(fresh).clone()
         });
+        self.enter_through(own)
+    }
+
+    pub fn enter_as_stranger(&self) -> ApiResult<Place> {
+        self.enter_through(Some(self.strangers.clone()))
+    }
+
+    fn enter_through(&self, own: Option<Room>) -> ApiResult<Place> {
         let rooms: Vec<_> = own.into_iter().chain([self.shared.clone()]).collect();
         let held = rooms.iter().map(|room| room.take(&room.requests, 1)).collect::<ApiResult<_>>()?;
         Ok(Place(Arc::new((rooms, Mutex::new(held)))))

@@ -71,12 +71,16 @@ fn parse_bundle(body: &[u8]) -> Result<Bundle, String> {
 }
 
 pub(crate) async fn deploy(caller: Caller, Query(options): Query<Options>, body: Body<BUNDLE_BYTES>) -> ApiResult {
-    let bundle = tokio::task::spawn_blocking(move || parse_bundle(&body.0)).await.map_err(ApiError::invalid)?;
-    let bundle = bundle.map_err(|cause| ApiError::invalid(format!("the body is no bundle: {cause}")))?;
+    let invalid = |cause| ApiError::invalid(format!("the body is no bundle: {cause}"));
+    let bundle = body.parse(move |bytes| parse_bundle(bytes).map_err(invalid)).await?;
     if options.dry_run {
         return Ok(Json(caller.tenant.check(bundle).await?).into_response());
     }
-    // It goes on if the client gives up on a long compilation.
+    // This part ends if the client leaves. The deployment then finds the components compiled.
+    if !bundle.components.is_empty() {
+        caller.tenant.check(bundle.clone()).await?;
+    }
+    // This part must not stop between its writes.
     let deployed = tokio::spawn(async move { caller.tenant.deploy(bundle).await })
         .await
         .map_err(|error| ApiError::new(503, error.to_string()))?;

@@ -9,24 +9,33 @@ use serde::Deserialize;
 use serde_json::json;
 use windlass_activity::units::Span;
 use windlass_core::Value;
-use windlass_engine::{HistoryPage, InstanceHandle, InstanceView, RerunOptions, Runtime, StartOptions};
+use windlass_engine::{HistoryPage, InstanceHandle, InstanceView, RerunOptions, Runtime, StartOptions, Tenant};
 
 use crate::access::Caller;
+use crate::connections::Crowding;
 use crate::extract::{Body, Path, Query};
 use crate::problem::{ApiError, ApiResult};
 use crate::times::future_time;
 use crate::{Service, State};
 
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// However short connections are, a quick instance gets this long to end.
+const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 
 /// The instance, once it has ended or is suspended, or the wait is over.
-async fn view_after(runtime: &Runtime, instance: &InstanceHandle, wait: Option<Span>) -> ApiResult<Json<InstanceView>> {
+async fn view_after(
+    runtime: &Runtime,
+    crowding: &Crowding,
+    instance: &InstanceHandle,
+    wait: Option<Span>,
+) -> ApiResult<Json<InstanceView>> {
     if let Some(Span(wait)) = wait.filter(|wait| !wait.0.is_zero()) {
         tokio::select! {
             biased;
             view = instance.wait() => return Ok(Json(view?)),
             () = tokio::time::sleep(wait.min(LONGEST_WAIT)) => {}
             () = runtime.shutting_down() => {}
+            () = crowding.after(SHORTEST_WAIT) => {}
         }
     }
     Ok(Json(instance.view().await?))
@@ -34,12 +43,12 @@ async fn view_after(runtime: &Runtime, instance: &InstanceHandle, wait: Option<S
 
 impl Service {
     /// Refuses a start while too many instances wait for a host, unless its id exists.
-    pub(crate) async fn check_backlog(&self, caller: &Caller, id: Option<&str>) -> ApiResult<()> {
-        if !self.admission.has_backlog(&caller.tenant).await? {
+    pub(crate) async fn check_backlog(&self, tenant: &Tenant, id: Option<&str>) -> ApiResult<()> {
+        if !self.admission.has_backlog(tenant).await? {
             return Ok(());
         }
         match id {
-            Some(id) if caller.tenant.instance(id).summary().await.is_ok() => Ok(()),
+            Some(id) if tenant.instance(id).summary().await.is_ok() => Ok(()),
             _ => Err(ApiError::new(503, "too many instances wait for a host; try again shortly")),
         }
     }
@@ -86,19 +95,20 @@ impl Start {
 pub(crate) async fn start(
     service: State,
     caller: Caller,
+    crowding: Crowding,
     Path(name): Path<String>,
     Query(start): Query<Start>,
     headers: HeaderMap,
     body: Body,
 ) -> ApiResult {
     let options = start.options(&headers, &service.runtime)?;
-    let input = body.json()?.unwrap_or_else(|| Value::object::<&str>([]));
-    drop(body);
-    service.check_backlog(&caller, start.id.as_deref()).await?;
+    caller.check_start(&name, start.id.as_deref()).await?;
+    let input = body.json().await?.unwrap_or_else(|| Value::object::<&str>([]));
+    service.check_backlog(&caller.tenant, start.id.as_deref()).await?;
 
     let instance = caller.tenant.start_value_with(&name, input, &options).await?;
     let status = if instance.is_new() { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, view_after(&service.runtime, &instance, start.wait).await?).into_response())
+    Ok((status, view_after(&service.runtime, &crowding, &instance, start.wait).await?).into_response())
 }
 
 #[derive(Deserialize)]
@@ -114,6 +124,7 @@ pub(crate) struct Rerun {
 pub(crate) async fn rerun(
     service: State,
     caller: Caller,
+    crowding: Crowding,
     Path(id): Path<String>,
     Query(asked): Query<Rerun>,
 ) -> ApiResult {
@@ -132,7 +143,7 @@ pub(crate) async fn rerun(
         options = options.latest();
     }
     let rerun = caller.tenant.instance(&id).rerun(&options).await?;
-    let Json(view) = view_after(&service.runtime, &rerun.instance, asked.wait).await?;
+    let Json(view) = view_after(&service.runtime, &crowding, &rerun.instance, asked.wait).await?;
     let status = if rerun.is_new { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, Json(Answer { view, undone: rerun.undone })).into_response())
 }
@@ -146,10 +157,11 @@ pub(crate) struct Show {
 pub(crate) async fn show(
     service: State,
     caller: Caller,
+    crowding: Crowding,
     Path(id): Path<String>,
     Query(show): Query<Show>,
 ) -> ApiResult<Json<InstanceView>> {
-    view_after(&service.runtime, &caller.tenant.instance(&id), show.wait).await
+    view_after(&service.runtime, &crowding, &caller.instance(&id).await?, show.wait).await
 }
 
 #[derive(Deserialize)]
@@ -177,7 +189,7 @@ pub(crate) async fn definition(caller: Caller, Path(id): Path<String>) -> ApiRes
 }
 
 pub(crate) async fn query(caller: Caller, Path((id, name)): Path<(String, String)>) -> ApiResult<Json<Value>> {
-    Ok(Json(caller.tenant.instance(&id).query(&name).await?))
+    Ok(Json(caller.instance(&id).await?.query(&name).await?))
 }
 
 pub(crate) async fn inbox(caller: Caller, Path(id): Path<String>) -> ApiResult {

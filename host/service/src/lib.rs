@@ -4,7 +4,9 @@ mod access;
 mod actions;
 mod addresses;
 mod admission;
+mod callbacks;
 mod catalog;
+mod connections;
 mod console;
 mod events;
 mod extract;
@@ -16,25 +18,33 @@ mod operations;
 mod paced;
 mod problem;
 mod requests;
+mod roles;
+mod routes;
 mod sign_in;
 mod times;
+mod tls;
 mod tokens;
+mod webhooks;
 
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-pub use access::{Access, TENANT_HEADER};
-use axum::routing::{get, post};
-use axum::{Router, middleware};
-pub use listen::local_socket;
-pub use sign_in::link_to_console;
+use axum::Router;
+use tokio_rustls::TlsAcceptor;
 use windlass_activity::secrets::Secret;
 use windlass_engine::Runtime;
 
+pub use self::access::TENANT_HEADER;
 use self::admission::Admission;
-use self::problem::ApiError;
+pub use self::listen::local_socket;
+pub use self::roles::{Access, Permit, Role};
+pub use self::sign_in::link_to_console;
+pub use self::tls::check_tls;
 use self::tokens::Tokens;
+pub use self::tokens::{NewToken, TokenView};
+use self::webhooks::Webhooks;
+pub use self::webhooks::{Algorithm, Encoding, Hmac, Verify, Webhook};
 
 /// The name of the token's file in a sled folder.
 pub const TOKEN_FILE: &str = "token";
@@ -46,6 +56,9 @@ pub const TOKEN_FILE: &str = "token";
 pub struct ServiceHost {
     runtime: Runtime,
     token: Arc<str>,
+    tokens: Arc<Tokens>,
+    webhooks: Webhooks,
+    tls: Option<TlsAcceptor>,
     most_requests: usize,
     most_pending: u64,
 }
@@ -54,7 +67,8 @@ pub struct ServiceHost {
 struct Service {
     runtime: Runtime,
     token: Secret,
-    tokens: Tokens,
+    tokens: Arc<Tokens>,
+    webhooks: Webhooks,
     admission: Admission,
 }
 
@@ -96,7 +110,16 @@ impl ServiceHost {
     /// A service with this token for the operator. If it is empty, no token is the operator's.
     pub fn with_token(runtime: Runtime, token: &str) -> Self {
         let token = if token.is_empty() { fresh_token().into() } else { token.into() };
-        Self { runtime, token, most_requests: 4096, most_pending: 100_000 }
+        let tokens = Arc::new(Tokens::new(runtime.clone()));
+        Self {
+            runtime,
+            token,
+            tokens,
+            webhooks: Webhooks::new(),
+            tls: None,
+            most_requests: 4096,
+            most_pending: 100_000,
+        }
     }
 
     /// How many requests it serves at once, waiting ones included; 4,096 by default, and an eighth of that for each
@@ -124,53 +147,13 @@ impl ServiceHost {
 
     /// The API and the console, to serve or to nest in another axum app.
     pub fn router(&self) -> Router {
-        let admission = Admission::new(self.most_requests, self.most_pending, self.runtime.allowance().body_bytes);
-        let service = Arc::new(Service {
+        routes::all(Arc::new(Service {
             runtime: self.runtime.clone(),
             token: Secret::new(&self.token),
-            tokens: Tokens::new(self.runtime.clone()),
-            admission,
-        });
-        let wrong_method = || async { ApiError::new(405, "this route does not take that method") };
-        Router::new()
-            .route("/v1/workflows", get(catalog::workflows))
-            .route("/v1/workflows/{name}", get(catalog::workflow).delete(catalog::undeploy))
-            .route("/v1/workflows/{name}/instances", post(instances::start))
-            .route("/v1/workflows/{name}/events", post(events::send_or_start))
-            .route("/v1/components", get(catalog::components))
-            .route("/v1/deployments", get(catalog::deployments).post(catalog::deploy))
-            .route("/v1/rollback", post(catalog::roll_back))
-            .route("/v1/schedules", get(catalog::schedules))
-            .route("/v1/instances", get(actions::list))
-            .route("/v1/instances/{id}", get(instances::show).delete(actions::purge))
-            .route("/v1/instances/{id}/history", get(instances::history))
-            .route("/v1/instances/{id}/definition", get(instances::definition))
-            .route("/v1/instances/{id}/inbox", get(instances::inbox))
-            .route("/v1/instances/{id}/queries/{name}", get(instances::query))
-            .route("/v1/instances/{id}/requests", post(requests::ask))
-            .route("/v1/instances/{id}/rerun", post(instances::rerun))
-            .route("/v1/instances/{id}/events", post(events::send))
-            .route("/v1/instances/{id}/{action}", post(actions::act))
-            .route("/v1/actions/{action}", post(actions::act_on_selection))
-            .route("/v1/counts", get(instances::counts))
-            .route("/v1/events", post(events::broadcast))
-            .route("/v1/lifecycle", get(events::lifecycle))
-            .route("/v1/access", get(operations::access))
-            .route("/v1/sign-in-links", post(sign_in::create_link))
-            .route("/v1/sign-out", post(sign_in::sign_out))
-            .route("/v1/hosts", get(operations::hosts))
-            .route("/v1/load", get(operations::load))
-            .route("/v1/compact", post(operations::compact))
-            .route("/v1/export", get(operations::export))
-            .route("/v1/openapi.json", get(openapi::document))
-            .route("/metrics", get(metrics::scrape))
-            .method_not_allowed_fallback(wrong_method)
-            .fallback(|| async { ApiError::new(404, "there is no such route; /v1/openapi.json lists them") })
-            .layer(middleware::from_fn_with_state(service.clone(), access::guard))
-            .route("/v1/sign-in", post(sign_in::sign_in).fallback(wrong_method))
-            .route("/healthz", get(operations::health))
-            .merge(console::routes())
-            .with_state(service)
+            tokens: self.tokens.clone(),
+            webhooks: self.webhooks.clone(),
+            admission: Admission::new(self.most_requests, self.most_pending, self.runtime.allowance()),
+        }))
     }
 }
 

@@ -16,8 +16,7 @@ use crate::problem::{ApiError, ApiResult};
 
 type Labelled = Family<Vec<(&'static str, String)>, Gauge<u64, AtomicU64>>;
 
-pub(crate) async fn scrape(service: State, caller: Caller) -> ApiResult {
-    caller.require_operator()?;
+pub(crate) async fn scrape(service: State, _: Caller) -> ApiResult {
     let (runtime, mut registry) = (&service.runtime, Registry::with_prefix("windlass"));
     let load = runtime.load();
     let counters = &load.counters;

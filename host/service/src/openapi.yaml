@@ -6,12 +6,15 @@ info:
   description: >-
     Starts and operates durable workflows. A write is durable when it is answered. Errors are RFC 9457 problems.
     A query parameter that a route does not know is refused. Bodies are at most 16 MiB, and a deployment 200 MiB.
+    A token's role may be `read`, `start`, `operate` or `deploy`; a route that it does not open answers 403.
   license: {name: MIT OR Apache-2.0, identifier: MIT OR Apache-2.0}
 security: [{token: []}]
 tags:
   - {name: workflows, description: What is deployed}
   - {name: instances, description: 'Starting, reading and operating instances'}
   - {name: events, description: CloudEvents in and out}
+  - {name: outside, description: 'Webhooks and callback links, which need no token'}
+  - {name: tokens, description: Tokens with roles}
   - {name: console, description: Signing in to the console}
   - {name: host, description: The host and its store}
 
@@ -57,6 +60,25 @@ paths:
           content: {application/json: {schema: {type: object, required: [document, do]}}}
         '404': &notFound {$ref: '#/components/responses/NotFound'}
         <<: *refusals
+    delete:
+      operationId: undeployWorkflow
+      tags: [workflows]
+      summary: Remove a workflow for new starts, with its schedule
+      description: Without `@VERSION` it removes every version. Running instances go on.
+      parameters: [*name, &dryRun {$ref: '#/components/parameters/dryRun'}, *tenant]
+      responses:
+        '200':
+          description: It is removed, or with `dryRun` would be.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changes]
+                properties: {changes: &changes {type: array, items: {$ref: '#/components/schemas/Change'}}}
+        '404': *notFound
+        '409': &conflict {$ref: '#/components/responses/Conflict'}
+        '422': &refused {$ref: '#/components/responses/Refused'}
+        <<: *refusals
 
   /v1/workflows/{name}/instances:
     post:
@@ -76,21 +98,62 @@ paths:
           in: query
           description: >-
             Holds the answer until the instance has ended or is suspended, for at most this long and at most 5 minutes.
-            Its `status` says which came first.
-          schema: {$ref: '#/components/schemas/Duration'}
+            A host that is short of connections answers sooner, so read the instance's `status`.
+          schema: &shortDuration {type: string, examples: [500ms, PT2S]}
+        - name: reuse
+          in: query
+          description: Begins a new run under `id`, if its last one has ended and cannot be resumed.
+          schema: {type: string, enum: [ended]}
+        - name: at
+          in: query
+          description: It does nothing before this RFC 3339 time, this date, or this long from now.
+          schema: {type: string, examples: [2h, '2027-01-31T08:00:00Z']}
+        - name: Idempotency-Key
+          in: header
+          description: Makes a start with no `id`, or with `reuse`, safe to repeat.
+          schema: {type: string, minLength: 1, maxLength: 255}
+        - &traceparent {$ref: '#/components/parameters/traceparent'}
         - *tenant
       requestBody:
         description: The input. An empty body stands for `{}`.
         content: {application/json: {schema: {}}}
       responses:
         '200':
-          description: The instance existed, with this id and input.
+          description: The instance existed, with this id or idempotency key, and this input.
           content: &instance {application/json: {schema: {$ref: '#/components/schemas/Instance'}}}
         '201': {description: The instance was created., content: *instance}
         '404': *notFound
         '408': &silent {$ref: '#/components/responses/BodyMissing'}
-        '409': &conflict {$ref: '#/components/responses/Conflict'}
+        '409': *conflict
         '413': &tooLarge {$ref: '#/components/responses/TooLarge'}
+        <<: *refusals
+
+  /v1/workflows/{name}/events:
+    post:
+      operationId: sendEventOrStart
+      tags: [events]
+      summary: Send a CloudEvent to an instance, and start that if need be
+      description: >-
+        If the id is new, or its last run has ended and cannot be resumed, the same commit starts the instance with
+        the event's data as its input. A redelivery is recognised across an id's runs.
+      parameters:
+        - *name
+        - name: id
+          in: query
+          required: true
+          description: The instance's id.
+          schema: {type: string, minLength: 1, maxLength: 255}
+        - *traceparent
+        - *tenant
+      requestBody: &event {$ref: '#/components/requestBodies/Event'}
+      responses:
+        '202': &receipt
+          description: The event is stored, or was before.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        '404': *notFound
+        '408': *silent
+        '409': *conflict
+        '413': *tooLarge
         <<: *refusals
 
   /v1/components:
@@ -111,12 +174,27 @@ paths:
         <<: *refusals
 
   /v1/deployments:
+    get:
+      operationId: listDeployments
+      tags: [workflows]
+      summary: List the last ten deployments of each project, newest first
+      parameters: [*tenant]
+      responses:
+        '200':
+          description: The deployments.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [deployments]
+                properties: {deployments: {type: array, items: {$ref: '#/components/schemas/PastDeployment'}}}
+        <<: *refusals
     post:
       operationId: deploy
       tags: [workflows]
       summary: Deploy workflows with their components
       description: It is deployed as a whole or not at all. New instances use it, and running ones keep their own.
-      parameters: [&dryRun {$ref: '#/components/parameters/dryRun'}, *tenant]
+      parameters: [*dryRun, *tenant]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/Bundle'}}}
@@ -126,8 +204,47 @@ paths:
           content: &deployed {application/json: {schema: {$ref: '#/components/schemas/Deployment'}}}
         '201': {description: It is deployed., content: *deployed}
         '408': *silent
+        '409': *conflict
         '413': *tooLarge
-        '422': {$ref: '#/components/responses/Refused'}
+        '422': *refused
+        <<: *refusals
+
+  /v1/rollback:
+    post:
+      operationId: rollBack
+      tags: [workflows]
+      summary: Go back to an earlier deployment
+      description: Running instances keep their own until they are migrated.
+      parameters:
+        - name: digest
+          in: query
+          description: The start of its digest. Without it, the last deployment is undone.
+          schema: &filled {type: string, minLength: 1}
+        - {name: project, in: query, description: Only this project's deployments count., schema: *filled}
+        - *dryRun
+        - *tenant
+      responses:
+        '200': {description: 'It is in force, or with `dryRun` would be.', content: *deployed}
+        '404': *notFound
+        '409': *conflict
+        '422': *refused
+        <<: *refusals
+
+  /v1/schedules:
+    get:
+      operationId: listSchedules
+      tags: [workflows]
+      summary: List the schedules of the deployed workflows
+      parameters: [*tenant]
+      responses:
+        '200':
+          description: The schedules.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [schedules]
+                properties: {schedules: {type: array, items: {$ref: '#/components/schemas/Schedule'}}}
         <<: *refusals
 
   /v1/instances:
@@ -140,6 +257,8 @@ paths:
         - &status {$ref: '#/components/parameters/status'}
         - &task {$ref: '#/components/parameters/task'}
         - &errorType {$ref: '#/components/parameters/errorType'}
+        - &label {$ref: '#/components/parameters/label'}
+        - &exact {$ref: '#/components/parameters/exact'}
         - &since {$ref: '#/components/parameters/since'}
         - &before {$ref: '#/components/parameters/before'}
         - &after {$ref: '#/components/parameters/after'}
@@ -147,6 +266,10 @@ paths:
           in: query
           description: The size of a page. More than 1,000 gives 1,000.
           schema: {type: integer, minimum: 1, default: 100}
+        - name: total
+          in: query
+          description: Also counts all that are selected.
+          schema: &flag {type: boolean, default: false}
         - *tenant
       responses:
         '200':
@@ -159,6 +282,7 @@ paths:
                 properties:
                   instances: {type: array, items: {$ref: '#/components/schemas/InstanceSummary'}}
                   next: &next {type: [string, 'null'], description: 'The `after` of the next page, if there is one.'}
+                  total: &count {type: integer, minimum: 0}
         <<: *refusals
 
   /v1/instances/{id}:
@@ -199,6 +323,10 @@ paths:
           in: query
           description: The size of a page. More than 1,000 gives 1,000.
           schema: {type: integer, minimum: 0, default: 1000}
+        - name: full
+          in: query
+          description: Gives all of each input and output that history has kept. A page of large ones has fewer entries.
+          schema: *flag
         - *tenant
       responses:
         '200':
@@ -210,7 +338,7 @@ paths:
                 required: [entries, from, total]
                 properties:
                   entries: {type: array, items: {$ref: '#/components/schemas/HistoryEntry'}}
-                  from: &count {type: integer, minimum: 0}
+                  from: *count
                   total: {<<: *count, description: How many entries the whole history has.}
         '404': *notFound
         <<: *refusals
@@ -226,18 +354,100 @@ paths:
         '404': *notFound
         <<: *refusals
 
+  /v1/instances/{id}/inbox:
+    get:
+      operationId: getInbox
+      tags: [instances]
+      summary: See the oldest 100 events and commands that wait for an instance
+      parameters: [*id, *tenant]
+      responses:
+        '200':
+          description: The letters.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [letters]
+                properties: {letters: {type: array, items: {$ref: '#/components/schemas/Letter'}}}
+        '404': *notFound
+        <<: *refusals
+
+  /v1/instances/{id}/queries/{name}:
+    get:
+      operationId: query
+      tags: [instances]
+      summary: Get the value of one of the workflow's queries, as of the last save
+      description: It writes nothing and wakes nothing, and works after the instance has ended.
+      parameters:
+        - *id
+        - {name: name, in: path, required: true, description: A key of `metadata.queries`., schema: *filled}
+        - *tenant
+      responses:
+        '200': {description: The value., content: {application/json: {schema: {}}}}
+        '404': *notFound
+        '409': {$ref: '#/components/responses/QueryFails'}
+        <<: *refusals
+
+  /v1/instances/{id}/requests:
+    post:
+      operationId: ask
+      tags: [events]
+      summary: Send a CloudEvent to an instance, and wait for its reply
+      description: The same `source` and `id` again gets the same answer.
+      parameters:
+        - *id
+        - name: wait
+          in: query
+          description: How long a `listen` has to take it; 30 seconds by default, and at most 5 minutes.
+          schema: *shortDuration
+        - *traceparent
+        - *tenant
+      requestBody: *event
+      responses:
+        '200':
+          description: The workflow's reply, which is durable.
+          content: {application/json: {schema: {type: object, required: [reply], properties: {reply: {}}}}}
+        '202':
+          description: It was taken, and has no answer yet. Send it again to wait on.
+          content:
+            application/json:
+              schema: {type: object, required: [id, taken], properties: {id: *filled, taken: {const: true}}}
+        '504': {$ref: '#/components/responses/NotTaken'}
+        4XX: {$ref: '#/components/responses/NoReply'}
+        5XX: {$ref: '#/components/responses/NoReply'}
+
+  /v1/instances/{id}/rerun:
+    post:
+      operationId: rerun
+      tags: [instances]
+      summary: Start a new instance at a top-level task of one that has ended
+      description: It has the input and `$context` that the source had there. The source can no longer be resumed.
+      parameters:
+        - *id
+        - {name: from, in: query, required: true, description: The task's name., schema: *filled}
+        - {name: id, in: query, description: 'The new id, which makes it safe to repeat.', schema: *filled}
+        - {name: latest, in: query, description: Run the newest deployment., schema: *flag}
+        - *wait
+        - *tenant
+      responses:
+        '200':
+          description: The rerun existed.
+          content: &rerun {application/json: {schema: {$ref: '#/components/schemas/Rerun'}}}
+        '201': {description: The rerun was created., content: *rerun}
+        '404': *notFound
+        '409': *conflict
+        <<: *refusals
+
   /v1/instances/{id}/events:
     post:
       operationId: sendEvent
       tags: [events]
       summary: Send a CloudEvent to an instance
       description: It waits in the instance's inbox until a `listen` takes it.
-      parameters: [*id, *tenant]
-      requestBody: &event {$ref: '#/components/requestBodies/Event'}
+      parameters: [*id, *traceparent, *tenant]
+      requestBody: *event
       responses:
-        '202': &receipt
-          description: The event is stored, or was before.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        '202': *receipt
         '404': *notFound
         '408': *silent
         '409': *conflict
@@ -248,15 +458,20 @@ paths:
     post:
       operationId: actOnInstance
       tags: [instances]
-      summary: Cancel, terminate, suspend, resume or purge an instance
+      summary: Cancel, terminate, suspend, resume, migrate or purge an instance
       parameters:
         - *id
         - &action {$ref: '#/components/parameters/action'}
         - &latest {$ref: '#/components/parameters/latest'}
+        - &map {$ref: '#/components/parameters/map'}
         - *dryRun
         - *tenant
       responses:
-        '200': {description: 'It is purged, or with `dryRun` the action applies.', content: *affected}
+        '200':
+          description: It is purged, or with `dryRun` the action applies. For `migrate`, whether it has moved.
+          content: &outcome
+            application/json:
+              schema: {anyOf: [{$ref: '#/components/schemas/Affected'}, {$ref: '#/components/schemas/Migrated'}]}
         '202': {description: "The command is stored, and the instance's host will carry it out.", content: *affected}
         '404': *notFound
         '409': *conflict
@@ -276,19 +491,40 @@ paths:
         - *status
         - *task
         - *errorType
+        - *label
+        - *exact
         - *since
         - *before
         - name: all
           in: query
           description: Must be true if nothing else selects instances.
-          schema: &flag {type: boolean, default: false}
+          schema: *flag
+        - name: catchUpSince
+          in: query
+          description: >-
+            With `cancel` or `terminate`, after the last page: also ends the selected instances that have started
+            since this time.
+          schema: *filled
         - *after
         - *latest
+        - *map
         - *dryRun
         - *tenant
+      requestBody:
+        description: In place of a selector, the `runs` of a dry run. No other instance is touched.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [runs]
+              properties: {runs: &runs {type: array, items: {$ref: '#/components/schemas/Run'}}}
       responses:
-        '200': {description: The instances that it applied to., content: *affected}
+        '200': {description: The instances that it applied to., content: *outcome}
         '404': *notFound
+        '408': *silent
+        '409': *conflict
+        '413': *tooLarge
         <<: *refusals
 
   /v1/counts:
@@ -313,7 +549,7 @@ paths:
       operationId: broadcastEvent
       tags: [events]
       summary: Send a CloudEvent to all that listen for it
-      parameters: [*tenant]
+      parameters: [*traceparent, *tenant]
       requestBody: *event
       responses:
         '202': *receipt
@@ -334,7 +570,7 @@ paths:
         - *tenant
       responses:
         '200':
-          description: A stream that lasts until the host shuts down, or the caller's session ends.
+          description: A stream that lasts until the host shuts down or is short of connections, or the token ends.
           content: {text/event-stream: {schema: *text}}
         <<: *refusals
 
@@ -351,14 +587,169 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [operator, tenant, tenants, version, now]
+                required: [operator, role, workflows, name, tenant, tenants, version, now]
                 properties:
                   operator: &boolean {type: boolean}
+                  role: {enum: [admin, read, start, operate, deploy], description: '`admin` is full access.'}
+                  workflows: &opened
+                    type: [array, 'null']
+                    items: *text
+                    description: The only workflows that it opens; null if it opens all.
+                  name: {type: [string, 'null'], description: 'The name of a token with a role, or else its id.'}
                   tenant: {type: string, description: The tenant of this request.}
                   tenants: {type: array, items: *text, description: The tenants that the token opens.}
                   version: *text
                   now: &time {type: string, format: date-time}
         <<: *refusals
+
+  /v1/tokens:
+    get:
+      operationId: listTokens
+      tags: [tokens]
+      summary: List the tenant's tokens with roles, oldest first
+      description: &forAdmin For the operator's token or the tenant's own. A console session gets 403.
+      parameters: [*tenant]
+      responses:
+        '200':
+          description: The tokens.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tokens]
+                properties: {tokens: {type: array, items: {$ref: '#/components/schemas/Token'}}}
+        <<: *refusals
+    post:
+      operationId: createToken
+      tags: [tokens]
+      summary: Make a token with a role in the tenant
+      description: *forAdmin
+      parameters: [*tenant]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [role]
+              properties:
+                role: &role {$ref: '#/components/schemas/Role'}
+                name: {type: [string, 'null'], minLength: 1, maxLength: 64, description: Unique in the tenant.}
+                workflows:
+                  description: With `start`, the only workflows that it opens, each `NAME` or `NAMESPACE.NAME`.
+                  type: [array, 'null']
+                  minItems: 1
+                  maxItems: 100
+                  items: *filled
+                expires: {type: [string, 'null'], description: How long it holds; for ever by default., examples: [30d]}
+      responses:
+        '201':
+          description: It holds on every host. The store keeps only its hash, so `token` is not shown again.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: '#/components/schemas/Token'
+                  - {type: object, required: [token], properties: {token: *text}}
+        '408': *silent
+        '409': *conflict
+        '413': *tooLarge
+        <<: *refusals
+
+  /v1/tokens/{id}:
+    delete:
+      operationId: revokeToken
+      tags: [tokens]
+      summary: Revoke a token, and the console sessions made from it
+      description: *forAdmin
+      parameters: [{name: id, in: path, required: true, description: Its id or its name., schema: *filled}, *tenant]
+      responses:
+        '200':
+          description: Every host refuses it within a second.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}
+        '404': *notFound
+        <<: *refusals
+
+  /hooks/{hook}:
+    post:
+      operationId: deliverWebhook
+      tags: [outside]
+      summary: Deliver to a webhook
+      security: []
+      parameters: [&hook {name: hook, in: path, required: true, schema: *filled}]
+      description: &hookRules >-
+        It needs no token: the signature of the raw body is checked as the webhook's `verify` says. A refused delivery
+        stores nothing.
+      requestBody: &delivery
+        required: true
+        description: JSON of at most the webhook's `body-size`, which is 1 MiB by default.
+        content: {application/json: {schema: {}}}
+      responses: &hookAnswers
+        '200':
+          description: The webhook's `if` does not hold, so there is no event.
+          content:
+            application/json: {schema: {type: object, required: [ignored], properties: {ignored: {const: true}}}}
+        '202': *receipt
+        '400': {$ref: '#/components/responses/Invalid'}
+        '401': {$ref: '#/components/responses/BadSignature'}
+        '404': *notFound
+        '408': *silent
+        '409': *conflict
+        '413': *tooLarge
+        '422': {$ref: '#/components/responses/NoEvent'}
+        '429': {$ref: '#/components/responses/OverQuota'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /hooks/{tenant}/{hook}:
+    post:
+      operationId: deliverTenantWebhook
+      tags: [outside]
+      summary: Deliver to a tenant's webhook
+      security: []
+      parameters: [{name: tenant, in: path, required: true, schema: *filled}, *hook]
+      description: *hookRules
+      requestBody: *delivery
+      responses: *hookAnswers
+
+  /callbacks/{address}/{secret}:
+    get:
+      operationId: showCallbackLink
+      tags: [outside]
+      summary: Show the page of a callback link
+      description: It delivers nothing, since mail scanners follow links.
+      security: []
+      parameters: &link
+        - {name: address, in: path, required: true, schema: *filled}
+        - {name: secret, in: path, required: true, schema: *filled}
+      responses:
+        '200': {description: A form with the choices., content: &page {text/html: {schema: *text}}}
+        <<: &linkRefusals
+          '400': &noPage {$ref: '#/components/responses/LinkRefused'}
+          '404': *noPage
+          '410': {$ref: '#/components/responses/LinkGone'}
+          '429': *noPage
+          '503': *noPage
+    post:
+      operationId: useCallbackLink
+      tags: [outside]
+      summary: Deliver the event of a callback link, once
+      security: []
+      parameters: *link
+      requestBody:
+        description: The event's data, of at most 1 MiB. If the link has choices, `choice` must be one of them.
+        content:
+          application/json: {schema: {}}
+          application/x-www-form-urlencoded: {schema: {type: object, properties: {choice: *text}}}
+      responses:
+        '200': {description: The form's event is durable., content: *page}
+        '202':
+          description: The event is durable.
+          content:
+            application/json: {schema: {type: object, required: [delivered], properties: {delivered: {const: true}}}}
+        '408': *silent
+        '413': *tooLarge
+        <<: *linkRefusals
 
   /v1/sign-in-links:
     post:
@@ -368,6 +759,7 @@ paths:
       description: >-
         The link is `URL/console/#code=CODE`. It signs in once, within 15 minutes, on any host of the store. It opens
         the caller's tenant, or for the operator everything unless `windlass-tenant` names one. A session gets 403.
+        One made with a token that has a role has that role, and ends with the token.
       parameters: [*tenant]
       responses:
         '201':
@@ -445,6 +837,25 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Load'}}}
         <<: *refusals
 
+  /v1/compact:
+    post:
+      operationId: compactStore
+      tags: [host]
+      summary: Give the space of what was purged back to the disk
+      description: *forOperator
+      responses:
+        '200':
+          description: The size of a sled folder, before and after. Both are null for another store.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [bytesBefore, bytesAfter]
+                properties:
+                  bytesBefore: &optionalCount {type: [integer, 'null'], minimum: 0}
+                  bytesAfter: *optionalCount
+        <<: *refusals
+
   /v1/export:
     get:
       operationId: exportStore
@@ -485,14 +896,20 @@ paths:
       security: []
       responses:
         '200':
-          description: It can.
+          description: It can. With `degraded`, some of its work fails.
           content:
-            application/json: {schema: {type: object, required: [status], properties: {status: {const: ok}}}}
+            application/json:
+              schema:
+                type: object
+                required: [status]
+                properties:
+                  status: {type: string, enum: [ok, degraded]}
+                  troubles: {type: array, items: &troubleKind {$ref: '#/components/schemas/TroubleKind'}}
         '503': {$ref: '#/components/responses/Unavailable'}
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: "The operator's token, a tenant's, or a console session's."}
+    token: {type: http, scheme: bearer, description: "The operator's, a tenant's, a session's, or one with a role."}
     code: {type: http, scheme: bearer, description: The code in a link to the console.}
 
   parameters:
@@ -501,13 +918,25 @@ components:
       in: header
       description: The tenant that the operator means, if not `default`. A tenant's token opens only its own.
       schema: {type: string, minLength: 1, maxLength: 64}
-    id: {name: id, in: path, required: true, schema: {type: string, minLength: 1, maxLength: 255}}
+    traceparent:
+      name: traceparent
+      in: header
+      description: The W3C trace that the instance joins. A value that is not valid is ignored.
+      schema: *text
+    id: {name: id, in: path, required: true, schema: {type: string, minLength: 1, maxLength: 510}}
     action:
       name: action
       in: path
       required: true
-      description: '`cancel` compensates, and `terminate` does not. `purge` deletes instances that have ended.'
-      schema: {type: string, enum: [cancel, terminate, suspend, resume, purge]}
+      description: >-
+        `cancel` compensates, and `terminate` does not. `migrate` moves instances to the newest deployment. `purge`
+        deletes instances that have ended.
+      schema: {type: string, enum: [cancel, terminate, suspend, resume, migrate, purge]}
+    map:
+      name: map
+      in: query
+      description: With `migrate`, a task that was renamed or moved, as `OLD=NEW`. An empty `NEW` says that it is gone.
+      schema: &texts {type: array, items: *text}
     latest:
       name: latest
       in: query
@@ -531,6 +960,12 @@ components:
       in: query
       description: The type of the error that stopped them, such as `timeout`.
       schema: *text
+    label: {name: label, in: query, description: 'A label that they have, as `NAME=VALUE`.', schema: *texts}
+    exact:
+      name: exact
+      in: query
+      description: '`task` and `errorType` name one group of `/v1/counts`, where one that is absent stands for none.'
+      schema: *flag
     since:
       name: since
       in: query
@@ -556,16 +991,34 @@ components:
       description: The token is missing or wrong.
       headers: {WWW-Authenticate: {schema: *text}}
       content: *problem
-    Forbidden: {description: "The token is a tenant's or a session's, and does not open this.", content: *problem}
-    NotFound: {description: 'There is no such workflow, instance or action.', content: *problem}
+    Forbidden: {description: "The token's tenant, role or workflows do not include this.", content: *problem}
+    NotFound: {description: 'There is no such workflow, instance, action, query, token or webhook.', content: *problem}
+    BadSignature: {description: 'The signature is missing or wrong, or its timestamp is not recent.', content: *problem}
+    NoEvent: {description: The webhook's expressions make no event of this body., content: *problem}
+    LinkRefused:
+      description: There is no such link, the choice is not one of its own, or the host is busy. A browser gets a page.
+      content: &pageOrProblem {<<: *problem, text/html: {schema: *text}}
+    LinkGone: {description: 'The link has been used or has expired, or its wait is over.', content: *pageOrProblem}
+    QueryFails: {description: The query's expression fails on this instance., content: *problem}
+    NotTaken:
+      description: >-
+        With the type `urn:windlass:request-not-taken`, nothing took the request in time. It will never apply, and may
+        be sent again.
+      content: &anyProblem {application/problem+json: {schema: {type: object, required: [type, status]}}}
+    NoReply:
+      description: >-
+        The workflow's own refusal, which is 422 unless it names a status, or a refusal as for an event. 409 with the
+        type `urn:windlass:request-unanswered` says that the instance took the request and ended without answering.
+        After 503, send the same request again to learn what became of it.
+      content: *anyProblem
     BodyMissing: {description: The body stopped arriving., content: *problem}
     Conflict:
-      description: The instance's status does not allow this, or its id is taken by another start.
+      description: The instance's status does not allow this, or an id or name is taken.
       content: *problem
     TooLarge: {description: The body is over its limit., content: *problem}
     Refused: {description: Nothing was deployed. `diagnostics` has all the reasons., content: *problem}
     OverQuota:
-      description: A quota of the tenant is used up.
+      description: A quota is used up, an inbox is full, or too many requests are under way.
       headers: &retryAfter {Retry-After: {description: In seconds., schema: {type: integer}}}
       content: *problem
     Unavailable:
@@ -576,6 +1029,8 @@ components:
   schemas:
     Duration: {type: string, description: A length of time., examples: [500ms, 30s, PT2M]}
     Status: {type: string, enum: [pending, running, waiting, suspended, completed, faulted, cancelled]}
+    Role: {type: string, enum: [read, start, operate, deploy]}
+    TroubleKind: {type: string, enum: [lease, claims, saves, deployments, upkeep]}
 
     Problem:
       type: object
@@ -599,7 +1054,7 @@ components:
     InstanceSummary:
       type: object
       required: [id, status, namespace, workflow, version, task, errorType, parent, ownerId, ownedUntil, createdAt,
-                 updatedAt, wakeAt, hasMail, blocked, historyLength]
+                 updatedAt, wakeAt, hasMail, blocked, historyLength, resumable, labels, run, previousRun]
       properties:
         id: *text
         status: *statusName
@@ -617,12 +1072,20 @@ components:
         hasMail: {type: boolean, description: Whether it has a command or event that no host has acted on yet.}
         blocked: {<<: *optionalText, description: Why a host could not run it.}
         historyLength: *count
+        resumable: {type: boolean, description: Whether `resume` would let it go on.}
+        labels:
+          description: A label with several values has a list.
+          type: object
+          additionalProperties: {type: [string, array], items: *text}
+        run: {type: integer, minimum: 1, description: Which run of its id it is.}
+        previousRun: {<<: *optionalText, description: The id under which the run before it can be read.}
 
     Instance:
       allOf:
         - $ref: '#/components/schemas/InstanceSummary'
         - type: object
-          required: [input, output, error, waitingFor, resumable, deployment, components]
+          required: [input, output, error, waitingFor, context, queries, windingUp, rerunOf, reruns, outdated,
+                     deployment, components]
           properties:
             input: {}
             output: {description: Null until it has completed.}
@@ -635,22 +1098,49 @@ components:
               description: The innermost tasks under way, up to 200.
               type: array
               items: {$ref: '#/components/schemas/ActiveTask'}
-            resumable: *boolean
+            context: {description: Its `$context`.}
+            queries: {<<: *texts, description: The names of its queries.}
+            windingUp: {type: boolean, description: 'Whether it is stopping, or undoing what it did.'}
+            rerunOf: {<<: *optionalText, description: The id of the instance that it is a rerun of.}
+            reruns: {<<: *texts, description: The ids of its reruns.}
+            outdated: {type: boolean, description: Whether its workflow has been deployed again since.}
             deployment: {type: string, description: The digest of the deployment that has its definition.}
             components: {type: string, description: The digest of the deployment that has its components.}
 
+    Rerun:
+      allOf:
+        - $ref: '#/components/schemas/Instance'
+        - type: object
+          required: [undone]
+          properties: {undone: {<<: *texts, description: The paths of the tasks that the source had compensated.}}
+
+    Letter:
+      type: object
+      required: [kind, at, by, event, objections]
+      properties:
+        kind: {type: string, enum: [event, broadcast, request, callback, cancel, terminate, suspend, resume, migrate]}
+        at: *time
+        by: {<<: *optionalText, description: Whose token sent it.}
+        event: {type: [object, 'null']}
+        objections:
+          description: Why each `listen` under way does not take it.
+          type: array
+          items: {type: object, required: [task, reason], properties: {task: *text, reason: *text}}
+
     ActiveTask:
       type: object
-      required: [task, activity, since, waitsFor, until, attempt, child, events, input]
+      required: [task, activity, activation, since, waitsFor, until, attempt, child, events, needs, input]
       properties:
         task: *text
         activity: *text
+        activation: {<<: *count, description: 'Which run of the task it is, as in history.'}
         since: *time
-        waitsFor: {type: string, enum: [call, timer, retry, event, child, operator, turn]}
+        waitsFor: {type: string, enum: [call, capacity, timer, retry, event, child, operator, start, queue, turn]}
         until: {<<: *optionalTime, description: When its timer or deadline is due.}
         attempt: {type: [integer, 'null'], description: The attempt that a Retry makes next.}
         child: *optionalText
         events: {type: array, items: *text, description: 'Event types, where `*` stands for any.'}
+        needs: {type: array, items: {type: object}, description: The filters that have no event yet.}
         input: {description: 'The input of a call, or of a task that failed.'}
 
     HistoryEntry:
@@ -662,23 +1152,57 @@ components:
           type: string
           enum: [started, completed, faulted, cancelled, skipped, retrying, repeated, outcomeUnknown, childStarted,
                  eventConsumed, compensating, logged, saved, claimed, suspended, resumed, cancelRequested,
-                 eventUnread, compensated, compensationSkipped, unknown]
+                 eventUnread, compensated, compensationSkipped, dequeued, migrated, rerun, replied, dropped,
+                 restarted, unknown]
           description: '`unknown` is what only a later release knows.'
         task: {<<: *optionalText, description: "The task's path, or null for the instance as a whole."}
         activity: *optionalText
-        data: {description: 'Large data is cut to `{"truncated": BYTES, "start": TEXT}`.'}
+        data:
+          description: >-
+            Without `full`, large data is cut to `{"truncated": BYTES, "start": TEXT}`. What a task keeps out of
+            history is `{"hidden": true}`.
+        input: {description: "The task's input, if no data is that."}
+        context: {description: '`$context` after a top-level task, if it has changed.'}
+        by: {type: string, description: Whose token caused it.}
         activation:
-          <<: &optionalCount {type: [integer, 'null'], minimum: 0}
+          <<: *optionalCount
           description: The run of the task that this is about; 0 is the instance itself. Null in stored format 1.
         parent: {<<: *optionalCount, description: The activation of the task around it.}
         index: {<<: *optionalCount, description: "Which item of the parent's `for`, or event of its `foreach`, it runs for."}
         attempt: {<<: *optionalCount, description: Which attempt of the parent's Retry it runs in.}
 
+    Run:
+      type: object
+      description: One run of an id, and no later one.
+      additionalProperties: false
+      required: [id, createdAt]
+      properties: {id: *text, createdAt: *time}
+
     Affected:
       type: object
-      required: [ids, next]
+      required: [ids, runs, skipped, notes, next]
       properties:
-        ids: &texts {type: array, items: *text}
+        ids: *texts
+        runs: *runs
+        skipped:
+          description: Those that were selected, and that the action does not apply to.
+          type: array
+          items: {type: object, required: [reason, count], properties: {reason: *text, count: *count}}
+        notes: *texts
+        next: *next
+
+    Migrated:
+      type: object
+      required: [ids, runs, current, pending, refused, next]
+      properties:
+        ids: {<<: *texts, description: 'Those that have moved, or with `dryRun` would.'}
+        runs: *runs
+        current: {<<: *count, description: How many have the newest deployment already.}
+        pending: {<<: *texts, description: 'Those that fit, and move when a host next runs them.'}
+        refused:
+          description: Those that do not fit. They are untouched.
+          type: array
+          items: {type: object, required: [reason, ids], properties: {reason: *text, ids: *texts}}
         next: *next
 
     Count:
@@ -697,7 +1221,7 @@ components:
       required: [id, source, type]
       properties:
         specversion: {const: '1.0'}
-        id: &filled {type: string, minLength: 1}
+        id: *filled
         source: *filled
         type: *filled
         subject: *text
@@ -706,22 +1230,52 @@ components:
     Receipt:
       type: object
       required: [id, duplicate, recipients]
-      properties: {id: *text, duplicate: *boolean, recipients: *count}
+      properties:
+        id: *text
+        duplicate: *boolean
+        recipients: *count
+        instance: {type: string, description: 'For an event that may start an instance, its id.'}
+        started: {type: boolean, description: Whether this event started it.}
+
+    Token:
+      type: object
+      required: [id, name, role, tenant, workflows, createdAt, expiresAt]
+      properties:
+        id: *text
+        name: *optionalText
+        role: *role
+        tenant: *text
+        workflows: *opened
+        createdAt: *time
+        expiresAt: *optionalTime
 
     Workflow:
       type: object
-      required: [namespace, name, version, latest, deployment, deployedAt, title, summary, inputSchema, schedule]
+      required: [namespace, name, version, latest, project, deployment, deployedAt, title, summary, inputSchema,
+                 schedule]
       properties:
         namespace: *text
         name: *text
         version: *text
         latest: {type: boolean, description: Whether a start that names no version gets this one.}
+        project: *text
         deployment: *text
         deployedAt: *time
         title: *optionalText
         summary: *optionalText
         inputSchema: &jsonSchema {type: [object, boolean, 'null']}
         schedule: {type: [object, 'null'], description: 'Its `schedule`, if that is in force.'}
+
+    Schedule:
+      type: object
+      required: [workflow, id, state, schedule, timezone, nextRun]
+      properties:
+        workflow: {type: string, description: '`NAMESPACE.NAME`'}
+        id: {type: string, description: 'The id of the instance that keeps it, which takes actions.'}
+        state: {type: string, enum: [active, paused, stopped]}
+        schedule: {description: The workflow's `schedule`.}
+        timezone: *text
+        nextRun: *optionalTime
 
     Bundle:
       type: object
@@ -749,16 +1303,45 @@ components:
               settings: {$ref: '#/components/schemas/ComponentSettings'}
         name:
           <<: *optionalText
-          description: The next bundle of this name ends the schedules of the workflows that it no longer has.
+          description: Its project. The next bundle of this name removes the workflows that it no longer has.
+        partial: {<<: *flag, description: 'It is only some of its project, and removes nothing.'}
+        unnamed:
+          description: Where a bundle with no `name` comes from, which decides how its project is told from others.
+          enum: [project, application, bundle, null]
         withoutSchedules: {<<: *flag, description: Leaves all schedules as they are.}
 
     Deployment:
       type: object
-      required: [digest, workflows, components]
+      required: [digest, project, workflows, components, changes]
       properties:
         digest: {type: string, description: The same for the same content.}
         workflows: {<<: *texts, description: As `NAMESPACE.NAME@VERSION`.}
+        project: {type: string, description: One that has no name is described in brackets.}
         components: *texts
+        changes: *changes
+
+    Change:
+      type: object
+      required: [change, subject, name, detail, liveInstances]
+      properties:
+        change: {type: string, enum: [added, changed, removed]}
+        subject: {type: string, enum: [workflow, schedule, component, grant]}
+        name: *text
+        detail: {<<: *optionalText, description: "A schedule's times, or what is granted."}
+        liveInstances: {<<: *count, description: The instances that it concerns and that have not ended.}
+
+    PastDeployment:
+      type: object
+      required: [digest, project, deployedAt, by, inForce, rolledBack, workflows, liveInstances]
+      properties:
+        digest: *text
+        project: *text
+        deployedAt: *time
+        by: {<<: *optionalText, description: Whose token made it.}
+        inForce: *boolean
+        rolledBack: *boolean
+        workflows: *texts
+        liveInstances: {<<: *count, description: 'Its instances that are unfinished, or can be resumed.'}
 
     ComponentSettings:
       description: Limits, and the names of grants. The host must have given the tenant each grant.
@@ -790,8 +1373,9 @@ components:
 
     Component:
       type: object
-      required: [name, digest, settings, interface]
+      required: [name, project, digest, settings, interface]
       properties:
+        project: *text
         name: *text
         digest: {type: string, description: The SHA-256 of its bytes.}
         settings: {$ref: '#/components/schemas/ComponentSettings'}
@@ -817,7 +1401,7 @@ components:
 
     Host:
       type: object
-      required: [id, epoch, startedAt, leaseUntil, loaded, live]
+      required: [id, epoch, startedAt, leaseUntil, loaded, live, load]
       properties:
         id: *text
         epoch: {<<: *count, description: Higher with each start.}
@@ -825,17 +1409,30 @@ components:
         leaseUntil: *time
         loaded: *count
         live: {type: boolean, description: Whether its lease holds.}
+        load:
+          description: What it said at its last renewal, if it is live.
+          anyOf: [{$ref: '#/components/schemas/Load'}, {type: 'null'}]
 
     Load:
       type: object
-      required: [hostId, hasLease, isShuttingDown, loaded, running, freeSandboxSlots, gates, counters]
+      required: [hostId, hasLease, isShuttingDown, loaded, running, instanceBytes, memoryBudget, freeSandboxSlots,
+                 gates, troubles, counters]
       properties:
         hostId: *text
         hasLease: *boolean
         isShuttingDown: *boolean
         loaded: {<<: *count, description: The instances in its memory.}
         running: {<<: *count, description: Those of them that are at work.}
+        instanceBytes: {<<: *count, description: About how much memory they take.}
+        memoryBudget: {<<: *count, description: In bytes.}
         freeSandboxSlots: *count
+        troubles:
+          description: What is wrong with it now.
+          type: array
+          items:
+            type: object
+            required: [kind, message, since, stopsWork]
+            properties: {kind: *troubleKind, message: *text, since: *time, stopsWork: *boolean}
         gates:
           type: array
           items:

@@ -34,22 +34,33 @@ pub(crate) async fn health(service: State) -> ApiResult {
 
 /// What the caller's token opens.
 pub(crate) async fn access(service: State, caller: Caller) -> ApiResult {
-    let tenants = if caller.is_operator { service.runtime.tenants().await? } else { vec![caller.tenant.name().into()] };
-    let (version, now) = (env!("CARGO_PKG_VERSION"), service.runtime.now());
-    Ok(Json(json!({"operator": caller.is_operator, "tenant": caller.tenant.name(), "tenants": tenants, "version": version, "now": now})).into_response())
+    let tenants = match caller.access.tenant() {
+        Some(own) => vec![own.into()],
+        None => service.runtime.tenants().await?,
+    };
+    let permit = caller.access.permit();
+    let access = json!({
+        "operator": caller.is_operator(),
+        "role": permit.map_or("admin", |permit| permit.role.as_str()),
+        "workflows": permit.and_then(|permit| permit.workflows.as_ref()),
+        "name": permit.and_then(|permit| permit.name.as_ref()),
+        "tenant": caller.tenant.name(),
+        "tenants": tenants,
+        "version": env!("CARGO_PKG_VERSION"),
+        "now": service.runtime.now(),
+    });
+    Ok(Json(access).into_response())
 }
 
-pub(crate) async fn hosts(service: State, caller: Caller) -> ApiResult {
-    caller.require_operator()?;
+pub(crate) async fn hosts(service: State, _: Caller) -> ApiResult {
     Ok(Json(json!({ "hosts": service.runtime.hosts().await? })).into_response())
 }
 
-pub(crate) async fn load(service: State, caller: Caller) -> ApiResult<Json<Load>> {
-    caller.require_operator().map(|()| Json(service.runtime.load()))
+pub(crate) async fn load(service: State, _: Caller) -> Json<Load> {
+    Json(service.runtime.load())
 }
 
-pub(crate) async fn compact(service: State, caller: Caller) -> ApiResult {
-    caller.require_operator()?;
+pub(crate) async fn compact(service: State, _: Caller) -> ApiResult {
     let store = service.runtime.store();
     let size = || store.folder().map(windlass_platform::files::bytes_under);
     let before = size();
@@ -58,8 +69,7 @@ pub(crate) async fn compact(service: State, caller: Caller) -> ApiResult {
 }
 
 /// By way of a file, so that a slow client does not hold the store's snapshot.
-pub(crate) async fn export(service: State, caller: Caller) -> ApiResult {
-    caller.require_operator()?;
+pub(crate) async fn export(service: State, _: Caller) -> ApiResult {
     let failed = |error: std::io::Error| ApiError::new(503, format!("cannot write the export: {error}"));
     let folder = tempfile::tempdir().map_err(failed)?;
     let path = folder.path().join("export");

@@ -31,6 +31,21 @@ impl ApiError {
         Self { problem_type, ..self }
     }
 
+    /// For somebody with no token, who is not told what a failure of the store may say about it.
+    pub fn for_stranger(error: Error) -> Self {
+        let Error::Store(cause) = error else { return error.into() };
+        tracing::warn!("a request from outside has failed: {cause}");
+        Self::new(503, "the host cannot use its store; try again shortly")
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
+
+    pub fn detail(&self) -> &str {
+        &self.detail
+    }
+
     pub fn invalid(detail: impl std::fmt::Display) -> Self {
         Self::new(400, windlass_core::problem::shortened(&detail.to_string(), 2000))
     }

@@ -13,12 +13,15 @@ use windlass_engine::Asked;
 
 use crate::State;
 use crate::access::Caller;
+use crate::connections::Crowding;
 use crate::events::read_event;
 use crate::extract::{Body, Path, Query};
 use crate::instances::LONGEST_WAIT;
 use crate::problem::{ApiError, ApiResult};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
+/// A request has no answer to give early, so it gives way to other clients later than a `wait` does.
+const GRACE: Duration = Duration::from_secs(1);
 /// Unlike a gateway's 504, this one says that the request will never apply.
 const NOT_TAKEN: &str = "urn:windlass:request-not-taken";
 const UNANSWERED: &str = "urn:windlass:request-unanswered";
@@ -29,22 +32,26 @@ pub(crate) struct Options {
     wait: Option<Span>,
 }
 
+fn interrupted(why: &str) -> ApiError {
+    ApiError::new(503, format!("the host {why}; send the same request again to learn what became of it"))
+}
+
 pub(crate) async fn ask(
     service: State,
     caller: Caller,
+    crowding: Crowding,
     Path(id): Path<String>,
     Query(options): Query<Options>,
     headers: HeaderMap,
     body: Body,
 ) -> ApiResult {
-    let event = read_event(&headers, &body)?;
+    let instance = caller.instance(&id).await?;
+    let event = read_event(headers, body).await?;
     let wait = options.wait.map_or(DEFAULT_WAIT, |wait| wait.0).min(LONGEST_WAIT);
-    let instance = caller.tenant.instance(&id);
     let asked = tokio::select! {
         asked = instance.ask(&event, wait) => asked?,
-        () = service.runtime.shutting_down() => {
-            return Err(ApiError::new(503, "the host is shutting down; send the same request again to learn what became of it"));
-        }
+        () = service.runtime.shutting_down() => return Err(interrupted("is shutting down")),
+        () = crowding.after(GRACE) => return Err(interrupted("is short of connections")),
     };
 
     match asked {

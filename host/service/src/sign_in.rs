@@ -5,20 +5,19 @@ use std::time::Duration;
 use axum::Json;
 use axum::response::IntoResponse;
 use http::{HeaderMap, StatusCode};
-use serde::Deserialize;
 use serde_json::json;
 use windlass_deploy::Result;
 
-use crate::access::{Caller, bearer_token, mark_as_private};
-use crate::extract::Query;
+use crate::access::{Caller, Credential, bearer_token, mark_as_private};
+use crate::extract::{NoOptions, Query};
 use crate::problem::{ApiError, ApiResult};
-use crate::tokens::{Hash, Kind, Tokens};
+use crate::tokens::Hash;
 use crate::{Access, Service, ServiceHost, State, TENANT_HEADER, addresses};
 
 const LINK_LIFETIME: Duration = Duration::from_secs(15 * 60);
 const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 3600);
-/// How soon a stream notices that its session has ended.
-const SESSION_CHECKED_EVERY: Duration = Duration::from_secs(1);
+/// How soon a stream notices that its token has ended.
+const TOKEN_CHECKED_EVERY: Duration = Duration::from_millis(500);
 
 /// The link for a code from `POST /v1/sign-in-links`, to the service at `url`.
 pub fn link_to_console(url: &str, code: &str) -> String {
@@ -33,8 +32,8 @@ impl ServiceHost {
     /// # Errors
     /// If the tenant's name is not valid, or the store fails.
     pub async fn sign_in_link(&self, url: &str, access: &Access) -> Result<String> {
-        let issued = Tokens::new(self.runtime.clone()).issue(Kind::Link, access, LINK_LIFETIME).await?;
-        Ok(link_to_console(url, &issued.text))
+        let issued = self.tokens.issue_link(access, None, LINK_LIFETIME).await?;
+        Ok(link_to_console(url, &issued.expect("it has no parent that could be gone").text))
     }
 
     /// Tells the store at which URL browsers reach this host's service, so that `windlass console` links to it.
@@ -47,27 +46,32 @@ impl ServiceHost {
 }
 
 impl Service {
-    /// Resolves once the session has expired or signed out; never, for a caller that has none.
-    pub(crate) async fn end_of(&self, session: Option<Hash>) {
-        let Some(session) = session else { return std::future::pending().await };
-        while let Ok(Some(_)) = self.tokens.find(&session, Kind::Session).await {
-            tokio::time::sleep(SESSION_CHECKED_EVERY).await;
+    /// Resolves once a stored token has expired, or was revoked or signed out; never, for any other.
+    pub(crate) async fn end_of(&self, credential: &Credential) {
+        let (Credential::Token(hash) | Credential::Session(hash)) = credential else {
+            return std::future::pending().await;
+        };
+        while let Ok(Some(_)) = self.tokens.find(hash).await {
+            tokio::time::sleep(TOKEN_CHECKED_EVERY).await;
         }
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct NoOptions {}
-
 pub(crate) async fn create_link(service: State, caller: Caller, _: Query<NoOptions>, headers: HeaderMap) -> ApiResult {
-    if caller.session.is_some() {
-        return Err(ApiError::new(403, "a console session cannot make links, or it would never expire"));
-    }
-    let is_for_operator = caller.is_operator && !headers.contains_key(TENANT_HEADER);
-    let access = if is_for_operator { Access::Operator } else { Access::Tenant(caller.tenant.name().into()) };
-    let url = if caller.is_operator { addresses::find(&service.runtime).await? } else { None };
-    let issued = service.tokens.issue(Kind::Link, &access, LINK_LIFETIME).await?;
+    let parent = match &caller.credential {
+        Credential::Session(_) => {
+            return Err(ApiError::new(403, "a console session cannot make links, or it would never expire"));
+        }
+        Credential::Token(hash) => Some(hash),
+        Credential::Vouched | Credential::Configured => None,
+    };
+    let access = match &caller.access {
+        Access::Operator if headers.contains_key(TENANT_HEADER) => Access::Tenant(caller.tenant.name().into()),
+        own => own.clone(),
+    };
+    let url = if caller.is_operator() { addresses::find(&service.runtime).await? } else { None };
+    let issued = service.tokens.issue_link(&access, parent, LINK_LIFETIME).await?;
+    let issued = issued.ok_or_else(|| ApiError::new(401, "this token has expired or was revoked"))?;
     let link = json!({
         "code": issued.text,
         "tenant": issued.stored.tenant,
@@ -88,8 +92,9 @@ pub(crate) async fn sign_in(service: State, _: Query<NoOptions>, headers: Header
 }
 
 pub(crate) async fn sign_out(service: State, caller: Caller, _: Query<NoOptions>) -> ApiResult {
-    if let Some(session) = &caller.session {
-        service.tokens.revoke(session).await?;
-    }
-    Ok(Json(json!({"ended": caller.session.is_some()})).into_response())
+    let Credential::Session(session) = &caller.credential else {
+        return Ok(Json(json!({"ended": false})).into_response());
+    };
+    service.tokens.remove(session).await?;
+    Ok(Json(json!({"ended": true})).into_response())
 }

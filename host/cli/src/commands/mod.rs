@@ -25,7 +25,9 @@ pub async fn run(Cli { command, global }: Cli) -> Outcome {
     match command {
         Command::Run { file, start, quiet } => run::run(Place::find(global, Some(&file))?, file, start, quiet).await,
         Command::Check { files } => check::check(Place::find(global, files.first())?, &files).await,
-        Command::Serve { listen, watch } => serve::serve(Place::find(global, None)?, &listen, watch).await,
+        Command::Serve { listen, watch, tls_cert, tls_key } => {
+            serve::serve(Place::find(global, None)?, &listen, watch, tls_cert.zip(tls_key)).await
+        }
         Command::New { name, language } => new::new(&Place::find(global, None)?, &name, language),
         Command::Build { names } => build::build(&Place::find(global, None)?, &names),
         Command::Inspect { component } => examine::inspect(global, &component).await,

@@ -18,17 +18,29 @@ use crate::render::{count, note, patiently};
 
 const WATCH_EVERY: Duration = Duration::from_millis(250);
 
-pub async fn serve(place: Place, listen: &str, watch: bool) -> Outcome {
+/// The files of a certificate and its key.
+type Tls = (PathBuf, PathBuf);
+
+pub async fn serve(place: Place, listen: &str, watch: bool, tls: Option<Tls>) -> Outcome {
     place.require_own_store("it serves all the tenants in windlass.toml")?;
     let (location, gathered, mut builder) =
         (place.store()?, place.project.gather(&[])?, place.project.add_tenants(place.builder())?);
     let stamps = stamps(&place, &gathered.files);
     patiently("checking and compiling", gathered.check(&mut builder)).await?;
+    // Now, since a runtime that has started has deployed.
+    place.project.check_service()?;
+    if let Some((certificate, key)) = &tls {
+        windlass::service::check_tls(certificate, key)?;
+    }
     let address =
         listen.trim_start_matches(':').parse::<u16>().map_or(listen.into(), |port| format!("127.0.0.1:{port}"));
     let listener = TcpListener::bind(&address).await.map_err(|error| {
         Failure::refused(format!("cannot listen on {address}: {error}"), "name another address with --listen")
     })?;
+
+    let url = url_of(if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
+    builder = builder.default_public_url(&url);
+    builder.protected.extend(tls.iter().map(|(_, key)| key.clone()));
 
     let stop = crate::signals::stop_request()?;
     let runtime = builder.shared_store(location.open().await?).bundle(gathered.bundle.clone()).start().await?;
@@ -42,16 +54,13 @@ pub async fn serve(place: Place, listen: &str, watch: bool) -> Outcome {
             (token, format!("in {}", file.display()))
         }
     };
-    if let Some(tenant) = runtime.tenant_with_token(&token) {
-        let refusal = Failure::refused(
-            format!("tenant `{}` has the operator's token", tenant.name()),
-            "give it a token of its own",
-        );
-        runtime.shutdown().await;
-        return Err(refusal);
-    }
-    let host = ServiceHost::with_token(runtime.clone(), &token);
-    let url = url_of(listener.local_addr()?);
+    let host = match service(&place, &runtime, &token, tls) {
+        Ok(host) => host,
+        Err(refusal) => {
+            runtime.shutdown().await;
+            return Err(refusal);
+        }
+    };
     if let Err(error) = host.announce(&url).await {
         note(format!("warning: `windlass console` will need --url: {error}"));
     }
@@ -75,6 +84,18 @@ pub async fn serve(place: Place, listen: &str, watch: bool) -> Outcome {
     result
 }
 
+fn service(place: &Place, runtime: &Runtime, token: &str, tls: Option<Tls>) -> Outcome<ServiceHost> {
+    if let Some(tenant) = runtime.tenant_with_token(token) {
+        let cause = format!("tenant `{}` has the operator's token", tenant.name());
+        return Err(Failure::refused(cause, "give it a token of its own"));
+    }
+    let host = place.project.configure_service(ServiceHost::with_token(runtime.clone(), token))?;
+    match tls {
+        Some((certificate, key)) => Ok(host.tls(certificate, key)?),
+        None => Ok(host),
+    }
+}
+
 /// Only a terminal gets a link that signs in. Other output is kept, and more people read it.
 async fn way_to_console(host: &ServiceHost, url: &str) -> String {
     if std::io::stderr().is_terminal()
@@ -85,11 +106,11 @@ async fn way_to_console(host: &ServiceHost, url: &str) -> String {
     format!("{url}/console/ (`windlass console` prints a link that signs in)")
 }
 
-fn url_of(mut address: SocketAddr) -> String {
+fn url_of(scheme: &str, mut address: SocketAddr) -> String {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    format!("http://{address}")
+    format!("{scheme}://{address}")
 }
 
 /// A store that has stopped answers again only when it is reopened, so the process ends and its supervisor starts it.

@@ -52,6 +52,8 @@ pub struct Gathered {
     refusals: Vec<Diagnostic>,
     /// Secrets and databases that the settings name and that cannot be read here.
     unreadable: Vec<(String, Diagnostic)>,
+    /// What is wrong in the settings of the service, if the whole project was gathered.
+    service_faults: Vec<Diagnostic>,
     /// Components whose files cannot be read.
     missing: Vec<String>,
 }
@@ -74,7 +76,8 @@ impl Gathered {
         let unreadable = self.unreadable.iter().map(|(_, refusal)| refusal.clone());
         let follows =
             |refusal: &Diagnostic| self.unreadable.iter().any(|(subject, _)| refusal.message.contains(subject));
-        let refusals = self.with_causes(unreadable.chain(found.into_iter().filter(|refusal| !follows(refusal))));
+        let mut refusals = self.with_causes(unreadable.chain(found.into_iter().filter(|refusal| !follows(refusal))));
+        refusals.extend(self.service_faults.iter().cloned());
         if refusals.is_empty() { Ok(()) } else { Err(Error::Refused(refusals)) }
     }
 
@@ -180,8 +183,13 @@ impl Project {
             first: chosen.first().and_then(|file| file.loaded.definition.clone()),
             refusals,
             unreadable: Vec::new(),
+            service_faults: Vec::new(),
             missing: Vec::new(),
         };
+        #[cfg(feature = "service")]
+        if files.is_empty() {
+            gathered.service_faults = self.check_webhooks();
+        }
         let (mut components, mut secrets) = (BTreeSet::new(), BTreeSet::new());
         for target in chosen.iter().flat_map(Candidate::targets) {
             match target {

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::Spanned;
 
+#[cfg(feature = "service")]
+use super::webhooks::WebhookConfig;
 use crate::{Breaker, Dir, Rate, Size, Span, Throttle};
 
 #[derive(Clone, Default, Deserialize)]
@@ -32,6 +34,8 @@ pub(super) struct Config {
     pub secrets: BTreeMap<String, Spanned<SecretConfig>>,
     pub activities: BTreeMap<Spanned<String>, ActivityConfig>,
     pub tenants: BTreeMap<Spanned<String>, TenantConfig>,
+    #[cfg_attr(not(feature = "service"), allow(dead_code))]
+    pub webhooks: BTreeMap<Spanned<String>, WebhookConfig>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -208,4 +212,10 @@ pub(super) struct TenantConfig {
     pub concurrent_calls: Option<NonZeroU32>,
     pub state_size: Option<Size>,
     pub stored_size: Option<Size>,
+    #[cfg_attr(not(feature = "service"), allow(dead_code))]
+    pub webhooks: BTreeMap<Spanned<String>, WebhookConfig>,
 }
+
+/// Without the service there is nothing to set up, but the same file must still open.
+#[cfg(not(feature = "service"))]
+type WebhookConfig = serde::de::IgnoredAny;

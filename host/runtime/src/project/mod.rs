@@ -2,6 +2,8 @@
 
 mod bundling;
 mod config;
+#[cfg(feature = "service")]
+mod webhooks;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
