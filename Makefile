@@ -35,7 +35,7 @@ bench:
 # What the tests of the other languages and of the console need, all inside the checkout.
 tools:
 	$(MAKE) -C guest-activities tools
-	$(TOOLS)/venv/bin/pip install --quiet schemathesis==4.32.5
+	$(TOOLS)/venv/bin/pip install --quiet schemathesis==4.32.5 standardwebhooks==1.4.2 stripe==17.2.0
 	npm --prefix tests/console ci --no-audit --no-fund
 
 lint:

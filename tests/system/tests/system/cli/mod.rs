@@ -2,7 +2,7 @@
 
 mod durability;
 mod endings;
-mod examples;
+pub mod examples;
 mod exits;
 mod files_as_saved;
 mod finding_files;

@@ -1,10 +1,13 @@
 //! Deploying while instances run.
 
+use std::fs;
+use std::path::Path;
+
 use serde_json::{Value, json};
-use windlass_test_support::{Api, Folder, Server, eventually, guest};
+use windlass_test_support::{Api, Folder, Server, eventually, guest, optional_guest};
 
 use super::{bundle, go};
-use crate::observing::{AWAIT_GO, Observing, assert_mentions, column};
+use crate::observing::{AWAIT_GO, Observing, assert_mentions, column, tree};
 
 fn edition(number: u32) -> String {
     format!("  - say: {{set: {{edition: {number}}}}}")
@@ -64,6 +67,33 @@ fn a_component_deployed_from_elsewhere_outlives_a_kill() {
     assert!(!laptop.join(".windlass").exists());
     server.kill();
     assert_eq!(output_of(&host.serve(&[]).api, "w"), Some(json!(1)));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_deployment_whose_uploader_leaves_stops_compiling() {
+    let Some(slow_to_compile) = optional_guest("python") else { return };
+    let host = Folder::new();
+    let server = Server::start(host.command(&["serve"]).env("WINDLASS_CACHE", host.join("cache")));
+    let laptop = Folder::new();
+    laptop.copy("slow.wasm", slow_to_compile).write("windlass.toml", "activities.slow.component = 'slow.wasm'");
+    laptop.workflow("w", &edition(1));
+
+    let mut upload = laptop.spawn(&["deploy", "--server", &server.api.url, "--token", Server::TOKEN]);
+    let compiler = eventually("the host compiles", || child_of(server.id()));
+    upload.kill();
+    eventually("the compiler is gone", || (!Path::new(&format!("/proc/{compiler}/exe")).exists()).then_some(()));
+    let compiled = tree(&host.join("cache"));
+    assert!(!compiled.iter().any(|file| file.extension().is_some_and(|ending| ending == "cwasm")), "{compiled:?}");
+    assert_eq!(server.api.get("/v1/workflows").json(200)["workflows"], json!([]));
+}
+
+#[cfg(target_os = "linux")]
+fn child_of(parent: u32) -> Option<String> {
+    let mut processes = fs::read_dir("/proc").unwrap().flatten();
+    let is_child = |status: String| status.contains(&format!("\nPPid:\t{parent}\n"));
+    let child = processes.find(|process| fs::read_to_string(process.path().join("status")).is_ok_and(is_child))?;
+    child.file_name().into_string().ok()
 }
 
 #[test]

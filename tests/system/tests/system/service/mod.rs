@@ -1,15 +1,21 @@
 //! `windlass serve`, and the commands that operate it.
 
+mod callbacks;
+mod crowding;
 mod deploying;
+mod examples;
 mod monitoring;
 mod openapi;
 mod operating;
 mod repair;
 mod requests;
+mod roles;
 mod serving;
 mod signing_in;
 mod tenants;
+mod tls;
 mod traces;
+mod webhooks;
 
 use serde_json::{Value, json};
 use windlass_test_support::{Answer, workflow};

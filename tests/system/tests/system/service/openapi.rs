@@ -17,8 +17,14 @@ input:
       properties: {item: {$ref: '#/$defs/item'}}
       $defs: {item: {enum: [anchor, rope]}}";
 
+/// 504 is how a request learns that nothing took it.
+const SCHEMATHESIS_SETTINGS: &str = "
+[[operations]]
+include-operation-id = 'ask'
+checks.not_a_server_error.expected-statuses = ['2xx', '4xx', 504]";
+
 /// The method and path of each operation in the document.
-fn operations(api: &Api) -> Vec<(String, String)> {
+pub fn operations(api: &Api) -> Vec<(String, String)> {
     let document = api.get("/v1/openapi.json").json(200);
     let paths = document["paths"].as_object().unwrap().iter();
     paths
@@ -30,9 +36,10 @@ fn operations(api: &Api) -> Vec<(String, String)> {
 fn it_has_every_route_of_the_router() {
     let folder = Folder::new();
     let mut documented: Vec<_> = operations(&folder.serve(&[]).api).into_iter().map(|(_, path)| path).collect();
-    let router = std::fs::read_to_string(root().join("host/service/src/lib.rs")).unwrap();
+    let router = std::fs::read_to_string(root().join("host/service/src/routes.rs")).unwrap();
     let mut routed: Vec<_> = router.split(".route(\"").skip(1).filter_map(|rest| rest.split('"').next()).collect();
     routed.sort();
+    routed.dedup();
     documented.sort();
     documented.dedup();
     assert_eq!(documented, routed);
@@ -50,7 +57,7 @@ fn it_gives_each_workflow_a_route_with_its_input_schema() {
 }
 
 #[test]
-fn every_route_but_healthz_refuses_a_missing_wrong_or_other_tenants_token() {
+fn every_route_that_needs_a_token_refuses_a_missing_wrong_or_other_tenants_token() {
     let Tenants { server, acme, bolt, folder: _folder } = Tenants::serve("", "");
     acme.post("/v1/deployments", super::bundle(&[("w", AWAIT_GO)])).json(201);
     acme.post("/v1/workflows/w/instances?id=a", "").json(201);
@@ -60,7 +67,8 @@ fn every_route_but_healthz_refuses_a_missing_wrong_or_other_tenants_token() {
 
     let operations = operations(&acme);
     assert!(operations.len() > 20, "{operations:?}");
-    for (method, path) in operations.iter().filter(|(_, path)| path != "/healthz") {
+    let is_open = |path: &str| ["/healthz", "/hooks/", "/callbacks/"].iter().any(|open| path.starts_with(open));
+    for (method, path) in operations.iter().filter(|(_, path)| !is_open(path)) {
         let route = path.replace("{name}", "w").replace("{id}", "a").replace("{action}", "terminate");
         for (caller, status) in &callers {
             // It takes only a link's code, so no token gets as far as the question of its tenant.
@@ -89,7 +97,7 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_the_document_lacks() {
     let mut server = folder.serve(&[]);
     server.api.post("/v1/workflows/fail/instances?id=0&wait=2m", "").json(201);
 
-    let mut command = folder.program(schemathesis);
+    let mut command = folder.write("schemathesis.toml", SCHEMATHESIS_SETTINGS).program(schemathesis);
     command.args(["run", &format!("{}/v1/openapi.json", server.api.url), "--no-color", "--seed", "1", "--no-shrink"]);
     command.args(["--header", &format!("Authorization: Bearer {}", Server::TOKEN)]);
     command.args([
@@ -102,6 +110,8 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_the_document_lacks() {
         "--max-time",
         &rounds("WINDLASS_API_SECONDS", 30).to_string(),
     ]);
+    // A request to an instance that takes none waits for 30 s.
+    command.args(["--request-timeout", "60"]);
     // That stream has no end.
     command.args(["--exclude-path", "/v1/lifecycle", "--suppress-health-check", "all"]);
     let finished = command.output().unwrap();
