@@ -116,7 +116,7 @@ impl InstanceHandle {
         let input: Value = source.instance().input().clone();
         let mut opening = Opening::new(tenant.clone(), id.clone(), workflow, input);
         opening.start.by.clone_from(&self.tenant.by);
-        tenant.admit_exactly(engine).await?;
+        let _admitted = tenant.admit_exactly(engine).await?;
         source.rerun(&entrance, opening, destination.as_ref()).await.inspect_err(|_| tenant.count_ended())?;
         Ok(entrance.undone().iter().map(ToString::to_string).collect())
     }

@@ -264,7 +264,7 @@ impl Tenant {
             return Err(Error::ShutDown);
         }
         let tenant = opening.tenant.clone();
-        tenant.admit_exactly(engine).await?;
+        let _admitted = tenant.admit_exactly(engine).await?;
 
         let handle = InstanceHandle::of_new(self.clone(), self.key(&opening.start.identity.id));
         opening.start(engine).await.inspect_err(|_| tenant.count_ended())?;

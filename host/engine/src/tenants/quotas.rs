@@ -13,7 +13,18 @@ use crate::{Error, Result};
 pub(super) struct Quotas {
     /// About how many instances have not ended. Kept only under a quota.
     live: AtomicU64,
+    /// Those of them that are being started, and that the store may not have yet.
+    starting: AtomicU64,
     stored_bytes: AtomicI64,
+}
+
+/// Held until a start has been committed, or has failed.
+pub(crate) struct Admitted<'a>(&'a AtomicU64);
+
+impl Drop for Admitted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
 }
 
 impl TenantState {
@@ -26,12 +37,13 @@ impl TenantState {
     }
 
     /// The same, but it asks the store before it refuses.
-    pub async fn admit_exactly(&self, engine: &Engine) -> Result<()> {
-        if self.admit().is_ok() {
-            return Ok(());
+    pub async fn admit_exactly(&self, engine: &Engine) -> Result<Admitted<'_>> {
+        if self.admit().is_err() {
+            Box::pin(self.recount(engine)).await?;
+            self.admit()?;
         }
-        Box::pin(self.recount(engine)).await?;
-        self.admit()
+        self.quotas.starting.fetch_add(1, Relaxed);
+        Ok(Admitted(&self.quotas.starting))
     }
 
     pub fn check_stored_bytes(&self) -> Result<()> {
@@ -67,13 +79,15 @@ impl TenantState {
         }
 
         let before = self.quotas.live.load(Relaxed);
+        let starting = self.quotas.starting.load(Relaxed);
         let counts = engine.store.counts(&self.name).await?;
         self.groups.learn(counts.iter().map(|(group, _)| group));
         if policy.live_instances.is_some() {
             let live =
                 counts.iter().filter(|(group, _)| !group.status.has_ended() && &*group.workflow != Group::SCHEDULES);
             let counted: u64 = live.map(|(_, count)| count).sum();
-            self.quotas.live.fetch_update(Relaxed, Relaxed, |now| Some(counted + now.saturating_sub(before))).ok();
+            let corrected = before.clamp(counted, counted + starting);
+            self.quotas.live.fetch_update(Relaxed, Relaxed, |now| Some(corrected + now.saturating_sub(before))).ok();
         }
         Ok(())
     }
