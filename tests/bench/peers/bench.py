@@ -32,6 +32,8 @@ def measure(run: Run, args: argparse.Namespace) -> Figures:
             result |= closed_loop(peer, "Chain", 1, args.seconds)
         case "W3":
             result |= closed_loop(peer, "Parent", args.inflight, args.seconds)
+        case "W4":
+            result |= closed_loop(peer, "Keyed", args.inflight, args.seconds)
         case "fsync":
             result |= count_syncs(run, peer)
         case "recovery":
@@ -52,7 +54,7 @@ def show_logs(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
-    parser.add_argument("workload", choices=["W1", "W2", "W3", "fsync", "recovery"])
+    parser.add_argument("workload", choices=["W1", "W2", "W3", "W4", "fsync", "recovery"])
     parser.add_argument("--inflight", type=int, default=64)
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--timeout", type=float, default=120, help="longest wait for a driver's reply")

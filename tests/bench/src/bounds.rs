@@ -206,10 +206,56 @@ async fn waiting_clients(client: Client) {
     assert!(answers.into_iter().all(|answer| answer.unwrap().status() == 200));
 }
 
+/// A small component with one function whose many values are all live over many branches.
+fn slow_to_compile() -> Vec<u8> {
+    const VALUES: usize = 5000;
+    let each = |line: &dyn Fn(usize) -> String| (1..=VALUES).map(line).collect::<String>();
+    let loads = each(&|value| format!("(local.set {value} (i32.load offset={value} (local.get 0)))"));
+    let branches = each(&|value| {
+        format!("(loop (local.set {value} (i32.load (local.get {value}))) (br_if 0 (local.get {value})))")
+    })
+    .repeat(4);
+    let stores = each(&|value| format!("(i32.store (local.get 0) (local.get {value}))"));
+    let locals = "i32 ".repeat(VALUES);
+    let function = format!("(func (export \"f\") (param i32) (local {locals}) {loads} {branches} {stores})");
+    wat::parse_str(format!("(component (core module $m (memory 1) {function}) (core instance (instantiate $m)))"))
+        .unwrap()
+}
+
+async fn compiler(client: Client) {
+    let deploy = async |tenant: &str, component: Vec<u8>| {
+        let bundle = windlass::Bundle::new().component("plugin", windlass::Component::from_bytes(component));
+        let request = client
+            .http
+            .post(format!("{}/v1/deployments", client.url))
+            .bearer_auth(Server::TOKEN)
+            .header("windlass-tenant", tenant);
+        timed(async { request.body(serde_json::to_vec(&bundle).unwrap()).send().await.unwrap().text().await.unwrap() })
+            .await
+    };
+    let slow = slow_to_compile();
+    let kilobytes = slow.len() / 1000;
+    let other = async {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        deploy(
+            "other",
+            [std::fs::read(guest("bench")).unwrap(), vec![0, 9, 0], std::process::id().to_le_bytes().repeat(2)]
+                .concat(),
+        )
+        .await
+    };
+    let ((refused_after, refusal), (took, deployed)) = tokio::join!(deploy("greedy", slow), other);
+    assert!(refusal.contains("compiling it takes more than") && deployed.contains("digest"), "{refusal} {deployed}");
+    report(
+        &format!("a plugin of {kilobytes} kB is refused; another tenant's is deployed"),
+        format!("{refused_after:.1?}; {took:.1?}"),
+    );
+}
+
 /// Each case gets a fresh host. `WINDLASS_CASES` chooses some by their names.
 pub async fn all(new_database: impl Fn() -> Option<Postgres>) {
     windlass_platform::limits::raise_descriptors();
-    let cases = "backlog,stalled,slow,plugin,body,brood,endless,chatty,clients,broadcast";
+    let cases = "backlog,stalled,slow,plugin,body,brood,endless,chatty,clients,broadcast,compiler";
     for case in std::env::var("WINDLASS_CASES").as_deref().unwrap_or(cases).split(',') {
         let host = Host::start(new_database()).await;
         let hold = |workflow, count| {
@@ -240,6 +286,7 @@ pub async fn all(new_database: impl Fn() -> Option<Postgres>) {
             "endless" => host.watch("787 endless loops", hold("endless", 787)).await,
             "chatty" => host.watch("32 loops whose plugin logs 64 KiB", hold("chatty", 32)).await,
             "clients" => host.watch("1,100 waiting clients", waiting_clients).await,
+            "compiler" => host.watch("a plugin that is slow to compile", compiler).await,
             "broadcast" => broadcast(host).await,
             _ => panic!("the cases are {cases}"),
         }

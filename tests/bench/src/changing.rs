@@ -62,7 +62,7 @@ pub async fn labels() {
     median("find one by its label", 99, look_up).await;
 }
 
-/// Through `windlass serve`, as a client of another engine's keyed objects would.
+/// Through `windlass serve`, one at a time.
 pub async fn requests() {
     let folder = Folder::new();
     let server = folder.write("counter.yaml", counter("")).serve(&[]);
@@ -92,8 +92,32 @@ pub async fn requests() {
         answer.error_for_status().unwrap().bytes().await.unwrap();
     };
     median("a query", KEYS - 1, query).await;
+}
 
-    let count = 50 * KEYS;
-    let (took, ()) = timed(for_all(0..count, ask)).await;
-    report("requests over 1,000 keys, 256 at a time", format!("{:.0}/s", count as f64 / took.as_secs_f64()));
+/// What it costs to wake an instance that has events which nothing takes.
+pub async fn inbox() {
+    let folder = Folder::new();
+    let runtime = on_sled(&folder)
+        .unload_after(Duration::ZERO)
+        .bundle(Bundle::new().source("counter", counter("")))
+        .start()
+        .await
+        .unwrap();
+    for unmatched in [0, 86_000] {
+        let id = runtime.start("counter", &json!({})).await.unwrap().id().to_owned();
+        let (sender, to) = (runtime.clone(), id.clone());
+        let send = move |_| {
+            let instance = sender.instance(&to);
+            async move { assert!(instance.send(&CloudEvent::new("other", "/bench", 1.into()).unwrap()).await.unwrap()) }
+        };
+        for_all(0..unmatched, send).await;
+        let ask = async |_| {
+            let event = CloudEvent::new("add", "/bench", 1.into()).unwrap();
+            assert!(matches!(
+                runtime.instance(&id).ask(&event, Duration::from_secs(60)).await.unwrap(),
+                windlass::Asked::Reply(_)
+            ));
+        };
+        median(&format!("a request to an instance with {unmatched} unmatched events"), 99, ask).await;
+    }
 }

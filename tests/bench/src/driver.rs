@@ -2,6 +2,7 @@
 //!
 //! Every step is a call in a fresh sandbox followed by a synced save: `bench.bump` persists on close.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,9 @@ use windlass_test_support::{Folder, Postgres, Server, guest, workflow};
 use crate::measure::flows;
 
 const STEPS: u64 = 10;
+const KEYED: &str = "
+- take: {listen: {to: {one: {with: {type: call}}}}, export: {as: '{calls: ($context.calls + 1)}'}}
+- answer: {call: reply, with: '${ .[0] + {n: 10} }', then: take}";
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Document {
@@ -31,13 +35,14 @@ fn document(id: &str, n: u64, sleep_ms: u64) -> Document {
 }
 
 /// The workflows of the workloads, by name.
-pub fn workloads() -> [(&'static str, String); 3] {
+pub fn workloads() -> [(&'static str, String); 4] {
     let repeated = |task: &str| (0..STEPS).map(|step| format!("  - s{step}: {task}\n")).collect();
     let child = "{run: {workflow: {namespace: test, name: Child, version: '1.0.0'}}}";
     [
         ("Chain", repeated("{call: bench.bump}")),
         ("Parent", repeated(child)),
         ("Child", "  - s0: {call: bench.bump}".into()),
+        ("Keyed", KEYED.into()),
     ]
 }
 
@@ -58,6 +63,7 @@ impl Engine {
                 let instance = runtime.start_with_id(flow, &input.id, input).await.unwrap();
                 if wait { Some(instance.output().await.unwrap()) } else { None }
             }
+            Self::Served(client, url) if flow == "Keyed" => ask(client, url, input).await,
             Self::Served(client, url) => {
                 #[derive(Deserialize)]
                 struct Instance {
@@ -97,6 +103,30 @@ impl Engine {
         };
         let times = join_all((0..in_flight).map(lane)).await.into_iter().flat_map(Result::unwrap).collect();
         (began.elapsed(), times)
+    }
+}
+
+/// A request to one of a thousand instances. The first to a key starts its instance.
+async fn ask(client: &reqwest::Client, url: &str, input: &Document) -> Option<Document> {
+    #[derive(Deserialize)]
+    struct Answer {
+        reply: Document,
+    }
+    let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(&input.id) % 1000;
+    let event = json!({"id": input.id, "source": "/bench", "type": "call", "data": input}).to_string();
+    let post = |route: String, body: String| {
+        client.post(format!("{url}/v1/{route}")).bearer_auth(Server::TOKEN).body(body).send()
+    };
+    loop {
+        let answer = post(format!("instances/k{key}/requests"), event.clone()).await.unwrap();
+        if answer.status() != 404 {
+            return Some(
+                serde_json::from_slice::<Answer>(&answer.error_for_status().unwrap().bytes().await.unwrap())
+                    .unwrap()
+                    .reply,
+            );
+        }
+        post(format!("workflows/Keyed/instances?id=k{key}"), "{}".into()).await.unwrap().error_for_status().unwrap();
     }
 }
 

@@ -14,7 +14,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USAGE: &str = "usage: windlass-bench driver sled|postgres|serve
        windlass-bench [calls] [abuse] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]
-                      [bounds] [bounds-postgres] [migration] [labels] [requests]";
+                      [bounds] [bounds-postgres] [migration] [labels] [requests] [inbox]";
 
 #[tokio::main]
 async fn main() {
@@ -42,6 +42,7 @@ async fn main() {
             }
             "migration" => changing::migration().await,
             "labels" => changing::labels().await,
+            "inbox" => changing::inbox().await,
             "requests" => changing::requests().await,
             _ => panic!("{USAGE}"),
         }

@@ -3,6 +3,7 @@ mod protocol;
 
 use protocol::{Doc, Engine, STEPS, bump, obey};
 use restate_sdk::prelude::*;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 struct Chain;
 #[restate_sdk::workflow]
@@ -38,12 +39,30 @@ impl Parent {
     }
 }
 
+struct Keyed;
+
+#[restate_sdk::object]
+impl Keyed {
+    #[handler]
+    async fn run(&self, ctx: ObjectContext<'_>, d: Json<Doc>) -> HandlerResult<Json<Doc>> {
+        let calls: u64 = ctx.get("calls").await?.unwrap_or(0);
+        ctx.set("calls", calls + 1);
+        Ok(Json(Doc { n: STEPS, ..d.0 }))
+    }
+}
+
+/// One of a thousand.
+fn key_of(id: &str) -> String {
+    (BuildHasherDefault::<DefaultHasher>::default().hash_one(id) % 1000).to_string()
+}
+
 #[derive(Clone)]
 struct Ingress(reqwest::Client, String);
 
 impl Ingress {
     async fn post(&self, flow: &str, d: &Doc, tail: &str) -> Vec<u8> {
-        let request = self.0.post(format!("{}/{flow}/{}/run{tail}", self.1, d.id));
+        let key = if flow == "Keyed" { key_of(&d.id) } else { d.id.clone() };
+        let request = self.0.post(format!("{}/{flow}/{key}/run{tail}", self.1));
         let request = request.header("content-type", "application/json");
         body(request.body(serde_json::to_vec(d).unwrap())).await
     }
@@ -74,7 +93,7 @@ impl Engine for Ingress {
 async fn main() {
     let args: Vec<String> = std::env::args().collect();
     if args[1] == "worker" {
-        let endpoint = Endpoint::builder().bind(Chain).bind(Child).bind(Parent).build();
+        let endpoint = Endpoint::builder().bind(Chain).bind(Child).bind(Parent).bind(Keyed).build();
         let listener = tokio::net::TcpListener::bind(&args[2]).await.unwrap();
         println!("REPLY {{}}");
         HttpServer::new(endpoint).serve(listener).await;
