@@ -192,11 +192,40 @@ async fn terminating_all_catches_up_with_a_workflow_that_multiplies() {
     .await;
 }
 
+async fn records_of(store: &dyn Store) -> Vec<Record> {
+    let (sender, mut receiver) = tokio::sync::mpsc::channel(10_000);
+    store.export(sender).await.unwrap();
+    std::iter::from_fn(|| receiver.try_recv().ok()).collect()
+}
+
+#[tokio::test]
+async fn a_schedule_whose_removal_a_crash_cut_short_stops_at_the_next_start() {
+    let keepers =
+        Selector { workflow: Some("$schedule".into()), statuses: vec![Status::Waiting], ..Selector::default() };
+    on_both_stores(async |store| {
+        let bundle = flows(&[("nightly", "- say: {set: {}}\nschedule: {every: {hours: 1}}")]);
+        let before = builder().store(MemoryStore::new()).bundle(bundle).start().await.unwrap();
+        eventually(async || (before.count(&keepers).await.unwrap() == 1).then_some(())).await;
+        let mut records = records_of(&**before.store()).await;
+        before.undeploy("nightly", false).await.unwrap();
+        records.extend(
+            records_of(&**before.store()).await.into_iter().filter(|record| matches!(record, Record::Register(..))),
+        );
+        for record in records {
+            store.0.import(vec![record]).await.unwrap();
+        }
+        assert_eq!(store.0.count("default", &keepers).await.unwrap(), 1);
+
+        let host = store.builder().start().await.unwrap();
+        let live = Selector { statuses: vec![Status::Pending, Status::Running, Status::Waiting], ..keepers.clone() };
+        eventually(async || (host.count(&live).await.unwrap() == 0).then_some(())).await;
+    })
+    .await;
+}
+
 /// A copy of the store in which the state of one instance has a flipped bit.
 async fn copy_with_damage(from: &dyn Store, to: &dyn Store, id: &str) {
-    let (sender, mut receiver) = tokio::sync::mpsc::channel(10_000);
-    from.export(sender).await.unwrap();
-    let mut records: Vec<_> = std::iter::from_fn(|| receiver.try_recv().ok()).collect();
+    let mut records = records_of(from).await;
     for record in &mut records {
         if let Record::Instance(instance) = record
             && *instance.summary.key.id == *id

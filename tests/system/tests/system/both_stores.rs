@@ -18,6 +18,10 @@ impl Project {
         self
     }
 
+    pub fn is_on_postgres(&self) -> bool {
+        self.postgres.is_some()
+    }
+
     /// A second host, if the store can have one.
     pub fn another_host(&self) -> Option<Server> {
         self.postgres.as_ref().map(|_| self.serve(&[]))

@@ -13,6 +13,10 @@ use serde_json::{Value, json};
 use windlass_test_support::{Api, Folder, Mock, PATIENCE, Postgres, Process, Reply, Server, Signal};
 use windlass_test_support::{eventually, root, workflow};
 
+use super::disk::{Disk, is_still};
+use super::syncs::{ANY_FILE, Syncs};
+use super::usage::MIB;
+
 /// How far ahead the timers are. They must not fire while a fixture is made, and soon after that they must be due.
 const TIMER_SECONDS: u64 = 10;
 
@@ -216,6 +220,42 @@ fn a_sled_store_of_format_1_opens_and_finishes() {
     let project = Folder::new();
     unpack_sled(&project);
     finish(&project, "store", "sled-keys.json");
+}
+
+#[test]
+fn the_upgrade_of_a_sled_store_survives_a_power_cut_at_each_sync() {
+    let Some((disk, syncs)) = Disk::new(256 * MIB).zip(Syncs::new()) else { return };
+    let project = Folder::new();
+    let store = disk.store();
+    let list = ["list", "--json", "--store", store.to_str().unwrap()];
+    for sync in 1.. {
+        output_of(project.program("rm").arg("-rf").arg(&store));
+        output_of(
+            project
+                .program("tar")
+                .args(["--no-same-owner", "-xzf"])
+                .arg(fixture("sled.tar.gz"))
+                .arg("-C")
+                .arg(store.parent().unwrap()),
+        );
+        output_of(project.program("sync").arg("-f").arg(&store));
+        syncs.stop_at(ANY_FILE, sync);
+        let mut upgrade = Process::spawn(syncs.govern(&mut project.command(&list)));
+        eventually("it stops or ends", || is_still(&upgrade).then_some(()));
+        let has_finished = upgrade.has_exited();
+        if !has_finished {
+            disk.cut_power(&mut upgrade);
+        }
+
+        let listed = project.run(&list).json(0).to_string();
+        assert!(WAITS.iter().all(|(id, _)| listed.contains(&format!(r#""id":"{id}""#))), "after sync {sync}: {listed}");
+        if has_finished {
+            assert!(sync > 5, "it made only {sync} syncs");
+            println!("figure: {sync} power cuts");
+            break;
+        }
+    }
+    finish(&project, store.to_str().unwrap(), "sled-keys.json");
 }
 
 #[test]

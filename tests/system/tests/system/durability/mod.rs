@@ -2,6 +2,7 @@
 
 mod acknowledged;
 mod chaos;
+mod conversations;
 mod disk;
 mod disk_faults;
 mod formats;
