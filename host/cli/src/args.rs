@@ -1,9 +1,13 @@
 //! The command line.
 
+mod operations;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use windlass::{Span, Status};
+use windlass::Span;
+
+pub use self::operations::*;
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7878";
 
@@ -107,146 +111,6 @@ pub enum Command {
     Import { file: PathBuf },
     #[command(flatten)]
     Operate(Operation),
-}
-
-/// What works alike on a store, on a folder that another process holds, and on a server.
-#[derive(Subcommand)]
-pub enum Operation {
-    /// Deploy workflows with their components, while instances run
-    Deploy {
-        /// Workflows [default: the project's]
-        files: Vec<PathBuf>,
-        /// Only check
-        #[arg(long)]
-        dry_run: bool,
-    },
-    /// Start an instance of a deployed workflow
-    Start {
-        /// NAME, NAMESPACE.NAME, or either with @VERSION
-        workflow: String,
-        #[command(flatten)]
-        start: Start,
-        /// Wait for its end, for at most this long, and exit as `run` does
-        #[arg(long, num_args = 0..=1, default_missing_value = "36500d", value_name = "DURATION")]
-        wait: Option<Span>,
-    },
-    /// List instances, newest first
-    List {
-        #[command(flatten)]
-        selector: Selection,
-        /// At most this many [default: 100, and all with --json]
-        #[arg(long)]
-        limit: Option<usize>,
-        /// Accepted so that a selection reads the same for every command; listing changes nothing
-        #[arg(long, hide = true)]
-        dry_run: bool,
-    },
-    /// Show an instance: what it waits for, who owns it, its result or error
-    Show { id: String },
-    /// Show what an instance has done
-    History { id: String },
-    /// Send a CloudEvent to an instance, or with no id to all that listen
-    Send(Event),
-    /// Stop instances, compensate, and end them
-    Cancel(Targets),
-    /// End instances at once, without compensating
-    Terminate(Targets),
-    /// Hold instances where they are
-    Suspend(Targets),
-    /// Let suspended instances go on, repeating what failed
-    Resume {
-        #[command(flatten)]
-        targets: Targets,
-        /// Use the components of the newest deployment
-        #[arg(long)]
-        latest: bool,
-    },
-    /// Delete instances that have ended
-    Purge(Targets),
-    /// Print a link that signs in to the console once, within 15 minutes
-    Console {
-        /// Where a browser reaches the service [default: --server, or where `windlass serve` listens]
-        #[arg(long)]
-        url: Option<String>,
-    },
-    /// Show the hosts, their leases and their load
-    Hosts,
-    /// Write a consistent copy of the whole store to a file
-    Export { file: PathBuf },
-}
-
-#[derive(Args)]
-#[group(skip)]
-pub struct Start {
-    /// The input as JSON; @FILE reads a file, and - standard input [default: {}]
-    #[arg(long, short, value_name = "JSON", allow_hyphen_values = true)]
-    pub input: Option<String>,
-    /// The instance's id. The same id and input again is the same instance
-    #[arg(long)]
-    pub id: Option<String>,
-}
-
-#[derive(Args)]
-pub struct Event {
-    /// The instance
-    pub id: Option<String>,
-    /// The event's type
-    #[arg(long = "type", short, required_unless_present = "event", value_name = "TYPE")]
-    pub event_type: Option<String>,
-    /// Its data as JSON; @FILE reads a file, and - standard input
-    #[arg(long, short, value_name = "JSON", allow_hyphen_values = true)]
-    pub data: Option<String>,
-    /// Its source [default: /windlass/cli]
-    #[arg(long)]
-    pub source: Option<String>,
-    /// Its subject
-    #[arg(long)]
-    pub subject: Option<String>,
-    /// Its id. The same source and id again is a duplicate [default: a fresh one]
-    #[arg(long, value_name = "ID")]
-    pub event_id: Option<String>,
-    /// The whole event as JSON, @FILE or -; the other options override its attributes
-    #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
-    pub event: Option<String>,
-}
-
-#[derive(Args)]
-#[group(id = "selection")]
-#[command(next_help_heading = "Selector")]
-pub struct Selection {
-    /// NAME or NAMESPACE.NAME
-    #[arg(long, short)]
-    pub workflow: Option<String>,
-    /// One or more, with commas
-    #[arg(long, short, value_delimiter = ',')]
-    pub status: Vec<Status>,
-    /// The name or path of the task that they wait or stopped at
-    #[arg(long)]
-    pub task: Option<String>,
-    /// The type of the error that stopped them, such as `timeout`
-    #[arg(long, visible_alias = "error", value_name = "TYPE")]
-    pub error_type: Option<String>,
-    /// Started since: a length of time such as 2h, a date, or an RFC 3339 time
-    #[arg(long, value_name = "TIME")]
-    pub since: Option<String>,
-    /// Started before, likewise
-    #[arg(long, value_name = "TIME")]
-    pub before: Option<String>,
-}
-
-#[derive(Args)]
-pub struct Targets {
-    /// Instances
-    #[arg(required_unless_present_any = ["selection", "all"], conflicts_with_all = ["selection", "all"])]
-    pub ids: Vec<String>,
-    /// Only name the instances
-    #[arg(long)]
-    pub dry_run: bool,
-    #[command(flatten)]
-    pub selector: Selection,
-    /// Every instance that the command applies to
-    #[arg(long, help_heading = "Selector")]
-    pub all: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -26,6 +26,17 @@ impl Failure {
         Self { diagnostics: vec![Diagnostic::new(cause)], status: 1 }
     }
 
+    /// Its messages, without their places and help.
+    pub fn cause(&self) -> String {
+        self.diagnostics.iter().map(|diagnostic| &diagnostic.message).join("; ")
+    }
+
+    /// One failure for several, if there are any.
+    pub fn if_any(failures: Vec<Self>) -> Outcome<()> {
+        let Some(status) = failures.iter().map(|failure| failure.status).max() else { return Ok(()) };
+        Err(Self { diagnostics: failures.into_iter().flat_map(|failure| failure.diagnostics).collect(), status })
+    }
+
     pub fn report(&self, as_json: bool) -> ExitCode {
         if !self.diagnostics.is_empty() {
             let text = || safe_lines(&self.diagnostics.iter().join("\n\n"));

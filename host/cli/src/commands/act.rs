@@ -2,9 +2,13 @@
 
 use std::process::ExitCode;
 
-use windlass::Affected;
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::json;
+use windlass::{Affected, Time};
 
-use super::operate::{carry_out, instance_route};
+use super::hosting::carry_out;
+use super::operate::instance_route;
 use crate::args::Targets;
 use crate::client::{Client, Route};
 use crate::failure::{Failure, Outcome};
@@ -13,41 +17,82 @@ use crate::render::{Progress, count, note, safe, say, say_json};
 
 pub async fn act(place: &Place, client: &Client, action: &str, targets: &Targets, latest: bool) -> Outcome {
     let options = |route: Route| route.flag("latest", latest).flag("dryRun", targets.dry_run);
-    let (mut ids, mut refusals, mut status) = (Vec::new(), Vec::new(), 0);
+    let mut affected = Affected::default();
+    let mut refusals = Vec::new();
     for id in &targets.ids {
-        match client.post::<Affected>(options(instance_route(id, &[action])?), String::new()).await {
-            Ok(affected) => ids.extend(affected.ids),
-            Err(failure) => {
-                status = status.max(failure.status);
-                refusals.extend(failure.diagnostics);
-            }
+        match client.post(options(instance_route(id, &[action])?), String::new()).await {
+            Ok(one) => affected.append(one),
+            Err(failure) => refusals.push(failure),
         }
     }
-    let (mut after, progress) = (None, Progress::new());
-    while targets.ids.is_empty() {
-        let route = options(targets.selector.add_to(Route::new(&["actions", action])))
-            .flag("all", targets.all)
-            .with("after", after);
-        let page: Affected = client.post(route, String::new()).await?;
-        ids.extend(page.ids);
-        progress.update(|| format!("{} so far", count(ids.len(), "instance")));
-        after = page.next;
-        if after.is_none() {
-            break;
-        }
+    if targets.ids.is_empty() {
+        let catches_up = matches!(action, "cancel" | "terminate") && !targets.dry_run;
+        affected = act_on_selection(client, options(targets.route(action)), catches_up).await?;
     }
 
-    let instances = count(ids.len(), "instance");
     if place.global.json {
-        say_json(&serde_json::json!({"action": action, "dryRun": targets.dry_run, "count": ids.len(), "ids": ids}))?;
-    } else if targets.dry_run {
-        ids.iter().try_for_each(|id| say(safe(id)))?;
-        note(format!("would {action} {instances}"));
-    } else if !ids.is_empty() || refusals.is_empty() {
-        say(if action == "purge" { format!("purged {instances}") } else { format!("asked {instances} to {action}") })?;
+        say_json(&json!({
+            "action": action,
+            "dryRun": targets.dry_run,
+            "count": affected.ids.len(),
+            "ids": affected.ids,
+            "skipped": affected.skipped,
+            "notes": affected.notes,
+        }))?;
+    } else if targets.dry_run || !affected.ids.is_empty() || refusals.is_empty() {
+        report(action, &affected, targets.dry_run)?;
     }
-    if !targets.dry_run && action != "purge" && !ids.is_empty() {
+    if !targets.dry_run && action != "purge" && !affected.ids.is_empty() {
         carry_out(place, client).await?;
     }
-    if refusals.is_empty() { Ok(ExitCode::SUCCESS) } else { Err(Failure { diagnostics: refusals, status }) }
+    Failure::if_any(refusals).map(|()| ExitCode::SUCCESS)
+}
+
+impl Targets {
+    /// The route of an action on the selection.
+    pub fn route(&self, action: &str) -> Route {
+        self.selector.add_to(Route::new(&["actions", action])).flag("all", self.all)
+    }
+}
+
+/// Pages go from newest to oldest, so they miss the children that start meanwhile. Catching up finds those.
+async fn act_on_selection(client: &Client, route: Route, catches_up: bool) -> Outcome<Affected> {
+    let began = if catches_up { Some(service_time(client).await?) } else { None };
+    let progress = Progress::new();
+    let mut affected: Affected = client.post(route.clone(), String::new()).await?;
+    while affected.next.is_some() {
+        progress.update(|| format!("{} so far", count(affected.ids.len(), "instance")));
+        affected.append(client.post(route.clone().with("after", affected.next), String::new()).await?);
+    }
+    if let Some(began) = began {
+        affected.append(client.post(route.with("catchUpSince", Some(began.to_rfc3339())), String::new()).await?);
+        affected.ids = affected.ids.into_iter().unique().collect();
+    }
+    Ok(affected)
+}
+
+async fn service_time(client: &Client) -> Outcome<Time> {
+    #[derive(Deserialize)]
+    struct Access {
+        now: Time,
+    }
+    Ok(client.get::<Access>(Route::new(&["access"])).await?.now)
+}
+
+fn report(action: &str, affected: &Affected, dry_run: bool) -> Outcome<()> {
+    let instances = count(affected.ids.len(), "instance");
+    if dry_run {
+        affected.ids.iter().try_for_each(|id| say(safe(id)))?;
+        note(format!("would {action} {instances}"));
+    } else if action == "purge" {
+        say(format!("purged {instances}"))?;
+    } else {
+        say(format!("asked {instances} to {action}"))?;
+    }
+    for skipped in &affected.skipped {
+        let subject = if skipped.count == 1 { "it" } else { "each" };
+        note(format!("skipped {}: {subject} {}", count(skipped.count, "instance"), safe(&skipped.reason)));
+    }
+    affected.notes.iter().for_each(|remark| note(format!("note: {}", safe(remark))));
+    Ok(())
 }

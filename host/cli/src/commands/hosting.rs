@@ -4,11 +4,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
-use windlass::{InstanceSummary, InstanceView, Runtime, Selector, ServiceHost, Status, Time, Tracked};
+use windlass::{Hosting, InstanceSummary, InstanceView, Runtime, Selector, ServiceHost, Status, Time, Tracked};
 
+use crate::client::Client;
 use crate::failure::Outcome;
+use crate::place::Place;
 use crate::render::history::describe;
-use crate::render::{note, say_json};
+use crate::render::{note, patiently, say_json};
 
 /// Lets other commands reach a sled folder that this process holds, until the runtime shuts down.
 pub fn open_to_other_commands(runtime: &Runtime) -> Option<JoinHandle<()>> {
@@ -85,4 +87,35 @@ pub fn exit_status(status: Status) -> ExitCode {
         _ => 4,
     }
     .into()
+}
+
+/// If no host runs on the store, this process is one for as long as `work` takes.
+pub async fn with_a_host<T>(
+    place: &Place,
+    client: &Client,
+    hosting: Hosting,
+    work: impl AsyncFnOnce(Option<&Runtime>) -> Outcome<T>,
+) -> Outcome<T> {
+    let Some(own) = client.own_runtime() else { return work(None).await };
+    if own.store().folder().is_none() && own.hosts().await?.iter().any(|host| host.live) {
+        return work(None).await;
+    }
+    let builder = place.project.add_tenants_without_tokens(place.builder());
+    let host = builder.shared_store(own.store().clone()).hosting(hosting).start().await?;
+    let serving = open_to_other_commands(&host);
+    let result = work(Some(&host)).await;
+    shut_down(host, serving).await;
+    result
+}
+
+/// Has the commands and events that were just stored carried out, unless a running host does that.
+pub async fn carry_out(place: &Place, client: &Client) -> Outcome<()> {
+    let rest = async |host: Option<&Runtime>| {
+        if let Some(host) = host {
+            patiently("no host is running, so this command runs the instances until they are idle", come_to_rest(host))
+                .await;
+        }
+        Ok(())
+    };
+    with_a_host(place, client, Hosting::Addressed, rest).await
 }

@@ -46,6 +46,11 @@ pub fn time(time: Time) -> String {
     time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }
 
+/// Enough of a digest to name its deployment by.
+pub fn short_digest(digest: &str) -> &str {
+    digest.get(..12).unwrap_or(digest)
+}
+
 pub fn count(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -61,6 +66,13 @@ pub fn table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUM
         itertools::join(cells, "  ").trim_end().to_owned()
     };
     itertools::join(rows.iter().map(line), "\n")
+}
+
+pub fn table_under<const COLUMNS: usize>(
+    heading: [&str; COLUMNS],
+    rows: impl Iterator<Item = [String; COLUMNS]>,
+) -> String {
+    table(std::iter::once(heading.map(String::from)).chain(rows))
 }
 
 /// Says how long work is going, once a second. Short work says nothing.

@@ -108,6 +108,11 @@ impl Project {
         candidates.find(|file| file.exists()).map_or_else(|| Ok(Self::default()), |file| Self::open(&file))
     }
 
+    /// The `project` of its settings.
+    pub fn name(&self) -> Option<&str> {
+        self.config.project.as_deref()
+    }
+
     /// What the paths in its settings are relative to; empty for the current folder.
     pub fn folder(&self) -> &Path {
         &self.folder

@@ -16,21 +16,26 @@
 //! ```
 
 mod answers;
+mod outcome;
+mod stage;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use answers::Answer;
 use parking_lot::Mutex;
 use serde::Serialize;
 use windlass_core::load::{self, Target};
 
+pub use self::answers::Answer;
+pub use self::outcome::{Outcome, RecordedCall};
+use self::stage::{Stage, Stimulus};
 use crate::{
-    Action, Bundle, CloudEvent, Context, Database, Entry, Error, ErrorKind, Happening, Hosting, InstanceView,
-    MemoryStore, Native, Problem, Result, Runtime, RuntimeBuilder, Secret, Time, Value,
+    Action, Bundle, CloudEvent, Context, Database, Entry, Error, ErrorKind, Happening, Hosting, MemoryStore,
+    MigrationOptions, Native, Problem, RerunOptions, Result, Runtime, RuntimeBuilder, Secret, Time, Value,
 };
 
+const PUBLIC_URL: &str = "https://windlass.test";
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 /// A workflow that is still busy after this much real time is in an endless loop.
 const REAL_TIME: Duration = Duration::from_secs(60);
@@ -47,45 +52,6 @@ pub struct WorkflowTest {
     start: Time,
     horizon: Duration,
     cache_folder: Option<PathBuf>,
-}
-
-enum Stimulus {
-    Event(CloudEvent),
-    Broadcast(CloudEvent),
-    Act(Action),
-}
-
-/// One call that the workflow or one of its children made.
-#[derive(Clone, Debug, PartialEq)]
-pub struct RecordedCall {
-    /// The activity.
-    pub activity: String,
-    /// The task's path.
-    pub task: String,
-    /// The virtual time since the start.
-    pub after: Duration,
-    /// The input, for a mock and for a task that has `with`.
-    pub input: Option<Value>,
-}
-
-/// How a run went.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    /// The instance, once it had ended or was suspended with nothing left to inject, or at the horizon.
-    pub instance: InstanceView,
-    /// The virtual time from its start to its last save, to the millisecond.
-    pub elapsed: Duration,
-    /// Its history.
-    pub history: Vec<Entry>,
-    /// The calls, in order.
-    pub calls: Vec<RecordedCall>,
-}
-
-impl Outcome {
-    /// The calls of one activity.
-    pub fn calls_of<'a>(&'a self, activity: &'a str) -> impl Iterator<Item = &'a RecordedCall> {
-        self.calls.iter().filter(move |call| call.activity == activity)
-    }
 }
 
 fn between(from: Time, to: Time) -> Duration {
@@ -131,6 +97,39 @@ impl WorkflowTest {
         self.inject(after, Stimulus::Act(action))
     }
 
+    /// Sends the instance a request, which has `wait` to be taken and answered. [`Outcome::answers`] has the answer.
+    pub fn request(self, after: Duration, event: CloudEvent, wait: Duration) -> Self {
+        let number = self.stimuli.len();
+        self.inject(after, Stimulus::Request { number, event, wait })
+    }
+
+    /// Posts `data` to the newest callback link that a mocked activity has been given. A link that has been used or has
+    /// expired delivers nothing.
+    pub fn callback(self, after: Duration, data: Value) -> Self {
+        self.inject(after, Stimulus::Callback { link: None, data })
+    }
+
+    /// Like [`callback`](Self::callback), for one of several links. They count from 1, as mocks were given them.
+    pub fn callback_to(self, after: Duration, link: usize, data: Value) -> Self {
+        self.inject(after, Stimulus::Callback { link: Some(link), data })
+    }
+
+    /// Deploys another bundle. Running instances keep their own deployment.
+    pub fn deploy(self, after: Duration, bundle: Bundle) -> Self {
+        self.inject(after, Stimulus::Deploy(bundle))
+    }
+
+    /// Deploys an edited bundle, and migrates the instance and its children to it. [`Outcome::migrations`] has those
+    /// that did not fit.
+    pub fn migrate(self, after: Duration, edited: Bundle, options: MigrationOptions) -> Self {
+        self.deploy(after, edited).inject(after, Stimulus::Migrate(options))
+    }
+
+    /// Reruns the instance, which must have ended by then. The rest of the test is about the new instance.
+    pub fn rerun(self, after: Duration, options: RerunOptions) -> Self {
+        self.inject(after, Stimulus::Rerun(options))
+    }
+
     /// Sets where the clock starts.
     pub fn starting_at(self, start: Time) -> Self {
         Self { start, ..self }
@@ -149,7 +148,8 @@ impl WorkflowTest {
     /// Runs an instance of `workflow`, on a thread and clock of its own.
     ///
     /// # Errors
-    /// If the bundle or the input is refused, or the run takes a minute of real time.
+    /// If a bundle, the input, a rerun or a callback's data is refused, there is no link to call back, or the run takes
+    /// a minute of real time.
     pub fn run(self, workflow: &str, input: &impl Serialize) -> Result<Outcome> {
         let unusable = |error: &dyn std::fmt::Display| Error::Invalid(format!("the test cannot run: {error}"));
         let (workflow, input) = (workflow.to_owned(), Value::from_serde(input).map_err(|error| unusable(&error))?);
@@ -179,21 +179,27 @@ impl WorkflowTest {
             .store(MemoryStore::starting_at(self.start))
             .lease(YEAR)
             .compile_cache(self.cache_folder.take())
-            .public_url("https://windlass.test")
+            .public_url(PUBLIC_URL)
             .hosting(Hosting::WithoutSchedules);
+        let later = self.stimuli.iter_mut().filter_map(|(_, stimulus)| match stimulus {
+            Stimulus::Deploy(bundle) => Some(bundle),
+            _ => None,
+        });
         let mut databases = std::collections::BTreeSet::new();
-        for component in self.bundle.components.values_mut() {
-            let settings = &mut component.settings;
-            (settings.allow_http, settings.secrets, settings.dirs) = Default::default();
-            databases.extend(settings.databases.clone());
+        for bundle in later.chain([&mut self.bundle]) {
+            for component in bundle.components.values_mut() {
+                let settings = &mut component.settings;
+                (settings.allow_http, settings.secrets, settings.dirs) = Default::default();
+                databases.extend(settings.databases.clone());
+            }
+            for reference in bundle.workflows.iter().flat_map(|source| load::load("", &source.text).references) {
+                if let Target::Secret(name) = reference.target {
+                    builder = builder.secret(&*name, Secret::new("test"));
+                }
+            }
         }
         for (index, name) in databases.into_iter().enumerate() {
             builder = builder.database(name, Database::sqlite(scratch.join(format!("{index}.db"))));
-        }
-        for reference in self.bundle.workflows.iter().flat_map(|source| load::load("", &source.text).references) {
-            if let Target::Secret(name) = reference.target {
-                builder = builder.secret(&*name, Secret::new("test"));
-            }
         }
         let unmocked =
             Answer::error(Problem::new(ErrorKind::Configuration, "a test sends no HTTP; mock `http`").permanent(true));
@@ -231,32 +237,15 @@ impl WorkflowTest {
     async fn play(mut self, workflow: &str, input: Value, scratch: &std::path::Path) -> Result<Outcome> {
         let calls = Arc::default();
         let runtime = self.builder(scratch, &calls).start().await?;
-        let (began, instance) =
-            (tokio::time::Instant::now(), runtime.start_value(workflow, Some("test"), input).await?);
+        let began = tokio::time::Instant::now();
+        let instance = runtime.start_value(workflow, Some("test"), input).await?;
+        let mut stage = Stage::new(runtime, instance, calls).await?;
+
         self.stimuli.sort_by_key(|(after, _)| *after);
-        for (after, stimulus) in self.stimuli.iter().filter(|(after, _)| *after <= self.horizon) {
-            tokio::time::sleep_until(began + *after).await;
-            let injected = match stimulus {
-                Stimulus::Event(event) => instance.send(event).await.map(drop),
-                Stimulus::Broadcast(event) => runtime.broadcast(event).await.map(drop),
-                Stimulus::Act(action) => instance.act(*action, false).await,
-            };
-            // One that comes too late is part of the story.
-            injected.or_else(|error| if matches!(error, Error::Conflict(_)) { Ok(()) } else { Err(error) })?;
+        for (after, stimulus) in self.stimuli.into_iter().filter(|(after, _)| *after <= self.horizon) {
+            tokio::time::sleep_until(began + after).await;
+            stage.inject(stimulus).await?;
         }
-        let _ = tokio::time::timeout_at(began + self.horizon, instance.wait()).await;
-        // Lets invoked children make the calls that are due now.
-        tokio::time::sleep(Duration::from_millis(1)).await;
-        let view = instance.view().await?;
-        let mut history = Vec::new();
-        let mut from = 0;
-        while from < view.history_length {
-            let page = instance.full_history(from, 1000).await?;
-            from = page.next();
-            history.extend(page.entries);
-        }
-        let mut calls = std::mem::take(&mut *calls.lock());
-        calls.sort_by_key(|call| call.after);
-        Ok(Outcome { elapsed: between(view.created_at, view.updated_at), instance: view, history, calls })
+        stage.finish(began + self.horizon).await
     }
 }

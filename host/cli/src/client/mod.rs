@@ -1,19 +1,16 @@
 //! One way to operate a store, a folder that another process holds, and a server: the HTTP API.
 
+mod exchange;
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use http::{Method, Request, Response};
-use http_body_util::BodyExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::DeserializeOwned;
-use tower::ServiceExt;
 use windlass::project::StoreLocation;
-use windlass::service::{Access, TENANT_HEADER};
 use windlass::store::{Store, StoreError};
-use windlass::{Diagnostic, Hosting, Runtime, ServiceHost, SledStore};
+use windlass::{Hosting, MemoryStore, Runtime, ServiceHost, SledStore};
 
+pub use self::exchange::Answer;
 use crate::failure::{Failure, Outcome};
 use crate::place::Place;
 
@@ -57,6 +54,10 @@ impl Route {
         self
     }
 
+    pub fn with_each(self, name: &str, values: &[String]) -> Self {
+        values.iter().fold(self, |route, value| route.with(name, Some(value)))
+    }
+
     pub fn flag(self, name: &str, is_set: bool) -> Self {
         self.with(name, is_set.then_some(true))
     }
@@ -98,6 +99,12 @@ impl Client {
         Ok(Self { transport, tenant: place.global.tenant.clone() })
     }
 
+    /// An empty store that leaves nothing behind.
+    pub async fn in_memory(place: &Place) -> Outcome<Self> {
+        let transport = Transport::own(place, std::sync::Arc::new(MemoryStore::new())).await?;
+        Ok(Self { transport, tenant: place.global.tenant.clone() })
+    }
+
     /// The runtime of this process, if it has opened the store itself.
     pub fn own_runtime(&self) -> Option<&Runtime> {
         if let Transport::Own(runtime, _) = &self.transport { Some(runtime) } else { None }
@@ -107,69 +114,6 @@ impl Client {
         if let Some(runtime) = self.own_runtime() {
             runtime.shutdown().await;
         }
-    }
-
-    pub async fn get<T: DeserializeOwned>(&self, route: Route) -> Outcome<T> {
-        Self::json(self.send(Method::GET, route, String::new()).await?).await
-    }
-
-    pub async fn post<T: DeserializeOwned>(&self, route: Route, body: String) -> Outcome<T> {
-        Self::json(self.send(Method::POST, route, body).await?).await
-    }
-
-    async fn bytes(response: Response<axum::body::Body>) -> Outcome<Bytes> {
-        Ok(response.into_body().collect().await.map_err(|error| Failure::failed(causes(&error)))?.to_bytes())
-    }
-
-    async fn json<T: DeserializeOwned>(response: Response<axum::body::Body>) -> Outcome<T> {
-        serde_json::from_slice(&Self::bytes(response).await?)
-            .map_err(|error| Failure::failed(format!("the answer is not windlass's: {error}")))
-    }
-
-    /// An answer that is no success becomes a failure.
-    pub async fn send(&self, method: Method, route: Route, body: String) -> Outcome<Response<axum::body::Body>> {
-        let invalid = |error: &dyn std::fmt::Display| {
-            Failure::from(Diagnostic::new(format!("the request cannot be made: {error}")))
-        };
-        let request = Request::builder().method(method).header("content-type", "application/json");
-        let request =
-            self.tenant.iter().fold(request, |request, tenant| request.header(TENANT_HEADER, tenant.as_bytes()));
-        let response = match &self.transport {
-            Transport::Own(_, router) => {
-                let request = request.uri(route.0).extension(Access::Operator).body(axum::body::Body::from(body));
-                let Ok(response) = router.clone().oneshot(request.map_err(|error| invalid(&error))?).await;
-                response
-            }
-            Transport::Remote { http, base, token, .. } => {
-                let request = token
-                    .iter()
-                    .fold(request, |request, token| request.header("authorization", format!("Bearer {token}")));
-                let request = request.uri(format!("{base}{}", route.0)).body(body).map_err(|error| invalid(&error))?;
-                let response = http.execute(request.try_into().map_err(|error| invalid(&error))?).await;
-                let response = response.map_err(|error| {
-                    Failure::failed(format!("no answer from {base}: {}", causes(&error.without_url())))
-                })?;
-                Response::from(response).map(axum::body::Body::new)
-            }
-        };
-        if response.status().is_success() {
-            return Ok(response);
-        }
-        let (status, problem) = (
-            response.status(),
-            serde_json::from_slice::<serde_json::Value>(&Self::bytes(response).await?).unwrap_or_default(),
-        );
-        let cause = Diagnostic::new(
-            problem["detail"].as_str().map_or_else(|| format!("the server answered {status}"), String::from),
-        );
-        let cause = if status == 401 {
-            Diagnostic::new("the server refused the token")
-                .help("set WINDLASS_TOKEN to the token that `windlass serve` names")
-        } else {
-            cause
-        };
-        let diagnostics = serde_json::from_value(problem["diagnostics"].clone()).unwrap_or_else(|_| vec![cause]);
-        Err(Failure { diagnostics, status: if status.is_client_error() { 2 } else { 1 } })
     }
 }
 
