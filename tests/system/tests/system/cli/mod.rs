@@ -1,5 +1,8 @@
-//! The commands that a developer uses.
+//! The commands that a developer and an operator use.
 
+mod actions;
+mod asking;
+mod deployments;
 mod durability;
 mod endings;
 mod examples;
@@ -7,7 +10,15 @@ mod exits;
 mod files_as_saved;
 mod finding_files;
 mod leaks;
+mod migrating;
 mod next_times;
 mod refusals;
+mod restarts;
 mod scaffolding;
+mod seeing;
+mod starting;
+mod test_files;
+mod tokens;
 mod tooling;
+mod tutorial;
+mod ways;
