@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use itertools::Itertools;
 use serde_json::json;
-use windlass::Migrated;
+use windlass::{Hosting, Migrated, Runtime};
 
-use super::hosting::carry_out;
+use super::hosting::with_a_host;
 use super::operate::instance_route;
 use crate::args::Targets;
 use crate::client::{Client, Route};
@@ -17,6 +17,21 @@ use crate::render::{Progress, count, note, patiently, safe, say, say_json};
 const MOST_NAMED: usize = 10;
 
 pub async fn migrate(place: &Place, client: &Client, targets: &Targets, renames: &[String]) -> Outcome {
+    if targets.dry_run || !has_a_dead_host(client).await? {
+        return move_and_report(place, client, targets, renames).await;
+    }
+    // Joining the store frees the dead host's instances, whose moves would otherwise wait for its answer.
+    let work = async |_: Option<&Runtime>| move_and_report(place, client, targets, renames).await;
+    with_a_host(place, client, Hosting::Addressed, work).await
+}
+
+/// A folder that this process could open has no running host, whatever a lease says.
+async fn has_a_dead_host(client: &Client) -> Outcome<bool> {
+    let Some(own) = client.own_runtime().filter(|own| own.store().folder().is_some()) else { return Ok(false) };
+    Ok(own.hosts().await?.iter().any(|host| host.live))
+}
+
+async fn move_and_report(place: &Place, client: &Client, targets: &Targets, renames: &[String]) -> Outcome {
     let options = |route: Route| route.with_each("map", renames).flag("dryRun", targets.dry_run);
     let mut migrated = Migrated::default();
     let mut failures = Vec::new();
@@ -43,9 +58,6 @@ pub async fn migrate(place: &Place, client: &Client, targets: &Targets, renames:
         }))?;
     } else if seen(&migrated) > 0 || failures.is_empty() {
         report(&migrated, targets.dry_run)?;
-    }
-    if !migrated.pending.is_empty() {
-        carry_out(place, client).await?;
     }
     Failure::if_any(failures)?;
     Ok(exit_status(&migrated))
@@ -102,7 +114,7 @@ fn report(migrated: &Migrated, dry_run: bool) -> Outcome<()> {
     }
     if !migrated.pending.is_empty() {
         let pending = count(migrated.pending.len(), "instance");
-        note(format!("{pending} will move when a host next runs it\n  {}", some_of(&migrated.pending)));
+        note(format!("{pending} will move once a host answers\n  {}", some_of(&migrated.pending)));
     }
     for unmoved in &migrated.refused {
         let instances = count(unmoved.ids.len(), "instance");

@@ -137,7 +137,7 @@ fn a_deploy_leaves_another_projects_schedules_and_grants_alone() {
             let write = |name: &str, granted: &str, tasks: &str| {
                 let key = if are_named { format!("project = '{name}'") } else { String::new() };
                 let activity = format!("[activities.db]\ncomponent = 'db.wasm'\nsecrets = [{granted}]");
-                let settings = format!("{store}{key}\n[secrets]\nkey = {{file = '../key'}}\n{activity}");
+                let settings = format!("{store}{key}\n[secrets]\nkey = {{file = '../key', reveal = true}}\n{activity}");
                 project
                     .write(&format!("{name}/windlass.toml"), settings)
                     .copy(&format!("{name}/db.wasm"), guest("probe"));

@@ -49,8 +49,11 @@ impl<'a> Operator<'a> {
 
     /// Starts an instance, and has it run until it waits, also with no host.
     pub fn park(&self, workflow: &str, id: &str, input: &str) {
+        let mut millis = 100;
         eventually(&format!("{id} waits"), || {
-            let view = self.exits(4, &format!("start {workflow} --id {id} --input {input} --wait=50ms --json")).json(4);
+            millis *= 2;
+            let line = format!("start {workflow} --id {id} --input {input} --wait={millis}ms --json");
+            let view = self.attempt(&line).json(4);
             (view["status"] == "waiting").then_some(())
         });
     }
