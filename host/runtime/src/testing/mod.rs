@@ -199,7 +199,10 @@ impl WorkflowTest {
             }
         }
         for (index, name) in databases.into_iter().enumerate() {
-            builder = builder.database(name, Database::sqlite(scratch.join(format!("{index}.db"))));
+            // Without the `sqlite` feature there is none, and the component is refused.
+            if let Ok(database) = Database::from_url_in(&format!("sqlite:{index}.db"), scratch) {
+                builder = builder.database(name, database);
+            }
         }
         let unmocked =
             Answer::error(Problem::new(ErrorKind::Configuration, "a test sends no HTTP; mock `http`").permanent(true));
