@@ -1,7 +1,7 @@
 //! `show`, `history --full` and `query`.
 
 use serde_json::json;
-use windlass_test_support::Folder;
+use windlass_test_support::{Folder, Postgres};
 
 use super::ways::{Operator, in_every_way, with_metadata};
 use crate::observing::{AWAIT_GO, Observing, assert_mentions, items};
@@ -28,6 +28,20 @@ fn show_has_the_context_labels_queries_and_why_an_event_is_not_taken() {
         assert_mentions(operator.exits(2, "query a pan").stderr, &["no query `pan`", "`plan`"]);
         assert_mentions(operator.text("history a"), &["unread     og from /windlass/cli  7"]);
     });
+}
+
+#[test]
+fn show_has_a_command_that_no_host_has_obeyed() {
+    let Some(postgres) = Postgres::start() else { return };
+    let folder = Folder::new();
+    let operator = Operator::of(&folder);
+    folder.write("windlass.toml", format!("store = '{}'", postgres.url())).workflow("w", AWAIT_GO);
+    // While its lease holds, commands leave the instances to it.
+    let mut server = folder.serve(&["--lease", "10m"]);
+    operator.park("w", "a", "{}");
+    server.kill();
+    operator.text("suspend a");
+    assert_mentions(operator.text("show a"), &["suspend, asked for at "]);
 }
 
 #[test]
