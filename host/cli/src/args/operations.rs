@@ -200,7 +200,7 @@ pub enum Token {
     List,
     /// End a token, on every host
     Revoke {
-        /// Its id, from `token list`
+        /// Its id or its name
         id: String,
     },
 }

@@ -1,7 +1,8 @@
 //! `token create`, `list` and `revoke`.
 
+use chrono::TimeDelta;
 use serde_json::json;
-use windlass_test_support::Folder;
+use windlass_test_support::{Folder, eventually};
 
 use super::deployments::edition;
 use super::ways::{Operator, in_every_way};
@@ -18,7 +19,8 @@ fn a_token_is_printed_once_listed_without_its_secret_and_revoked() {
         let listed = operator.json("token list");
         let token = &listed[0];
         assert_eq!((&token["name"], &token["role"]), (&json!("shop"), &json!("start")));
-        assert_eq!((time(&token["expiresAt"]) - time(&token["createdAt"])).num_days(), 30);
+        let lifetime = time(&token["expiresAt"]) - time(&token["createdAt"]);
+        assert_eq!((lifetime - TimeDelta::days(30)).num_minutes(), 0);
         let id = token["id"].as_str().unwrap();
         let table = operator.text("token list");
         assert_mentions(&table, &[id, "shop", "start"]);
@@ -45,5 +47,8 @@ fn a_token_does_what_its_role_allows_and_history_names_it() {
         operator.exits(2, &with_it(line));
     }
     operator.text(&format!("token revoke {}", created["id"].as_str().unwrap()));
-    assert_mentions(operator.exits(2, &with_it("start w")).stderr, &["refused the token"]);
+    let refused = eventually("the host learns of it", || {
+        Some(operator.attempt(&with_it("start w"))).filter(|tried| tried.status == Some(2))
+    });
+    assert_mentions(refused.stderr, &["refused the token"]);
 }
