@@ -5,7 +5,7 @@ mod asking;
 mod deployments;
 mod durability;
 mod endings;
-mod examples;
+pub mod examples;
 mod exits;
 mod files_as_saved;
 mod finding_files;
