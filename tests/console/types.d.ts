@@ -1,12 +1,17 @@
 // Types for the console's JSDoc. They are here because everything in its own folder goes into the binary.
 
 type Child = Node | string | number | false | null | undefined | Child[];
-type Query = Record<string, string | number | boolean | null | undefined>;
+type Query = Record<string, string | string[] | number | boolean | null | undefined>;
+/** A selector, as the address and the API have it. What is not set is empty. */
+type Filter = Record<"status" | "workflow" | "task" | "errorType" | "since" | "before" | "exact", string> & {
+  label: string[];
+};
 
 /** What a page is given. `signal` aborts when the user leaves it. */
 interface Page {
   root: HTMLElement;
   access: Api.Access;
+  api: import("../../host/service/console/api/client.js").Client;
   name: string;
   query: URLSearchParams;
   signal: AbortSignal;
@@ -23,6 +28,7 @@ declare namespace Api {
 
   interface Access {
     operator: boolean;
+    role?: string;
     tenant: string;
     tenants: string[];
     version: string;
@@ -45,6 +51,10 @@ declare namespace Api {
     hasMail: boolean;
     blocked: string | null;
     historyLength: number;
+    resumable: boolean;
+    labels: Record<string, unknown>;
+    run: number;
+    previousRun: string | null;
   }
 
   interface Instance extends Summary {
@@ -52,11 +62,75 @@ declare namespace Api {
     output: unknown;
     error: Problem | null;
     waitingFor: ActiveTask[];
-    resumable: boolean;
+    context: unknown;
+    queries: string[];
+    windingUp: boolean;
+    rerunOf: string | null;
+    reruns: string[];
+    outdated: boolean;
+    deployment: string;
+  }
+
+  interface RunId {
+    id: string;
+    createdAt: string;
+  }
+
+  /** The answer to an action. A migration has the last three in place of `skipped` and `notes`. */
+  interface Affected {
+    runs: RunId[];
+    next: string | null;
+    skipped?: { reason: string; count: number }[];
+    notes?: string[];
+    refused?: { reason: string; ids: string[] }[];
+    current?: number;
+    pending?: string[];
+  }
+
+  interface Letter {
+    kind: string;
+    at: string;
+    by: string | null;
+    event: { id: string; type: string } | null;
+    objections: { task: string; reason: string }[];
+  }
+
+  interface Need {
+    with: Record<string, unknown>;
+    correlate: Record<string, { from: string; expect: unknown }>;
+  }
+
+  interface Schedule {
+    workflow: string;
+    id: string;
+    state: "active" | "paused" | "stopped";
+    schedule: object;
+    timezone: string;
+    nextRun: string | null;
+  }
+
+  interface Deployment {
+    digest: string;
+    project: string;
+    deployedAt: string;
+    by: string | null;
+    inForce: boolean;
+    rolledBack: boolean;
+    workflows: string[];
+    liveInstances: number;
+  }
+
+  interface Change {
+    change: "added" | "changed" | "removed";
+    subject: string;
+    name: string;
+    detail: string | null;
+    liveInstances: number;
   }
 
   interface InstancePage {
     instances: Summary[];
+    total: number;
     next: string | null;
   }
 
@@ -68,6 +142,9 @@ declare namespace Api {
     attempt: number | null;
     child: string | null;
     events: string[];
+    needs: Need[];
+    activation: number;
+    since: string;
   }
 
   interface Problem {
@@ -77,6 +154,7 @@ declare namespace Api {
     detail?: string;
     instance?: string;
     traceback?: string;
+    child?: unknown;
   }
 
   interface Entry {
@@ -89,6 +167,12 @@ declare namespace Api {
     parent: number | null;
     index: number | null;
     attempt: number | null;
+    input?: unknown;
+    context?: unknown;
+    by?: string;
+    /** The console adds these: its index in history, and whether its whole data has been asked for. */
+    position: number;
+    isWhole?: boolean;
   }
 
   interface Count {
@@ -104,11 +188,11 @@ declare namespace Api {
     name: string;
     version: string;
     latest: boolean;
+    project: string;
     deployedAt: string;
     title: string | null;
     summary: string | null;
     inputSchema: unknown;
-    schedule: object | null;
   }
 
   interface Throttle {
@@ -151,6 +235,7 @@ declare namespace Api {
     leaseUntil: string;
     loaded: number;
     live: boolean;
+    load: Load | null;
   }
 
   interface Gate extends Throttle {
@@ -165,6 +250,18 @@ declare namespace Api {
     running: number;
     freeSandboxSlots: number;
     gates: Gate[];
-    counters: Record<"calls" | "failedCalls" | "callMicroseconds" | "retries" | "saves" | "takeovers", number>;
+    troubles: { message: string; since: string }[];
+    counters: Record<
+      | "instancesStarted"
+      | "instancesCompleted"
+      | "instancesFaulted"
+      | "calls"
+      | "failedCalls"
+      | "callMicroseconds"
+      | "retries"
+      | "saves"
+      | "takeovers",
+      number
+    >;
   }
 }

@@ -1,7 +1,8 @@
 // Begins a session with the code in a link, and ends it.
 
-import { Refusal, post, postWith } from "./client.js";
+import { Client, isRefusal } from "./client.js";
 import { session } from "./session.js";
+import { signOutOtherTabs } from "./tabs.js";
 
 /** @param {string} link */
 export const codeInLink = (link) => /#code=([^\s&]+)/.exec(link)?.[1];
@@ -15,15 +16,15 @@ export function takeCodeFromAddress() {
 
 /** @param {string} code */
 export async function signInWithCode(code) {
-  const { token } = await postWith(code, "sign-in");
+  const { token } = await new Client(null).postWith(code, "sign-in");
   session.signIn(token);
 }
 
 /** If the server cannot be told, the tab keeps its token, so that it can try again. */
 export async function signOut() {
-  await post("sign-out").catch((error) => {
-    const hasEnded = error instanceof Refusal && error.status === 401;
-    if (!hasEnded) throw error;
+  await new Client(null).post("sign-out").catch((error) => {
+    if (!isRefusal(error, 401)) throw error;
   });
+  signOutOtherTabs(session.token);
   session.signOut();
 }

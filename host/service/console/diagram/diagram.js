@@ -14,12 +14,17 @@ const MARKS = {
   cancelled: ICONS.minus,
   skipped: ICONS.skip,
   undone: ICONS.undo,
+  undoing: ICONS.undo,
+  "not undone": ICONS.raise,
   suspended: ICONS.suspend,
   waiting: ICONS.wait,
   running: ICONS.play,
 };
 /** Below this, names are too small to read. */
 const SMALLEST_FIRST_SCALE = 0.75;
+
+/** A task's path without its place in each list. @param {string} path */
+const namesIn = (path) => path.replace(/(?<=\/(?:do|try|branches|compensate))\/\d+(?=\/)/g, "");
 
 export class Diagram {
   #scale = 1;
@@ -29,6 +34,8 @@ export class Diagram {
   #current;
   /** @type {Map<string, SVGElement>} In reading order. */
   #tasks = new Map();
+  /** @type {Map<string, string>} */
+  #pathsByNames = new Map();
   #workflow;
   #layout;
   #viewport;
@@ -38,7 +45,9 @@ export class Diagram {
     this.#workflow = workflow;
     this.#layout = layOut(workflow);
     for (const task of /** @type {NodeListOf<SVGElement>} */ (this.#layout.drawing.querySelectorAll(".task"))) {
-      this.#tasks.set(task.dataset.path ?? "", task);
+      const path = task.dataset.path ?? "";
+      this.#tasks.set(path, task);
+      this.#pathsByNames.set(namesIn(path), path);
     }
     this.#makeTabStop(this.#tasks.values().next().value);
     this.#viewport = html.div({ class: "viewport" }, this.#layout.drawing);
@@ -59,6 +68,11 @@ export class Diagram {
     this.#zoom(whole >= SMALLEST_FIRST_SCALE ? whole : Math.min(1, Math.max(SMALLEST_FIRST_SCALE, across)));
     this.#viewport.scrollTo(0, 0);
     this.#reveal(this.#tasks.values().next().value);
+  }
+
+  /** Where a task is now, if a migration has shifted it since history named it. @param {string} path */
+  placeOf(path) {
+    return this.#tasks.has(path) ? path : (this.#pathsByNames.get(namesIn(path)) ?? path);
   }
 
   /** What the workflow's document says at a task's path. @param {string} path */

@@ -1,81 +1,103 @@
-// The tabs beside an instance's diagram.
+// The tabs beside an instance's diagram. The open one and the selected task are in the address.
 
 import { asText } from "../api/json.js";
 import { jsonView } from "../ui/data-view.js";
-import { reportFailure } from "../ui/dialog.js";
 import { html, render } from "../ui/dom.js";
-import { links } from "../ui/routes.js";
-import { button, count, empty, table, taskName } from "../ui/widgets.js";
+import { amendAddress } from "../ui/routes.js";
+import { badge, button, count, empty, instanceLink, table, taskName } from "../ui/widgets.js";
+import { inboxView } from "./inbox.js";
+import { Lookups } from "./lookups.js";
 import { PAGE_SIZE, historyTable, logLines } from "./records.js";
+import { titleOf } from "./run-details.js";
 import { timeline } from "./timeline.js";
 
 /** @typedef {import("./runs.js").Run} Run */
-/** @typedef {import("../diagram/diagram.js").Mark} Mark */
+/** @typedef {{instance: Api.Instance, runs: Run[], letters: Api.Letter[], diagram: import("../diagram/diagram.js").Diagram}} Shown */
 
-const TABS = /** @type {const} */ (["Timeline", "Data", "Logs", "Children", "History"]);
+const TABS = /** @type {const} */ (["Timeline", "Data", "Inbox", "Logs", "Children", "History"]);
 const ROWS_AT_ONCE = 100;
+
+/** @param {Run[]} runs */
+const childrenOf = (runs) =>
+  runs.flatMap((run) =>
+    run.entries.flatMap(({ event, data }) =>
+      event === "childStarted" ? { run, id: data.id, workflow: data.workflow } : [],
+    ),
+  );
 
 export class Inspector {
   element = html.section({ class: "card inspector" });
   /** @type {(typeof TABS)[number]} */
-  #tab = "Timeline";
+  #tab;
   #rows = ROWS_AT_ONCE;
-  /** @type {Set<number>} */
+  /** @type {Set<string>} */
   #opened = new Set();
   /** @type {string | undefined} The task to which the timeline is narrowed. */
   #path;
-  /** @type {{from: number, entries: Api.Entry[]} | undefined} A page of history other than the last. */
+  /** @type {Api.Entry[] | undefined} A page of history other than the last. */
   #page;
-  /** @type {Run[]} */
-  #runs = [];
-  /** @type {Map<string, Mark>} */
-  #marks = new Map();
-  /** @type {Api.Instance | undefined} */
-  #instance;
+  /** @type {Shown | undefined} */
+  #shown;
+  #lookups;
   #history;
-  #diagram;
   #refresh;
 
-  /**
-   * @param {import("./recent-history.js").RecentHistory} history
-   * @param {import("../diagram/diagram.js").Diagram} diagram
-   * @param {() => void} refresh
-   */
-  constructor(history, diagram, refresh) {
+  /** @param {Page} page @param {import("./recent-history.js").RecentHistory} history @param {() => void} refresh */
+  constructor(page, history, refresh) {
+    this.#tab = TABS.find((name) => name.toLowerCase() === page.query.get("tab")) ?? "Timeline";
+    this.#path = page.query.get("task") ?? undefined;
+    this.#lookups = new Lookups(page);
     this.#history = history;
-    this.#diagram = diagram;
     this.#refresh = refresh;
   }
 
-  /** @param {Api.Instance} instance @param {Run[]} runs @param {Map<string, Mark>} marks */
-  show(instance, runs, marks) {
-    this.#marks = marks;
-    this.#instance = instance;
-    this.#runs = runs;
+  /** @param {Shown} shown */
+  async show(shown) {
+    this.#shown = shown;
+    this.#path &&= shown.diagram.placeOf(this.#path);
+    shown.diagram.select(this.#path);
+    this.#draw();
+    if (this.#tab === "Data") await this.#lookups.readQueries(shown.instance);
+    else if (this.#tab === "Children")
+      await this.#lookups.readChildren(
+        childrenOf(shown.runs)
+          .slice(-this.#rows)
+          .map(({ id }) => id),
+      );
+    else return;
     this.#draw();
   }
 
   /** Narrows the timeline to a task, and opens its last run. @param {string} [path] */
   select(path) {
+    if (!this.#shown) return;
+    const { runs, diagram } = this.#shown;
     this.#path = path === this.#path ? undefined : path;
-    this.#tab = "Timeline";
-    const last = this.#runs.findLast((run) => run.kind === "task" && run.path === this.#path);
-    this.#opened = new Set(last && [last.index]);
-    this.#diagram.select(this.#path);
+    const last = runs.findLast((run) => run.kind === "task" && diagram.placeOf(run.path) === this.#path);
+    this.#opened = new Set(last && [last.key]);
+    diagram.select(this.#path);
+    this.#open("Timeline");
+  }
+
+  /** @param {(typeof TABS)[number]} tab */
+  #open(tab) {
+    this.#tab = tab;
+    amendAddress({ tab: tab === "Timeline" ? undefined : tab.toLowerCase(), task: this.#path });
     this.#draw();
   }
 
   #draw() {
-    const instance = this.#instance;
-    if (!instance) return;
+    const shown = this.#shown;
+    if (!shown) return;
     const before = this.element.querySelector(".panel");
     const wasAtEnd = !before || before.scrollHeight - before.scrollTop - before.clientHeight < 8;
     const content = {
-      Timeline: () => this.#timeline(),
-      Data: () => this.#data(instance),
+      Timeline: () => this.#timeline(shown),
+      Data: () => this.#data(shown.instance),
+      Inbox: () => inboxView(shown.letters),
       Logs: () => this.#logs(),
-      Children: () => this.#children(),
-      History: () => this.#entries(instance),
+      Children: () => this.#children(shown.runs),
+      History: () => this.#entries(shown.instance),
     }[this.#tab]();
     const panel = html.div(
       { class: "panel", role: "tabpanel", "aria-label": this.#tab, "data-key": this.#tab },
@@ -90,9 +112,9 @@ export class Inspector {
   #tabs() {
     /** @param {number} index */
     const open = (index) => {
-      this.#tab = TABS[(index + TABS.length) % TABS.length];
-      this.#draw();
+      this.#open(TABS[(index + TABS.length) % TABS.length]);
       /** @type {HTMLElement} */ (this.element.querySelector('[aria-selected="true"]')).focus();
+      this.#refresh();
     };
     /** @param {KeyboardEvent} event */
     const onkeydown = ({ key }) => {
@@ -111,16 +133,16 @@ export class Inspector {
 
   /** Says that there is more than is shown, and offers it. @param {boolean} [hasHiddenRows] */
   #earlier(hasHiddenRows = false) {
-    const { from, entries } = this.#history;
+    const { hasEarlier, end, entries } = this.#history;
     const more = () => {
       this.#rows += ROWS_AT_ONCE;
       if (!hasHiddenRows) this.#history.wantMore();
       this.#draw();
       this.#refresh();
     };
-    const note = from > 0 && `From the last ${count(entries.length)} of ${count(from + entries.length)} entries`;
+    const note = hasEarlier && `From the last ${count(entries.length)} of ${count(end)} entries`;
     return (
-      (hasHiddenRows || from > 0) &&
+      (hasHiddenRows || hasEarlier) &&
       html.div(
         { class: "pager padded", "data-key": "earlier" },
         html.span({ class: "muted" }, note),
@@ -129,13 +151,17 @@ export class Inspector {
     );
   }
 
-  #timeline() {
+  /** @param {Shown} shown */
+  #timeline({ runs: all, diagram }) {
     const path = this.#path;
-    const runs = path ? this.#runs.filter((run) => `${run.path}/`.startsWith(`${path}/`)) : this.#runs;
-    /** @param {Run} run */
-    const toggle = ({ index }) => {
-      if (!this.#opened.delete(index)) this.#opened.add(index);
-      this.#draw();
+    const runs = path ? all.filter((run) => `${diagram.placeOf(run.path)}/`.startsWith(`${path}/`)) : all;
+    const controls = {
+      opened: this.#opened,
+      toggle: (/** @type {Run} */ { key }) => {
+        if (!this.#opened.delete(key)) this.#opened.add(key);
+        this.#draw();
+      },
+      fillIn: (/** @type {Api.Entry} */ entry) => this.#history.fillIn(entry).then(() => this.#draw()),
     };
     const heading = (/** @type {string} */ task) =>
       html.div(
@@ -145,23 +171,28 @@ export class Inspector {
           html.h3({}, taskName(task)),
           button("Show all tasks", () => this.select(), { kind: "quiet" }),
         ),
-        html.details({}, html.summary({}, "Definition"), jsonView("Task", this.#diagram.definitionOf(task))),
+        html.details({}, html.summary({}, "Definition"), jsonView("Task", diagram.definitionOf(task))),
       );
     return [
       path && heading(path),
       this.#earlier(runs.length > this.#rows),
-      runs.length
-        ? timeline(runs.slice(-this.#rows), this.#marks, this.#history.entries, this.#opened, toggle)
-        : empty("No runs to show"),
+      runs.length ? timeline(runs.slice(-this.#rows), this.#history.entries, controls) : empty("No runs to show"),
     ];
   }
 
   /** @param {Api.Instance} instance */
-  #data({ input, output, status }) {
+  #data({ input, output, context, queries, status }) {
+    const answers = queries.map((name) => {
+      const answer = this.#lookups.answers.get(name);
+      if (answer?.failure) return html.p({ class: "error" }, `Query ${name}: ${answer.failure}`);
+      return answer && jsonView(`Query ${name}`, answer.value);
+    });
     return html.div(
       { class: "padded stack" },
       jsonView("Input", input),
       status === "completed" && jsonView("Output", output),
+      jsonView("Context", context),
+      answers,
     );
   }
 
@@ -173,28 +204,32 @@ export class Inspector {
     ];
   }
 
-  #children() {
-    const started = this.#history.entries.filter(({ event }) => event === "childStarted");
-    const list = table(started.slice(-this.#rows), [
-      ["Instance", ({ data }) => html.a({ class: "id", href: links.instance(data.id) }, data.id)],
-      ["Workflow", ({ data }) => asText(data.workflow)],
-      ["Started by", ({ task }) => taskName(task ?? "")],
+  /** @param {Run[]} runs */
+  #children(runs) {
+    const children = childrenOf(runs);
+    /** @param {{id: string}} child */
+    const status = ({ id }) => {
+      const known = this.#lookups.children.get(id);
+      return known && badge(known.status);
+    };
+    /** @param {{run: Run}} child */
+    const starter = ({ run }) => [taskName(run.path), html.small({}, titleOf(run)[1])];
+    const list = table(children.slice(-this.#rows), [
+      ["Instance", ({ id, workflow }) => [instanceLink(id), html.small({}, asText(workflow))]],
+      ["Status", status],
+      ["Started by", starter],
     ]);
-    return [this.#earlier(started.length > this.#rows), started.length ? list : empty("No children")];
+    return [this.#earlier(children.length > this.#rows), children.length ? list : empty("No children")];
   }
 
   /** @param {Api.Instance} instance */
   #entries({ historyLength }) {
-    const { from, entries } = this.#history;
-    const last = entries.slice(-PAGE_SIZE);
-    /** @param {number} [index] */
-    const turnTo = async (index) => {
-      this.#page =
-        index === undefined ? undefined : { from: index, entries: await this.#history.fetch(index, PAGE_SIZE) };
+    /** @param {number} [from] */
+    const turnTo = async (from) => {
+      this.#page = from === undefined ? undefined : await this.#history.page(from, PAGE_SIZE);
       this.#draw();
     };
-    const page = this.#page ?? { from: from + entries.length - last.length, entries: last };
-    if (!page.entries.length) return empty("No history");
-    return historyTable(page, historyLength, (index) => reportFailure(turnTo(index)));
+    const entries = this.#page ?? this.#history.entries.slice(-PAGE_SIZE);
+    return entries.length ? historyTable(entries, historyLength, turnTo) : empty("No history");
   }
 }

@@ -1,50 +1,95 @@
-// One instance, kept current.
+// One run of an id, kept current.
 
-import { get, instancePath } from "../api/client.js";
+import { instancePath, isRefusal } from "../api/client.js";
 import { Diagram } from "../diagram/diagram.js";
 import { html, render } from "../ui/dom.js";
 import { poll } from "../ui/poll.js";
-import { hasEnded } from "../ui/widgets.js";
+import { goFrom, links } from "../ui/routes.js";
+import { button, hasEnded, notice, pageHeader, taskName } from "../ui/widgets.js";
 import { Inspector } from "./inspector.js";
+import { marksOf } from "./marks.js";
 import { RecentHistory } from "./recent-history.js";
-import { foldRuns, marksOf } from "./runs.js";
+import { foldRuns } from "./runs.js";
 import { summary } from "./summary.js";
+
+/** The steps of a workflow in code are not in its document. @param {any} definition @param {import("./runs.js").Run[]} runs @returns {string[]} */
+function topTasksOf(definition, runs) {
+  if (!definition.document.metadata?.$code) return definition.do.flatMap(Object.keys);
+  const steps = runs.filter(
+    ({ kind, path, parent }) => kind === "task" && path !== "/" && (!parent || parent.path === "/"),
+  );
+  return [...new Set(steps.map(({ path }) => taskName(path)))];
+}
+
+/** @param {Page} page @param {Api.Instance | undefined} successor The instance that has the id now. */
+function goneView(page, successor) {
+  const earlier = successor?.previousRun;
+  const ways = successor && [
+    button("Show the new one", () => goFrom(page, () => links.instance(page.name))),
+    earlier && html.a({ class: "button", href: links.instance(earlier) }, "Show the run before it"),
+  ];
+  const text = successor
+    ? "This id now belongs to another instance than the one that was shown here."
+    : "This instance has been purged.";
+  return [pageHeader(page.name, null, ways), notice("suspended", "Gone", html.p({}, text))];
+}
 
 /** @param {Page} page */
 export function instancePage(page) {
-  const { root, name: id, signal } = page;
-  const history = new RecentHistory(id, signal);
+  const { api } = page;
+  const path = instancePath(page.name);
+  const history = new RecentHistory(page);
+  const content = page.root.appendChild(html.div({ class: "stack" }));
   const top = html.div({ class: "stack" });
-  /** @type {{diagram: Diagram, inspector: Inspector} | undefined} */
-  let parts;
+  const inspector = new Inspector(page, history, () => refresh());
+  /** @type {string | undefined} When the run that is shown began. It tells that run from later ones of its id. */
+  let createdAt;
+  /** @type {{deployment: string, definition: any, diagram: Diagram} | undefined} */
+  let drawn;
 
-  /** @param {any} definition */
-  function build(definition) {
-    /** @type {Diagram} */
-    const diagram = new Diagram(definition, (path) => inspector.select(path));
-    const inspector = new Inspector(history, diagram, refresh);
-    root.append(
-      html.div({ class: "stack" }, top, html.div({ class: "workbench" }, diagram.element, inspector.element)),
-    );
+  /** The instance, or else says that it is gone. @returns {Promise<Api.Instance | undefined>} */
+  async function readSameRun() {
+    const instance = await api.get(path).catch((error) => {
+      if (!createdAt || !isRefusal(error, 404)) throw error;
+    });
+    createdAt ??= instance.createdAt;
+    if (instance?.createdAt === createdAt) return instance;
+    document.querySelector("dialog")?.close();
+    content.replaceChildren();
+    render(content, goneView(page, instance));
+  }
+
+  /** At first, and after a migration. @param {string} deployment @param {any} definition */
+  function drawDiagram(deployment, definition) {
+    const diagram = new Diagram(definition, (task) => inspector.select(task));
+    content.replaceChildren(top, html.div({ class: "workbench" }, diagram.element, inspector.element));
     diagram.arrange();
-    return { diagram, inspector };
+    return { deployment, definition, diagram };
   }
 
   const refresh = poll(page, async () => {
-    /** @type {[Api.Instance, any]} */
-    const [instance, definition] = await Promise.all([
-      get(instancePath(id), {}, signal),
-      !parts && get(`${instancePath(id)}/definition`, {}, signal),
+    const instance = await readSameRun();
+    if (!instance) return Infinity;
+    const isAtRest = hasEnded(instance.status) && !instance.hasMail;
+    const hasNews = instance.historyLength > history.end;
+    const [definition, inbox] = await Promise.all([
+      drawn?.deployment !== instance.deployment && api.get(`${path}/definition`),
+      !isAtRest && api.get(`${path}/inbox`),
+      history.catchUp(instance.historyLength),
     ]);
-    await history.catchUp(instance.historyLength);
-    if (parts && history.isShort) await history.extend();
-    render(top, summary(instance, refresh));
-    parts ??= build(definition);
-    const runs = foldRuns(history.entries, history.from);
-    const marks = marksOf(runs, instance);
-    parts.diagram.mark(marks);
-    parts.inspector.show(instance, runs, marks);
+    if (drawn && history.isShort) await history.extend();
+    // The id may have passed to another instance between the reads.
+    if (hasNews && !(await readSameRun())) return Infinity;
+
+    const letters = inbox ? inbox.letters : [];
+    const runs = foldRuns(history.entries, instance);
+    const topTasks = topTasksOf(definition || drawn?.definition, runs);
+    render(top, summary({ page, instance, topTasks, refresh }, history.entries, letters));
+    if (definition || !drawn) drawn = drawDiagram(instance.deployment, definition);
+    const { diagram } = drawn;
+    diagram.mark(marksOf(runs, instance, (task) => diagram.placeOf(task)));
+    await inspector.show({ instance, runs, letters, diagram });
     if (history.isShort) return 0;
-    return hasEnded(instance.status) && !instance.hasMail ? 5000 : 500;
+    return isAtRest ? 5000 : 500;
   });
 }

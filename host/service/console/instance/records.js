@@ -29,12 +29,15 @@ export function logLines(entries) {
 }
 
 /**
- * @param {{from: number, entries: Api.Entry[]}} page
+ * @param {Api.Entry[]} entries
  * @param {number} total
- * @param {(from?: number) => void} turnTo With no index, to the end, and staying there as it grows.
+ * @param {(from?: number) => unknown} turnTo With no index, to the end, and staying there as it grows.
  */
-export function historyTable({ from, entries }, total, turnTo) {
-  const end = from + entries.length;
+export function historyTable(entries, total, turnTo) {
+  const [first] = entries;
+  // One entry stands for all that were dropped, and has the position of the last of them.
+  const from = first.position - (first.event === "dropped" ? first.data.count - 1 : 0);
+  const end = entries[entries.length - 1].position + 1;
   /** @param {unknown} data */
   function preview(data) {
     const text = data === null ? "" : JSON.stringify(data);
@@ -47,13 +50,15 @@ export function historyTable({ from, entries }, total, turnTo) {
       { class: "pager padded" },
       html.span({ class: "muted" }, `${count(from + 1)} to ${count(end)} of ${count(total)}`),
       button("First", () => turnTo(0), { disabled: from === 0 }),
-      button("Earlier", () => turnTo(Math.max(0, from - PAGE_SIZE)), { disabled: from === 0 }),
+      button("Earlier", () => turnTo(first.event === "dropped" ? 0 : Math.max(0, from - PAGE_SIZE)), {
+        disabled: from === 0,
+      }),
       button("Later", () => turnTo(end + PAGE_SIZE < total ? end : undefined), { disabled: end >= total }),
       button("Last", () => turnTo(), { disabled: end >= total }),
     ),
     table(entries, [
-      ["Time", ({ at }) => clock(at), "unbroken muted"],
-      ["Event", ({ event }) => event, "unbroken"],
+      ["Time", ({ at }) => clock(at), "moment muted"],
+      ["Event", ({ event, by }) => [event, by && html.small({}, `by ${by}`)], "unbroken"],
       ["Task", ({ task }) => task && html.span({ title: task }, taskName(task))],
       ["Data", ({ data }) => preview(data), "half"],
     ]),

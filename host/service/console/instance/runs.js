@@ -1,119 +1,252 @@
-// Folds history entries into the rows of the timeline, and those into the marks of the diagram.
+// Folds history into the rows of the timeline. Each entry names its activation, so nothing is paired by guessing.
 
 import { hasEnded } from "../ui/widgets.js";
 
 /**
- * One run of a task, one wait between attempts, or one thing that happened to the instance.
+ * One run of a task or of its undo handler, one wait between attempts, or one thing that happened to the instance.
  * @typedef {object} Run
- * @property {number} index That of its first entry.
- * @property {"task" | "backoff" | "note"} kind
+ * @property {string} key The same at each refresh.
+ * @property {"task" | "undo" | "backoff" | "note"} kind
  * @property {string} path Empty for the instance as a whole.
  * @property {string} state
  * @property {number} start
  * @property {number} [end] Absent while it is under way.
- * @property {number} [attempt]
+ * @property {number | null} activation
+ * @property {string | null} activity
+ * @property {Run} [parent]
+ * @property {number[]} indexes Its pass of each loop around it, outermost first.
+ * @property {number} [attempt] Of the nearest retry around it.
+ * @property {boolean} [isPartial] It began before the entries that were read.
  * @property {boolean} [overlaps] Other runs of the task were under way, and history does not say which ended when.
  * @property {Api.Entry[]} entries
  */
 
 const ENDINGS = ["completed", "faulted", "cancelled", "skipped"];
-/** @type {Record<string, string>} */
+/** These record no start. */
+const INSTANT = ["Assign", "IfElse", "Throw", "Emit", "PersistencePoint"];
+/** @type {Record<string, string>} The events of the instance that get a row, with their colours. */
 const NOTES = {
   claimed: "pending",
   suspended: "suspended",
   resumed: "running",
   cancelRequested: "cancelled",
-  compensating: "undone",
-  compensated: "undone",
-  compensationSkipped: "skipped",
+  cancelled: "cancelled",
+  compensationSkipped: "faulted",
   eventUnread: "skipped",
+  dequeued: "waiting",
+  migrated: "running",
+  rerun: "running",
+  restarted: "running",
+  dropped: "skipped",
 };
 
 /** The paths of the tasks and lists around a task, innermost first. @param {string} path */
-function* enclosing(path) {
+export function* enclosing(path) {
   for (let end = path.lastIndexOf("/"); end > 0; end = path.lastIndexOf("/", end - 1)) yield path.slice(0, end);
 }
 
-/**
- * The run that an entry goes on with. Stored format 1 has no activations, so its entries pair in order.
- * @param {Api.Entry} entry @param {Run[]} rivals Those of its task that are under way.
- */
-function runOf({ activation }, rivals) {
-  if (activation === null) return rivals.at(0);
-  /** @param {number | null} wanted */
-  const find = (wanted) => rivals.find((run) => run.entries[0].activation === wanted);
-  return find(activation) ?? find(null);
+/** A run and those around it, innermost first. @param {Run | undefined} run */
+export function* lineage(run) {
+  for (; run; run = run.parent) yield run;
 }
 
-/** @param {Api.Entry[]} entries @param {number} from The index of the first. */
-export function foldRuns(entries, from) {
+class Folder {
   /** @type {Run[]} */
-  const runs = [];
-  /** @type {Map<string, Run[]>} Those under way, by path. */
-  const open = new Map();
-  /** @type {Map<string, number>} By the path of a Retry's body. */
-  const attempts = new Map();
-  entries.forEach((entry, offset) => {
-    const { event, task, activity, data } = entry;
-    const [path, start] = [task ?? "", Date.parse(entry.at)];
-    /** @param {Run["kind"]} kind @param {string} state @param {Partial<Run>} rest */
-    const add = (kind, state, rest) =>
-      runs[runs.push({ index: from + offset, kind, path, state, start, entries: [], ...rest }) - 1];
-    if (event in NOTES) return add("note", NOTES[event], { end: start, entries: [entry] });
-    if (event === "retrying") {
-      attempts.set(`${path}/try`, data.attempt);
-      return add("backoff", "waiting", { end: Date.parse(data.dueAt), attempt: data.attempt, entries: [entry] });
+  runs = [];
+  /** @type {Map<number | null, Run>} The last run of each activation. */
+  #byActivation = new Map();
+  /** @type {Map<string, Run[]>} Stored format 1 has no activations, so its runs are found by path. */
+  #byPath = new Map();
+  /** @type {Map<Run, Run>} The last backoff of each retry. */
+  #backoffs = new Map();
+  /** @type {Set<Run>} Those that have ended since the instance was last resumed. Only a resume changes an ending. */
+  #settled = new Set();
+  #isIncomplete;
+
+  /** @param {Api.Entry[]} entries */
+  constructor(entries) {
+    this.#isIncomplete = entries[0]?.position > 0;
+    for (const entry of entries) {
+      if (!entry.task) this.#readOfInstance(entry);
+      else if (entry.event === "compensating") this.#beginUndo(entry);
+      else if (entry.event === "retrying") this.#backOff(entry);
+      else if (entry.event === "eventUnread") this.#note(entry);
+      else this.#readOfTask(entry);
     }
-    if (!task) {
-      // Terminating ends an instance without a word about its tasks.
-      if (ENDINGS.includes(event)) {
-        for (const run of [...open.values()].flat()) Object.assign(run, { state: "cancelled", end: start });
-        open.clear();
-      }
-      return;
+  }
+
+  /** @param {Run["kind"]} kind @param {Api.Entry} entry @param {Partial<Run>} [rest] */
+  #add(kind, { position, task, at, activation, activity }, rest) {
+    /** @type {Run} */
+    const run = {
+      key: String(position),
+      kind,
+      path: task ?? "",
+      state: "running",
+      start: Date.parse(at),
+      activation,
+      activity,
+      indexes: [],
+      entries: [],
+      ...rest,
+    };
+    this.runs.push(run);
+    return run;
+  }
+
+  /** @param {Run} run */
+  #remember(run) {
+    if (run.activation !== null) this.#byActivation.set(run.activation, run);
+    else this.#byPath.set(run.path, [...this.#openAt(run.path), run]);
+    return run;
+  }
+
+  /** @param {string} path */
+  #openAt(path) {
+    return (this.#byPath.get(path) ?? []).filter(({ end }) => end === undefined);
+  }
+
+  /** @param {Api.Entry} entry */
+  #note(entry) {
+    const end = Date.parse(entry.at);
+    const start = end - (entry.event === "dequeued" ? entry.data.queuedMs : 0);
+    this.#add("note", entry, { state: NOTES[entry.event], start, end, entries: [entry] });
+  }
+
+  /** @param {Api.Entry} entry */
+  #readOfInstance(entry) {
+    if (entry.event in NOTES) this.#note(entry);
+    if (entry.event === "resumed") this.#settled.clear();
+    if (entry.event === "dropped") this.#isIncomplete = true;
+    if (!ENDINGS.includes(entry.event)) return;
+    // Terminating ends an instance without a word about its tasks.
+    for (const run of this.runs) {
+      if (run.end === undefined) this.#finish(run, run.state === "faulted" ? "faulted" : "cancelled", entry);
     }
-    const rivals = open.get(path) ?? [];
-    open.set(path, rivals);
-    let run = event === "started" ? undefined : runOf(entry, rivals);
-    // A task that takes no time records only its end.
-    if (!run) {
-      const attempt = [...enclosing(path)].map((body) => attempts.get(body)).find(Boolean);
-      run = add("task", "running", { attempt });
-      if (rivals.length && entry.activation === null) rivals[0].overlaps = run.overlaps = true;
-      rivals.push(run);
-      if (activity === "Retry" && event === "started") attempts.set(`${path}/try`, 1);
-    }
+  }
+
+  /** @param {Run} run @param {string} state @param {Api.Entry} entry */
+  #finish(run, state, { at }) {
+    const end = Date.parse(at);
+    Object.assign(run, { state, end });
+    this.#settled.add(run);
+    const backoff = this.#backoffs.get(run);
+    if (backoff?.end !== undefined && backoff.end > end) Object.assign(backoff, { state: "cancelled", end });
+  }
+
+  /** The run that an entry goes on with, if there is one. @param {Api.Entry} entry */
+  #runOf({ activation, event, task }) {
+    const known = this.#byActivation.get(activation);
+    // A resume repeats the task that failed, in the same activation.
+    if (event === "started") return known?.end === undefined ? known : undefined;
+    if (known) return known;
+    const path = task ?? "";
+    const open = this.#openAt(path).find(({ kind }) => kind === (event === "compensated" ? "undo" : "task"));
+    if (open && activation !== null) this.#remember(Object.assign(open, { activation }));
+    const canComeLate = event === "outcomeUnknown" || event === "logged";
+    return open ?? (canComeLate ? this.#byPath.get(path)?.at(-1) : undefined);
+  }
+
+  /** @param {Api.Entry} entry */
+  #parentOf({ activation, parent, task }) {
+    if (activation !== null) return this.#byActivation.get(parent);
+    return [...enclosing(task ?? "")].map((path) => this.#openAt(path).at(-1)).find(Boolean);
+  }
+
+  /** @param {Api.Entry} entry @param {Run} [parent] */
+  #attemptOf({ activation, attempt, task }, parent) {
+    const isInOldRetry = activation === null && parent?.activity === "Retry" && task?.startsWith(`${parent.path}/try/`);
+    if (isInOldRetry) return this.#backoffs.get(parent)?.attempt ?? 1;
+    return attempt ?? parent?.attempt;
+  }
+
+  /** @param {Api.Entry} entry */
+  #begin(entry) {
+    const { event, activity, index } = entry;
+    const parent = this.#parentOf(entry);
+    const isItsStart =
+      event === "started" || event === "skipped" || "input" in entry || INSTANT.includes(activity ?? "");
+    const run = this.#add(event === "compensated" ? "undo" : "task", entry, {
+      parent,
+      indexes: [...(parent?.indexes ?? []), ...(index === null ? [] : [index])],
+      attempt: this.#attemptOf(entry, parent),
+      isPartial: this.#isIncomplete && !isItsStart,
+    });
+    const [rival] = entry.activation === null ? this.#openAt(run.path) : [];
+    if (rival) rival.overlaps = run.overlaps = true;
+    return this.#remember(run);
+  }
+
+  /** @param {Api.Entry} entry */
+  #readOfTask(entry) {
+    const { event, task } = entry;
+    const run = this.#runOf(entry) ?? this.#begin(entry);
     run.entries.push(entry);
-    if (ENDINGS.includes(event)) {
-      Object.assign(run, { state: event, end: start });
-      rivals.splice(rivals.indexOf(run), 1);
+    // A migration can move a task that is under way.
+    run.path = task ?? run.path;
+    if (event === "compensated") this.#finish(run, "undone", entry);
+    else if (ENDINGS.includes(event) && !this.#settled.has(run)) this.#finish(run, event, entry);
+    const undo = run.parent;
+    if (undo?.kind !== "undo") return;
+    undo.state = run.state === "faulted" ? "faulted" : "running";
+    // Stored format 1 does not record the end of a handler.
+    if (undo.activation === null && run.state === "completed") this.#finish(undo, "undone", entry);
+  }
+
+  /** @param {Api.Entry} entry */
+  #beginUndo(entry) {
+    const undone = this.#byActivation.get(entry.data?.undoes ?? null);
+    const place = { parent: undone?.parent, indexes: undone?.indexes ?? [], attempt: undone?.attempt };
+    this.#remember(this.#add("undo", entry, { ...place, entries: [entry] }));
+  }
+
+  /** @param {Api.Entry} entry */
+  #backOff(entry) {
+    const parent = this.#runOf(entry) ?? this.#begin(entry);
+    const { attempt, dueAt } = entry.data;
+    const wait = { state: "waiting", end: Date.parse(dueAt), attempt, parent, indexes: parent.indexes };
+    this.#backoffs.set(parent, this.#add("backoff", entry, { ...wait, entries: [entry] }));
+  }
+
+  /** What is under way now, which after a resume includes runs that history has as ended. @param {Api.Instance} instance */
+  readPresent(instance) {
+    for (const active of instance.waitingFor) {
+      const { activation, activity, task, since, waitsFor } = active;
+      let run = this.#byActivation.get(activation) ?? this.#openAt(task).at(-1);
+      if (!run && !["turn", "start", "queue"].includes(waitsFor)) {
+        const start = Date.parse(since);
+        run = {
+          key: `at ${activation}`,
+          kind: "task",
+          path: task,
+          state: "",
+          start,
+          activation,
+          activity,
+          indexes: [],
+          entries: [],
+        };
+        this.runs.push(run);
+      }
+      if (!run || this.#settled.has(run)) continue;
+      for (const around of lineage(run)) {
+        if (around.kind === "undo") break;
+        Object.assign(around, { state: around === run ? stateOf(instance, active) : "running", end: undefined });
+      }
     }
-  });
-  return runs;
+  }
 }
 
 /** @param {Api.Instance} instance @param {Api.ActiveTask} active */
-function stateOf({ status, error }, { waitsFor }) {
-  if (hasEnded(status)) return status;
+export function stateOf({ status, error }, { waitsFor }) {
   if (waitsFor === "operator" && error) return "faulted";
   if (status === "suspended") return status;
   return waitsFor === "call" || waitsFor === "turn" ? "running" : "waiting";
 }
 
-/** How each task stands: by its last run, unless the instance is at it now. @param {Run[]} runs @param {Api.Instance} instance */
-export function marksOf(runs, instance) {
-  /** @type {Map<string, import("../diagram/diagram.js").Mark>} */
-  const marks = new Map();
-  /** @param {string} path @param {Partial<import("../diagram/diagram.js").Mark>} change */
-  const update = (path, change) => marks.set(path, { state: "", runs: 0, ...marks.get(path), ...change });
-  for (const { kind, path, state } of runs) {
-    if (kind === "task") update(path, { state, runs: (marks.get(path)?.runs ?? 0) + 1 });
-    else if (state === "undone") update(path, { state });
-  }
-  for (const active of instance.waitingFor) {
-    const state = stateOf(instance, active);
-    for (const path of enclosing(active.task)) update(path, { state: hasEnded(instance.status) ? state : "running" });
-    update(active.task, { state, isCurrent: true });
-  }
-  return marks;
+/** @param {Api.Entry[]} entries @param {Api.Instance} instance */
+export function foldRuns(entries, instance) {
+  const folder = new Folder(entries);
+  if (!hasEnded(instance.status)) folder.readPresent(instance);
+  return folder.runs;
 }

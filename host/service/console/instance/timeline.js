@@ -1,17 +1,22 @@
 // Runs on a time axis. Each opens to show its data.
 
-import { asText } from "../api/json.js";
-import { errorSummary, problemView, recordedView } from "../ui/data-view.js";
 import { html } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { links } from "../ui/routes.js";
-import { clock, duration, now } from "../ui/time.js";
-import { plural, taskName } from "../ui/widgets.js";
-import { logLines } from "./records.js";
+import { duration, now } from "../ui/time.js";
+import { plural } from "../ui/widgets.js";
+import { runDetails, titleOf } from "./run-details.js";
+import { lineage } from "./runs.js";
 import { timeAxis } from "./time-axis.js";
 
 /** @typedef {import("./runs.js").Run} Run */
+/**
+ * @typedef {object} Controls
+ * @property {Set<string>} opened The keys of the runs that show their details.
+ * @property {(run: Run) => void} toggle
+ * @property {(entry: Api.Entry) => unknown} fillIn
+ */
 
+const DEEPEST = 4;
 /** @type {Record<string, string>} */
 const GLYPHS = {
   completed: "check",
@@ -25,118 +30,59 @@ const GLYPHS = {
   pending: "save",
 };
 
-/** @param {Run} run @returns {[name: string, detail: string]} */
-function titleOf({ kind, path, attempt, entries }) {
-  const [{ event, data, activity }] = entries;
-  if (kind === "backoff") return ["Backoff", `before attempt ${attempt}`];
-  if (event === "claimed") return [data.afterCrash ? "Taken over" : "Claimed", `by ${data.ownerId}`];
-  if (event === "compensating") return ["Undoing", taskName(path)];
-  if (event === "compensated") return ["Undone", taskName(path)];
-  if (event === "compensationSkipped") return ["Not undone", plural(data.count, "handler")];
-  if (event === "eventUnread") return ["Unread event", asText(data.type)];
-  if (kind === "note")
-    return [
-      { suspended: "Suspended", resumed: "Resumed" }[event] ?? "Cancel requested",
-      data ? errorSummary(data) : "",
-    ];
-  return [taskName(path), attempt ? `attempt ${attempt}` : (activity ?? "")];
-}
+/** How long a task waited for its turn. @param {Run} run */
+const queuedMs = ({ kind, entries }) =>
+  kind === "task" ? entries.reduce((sum, { event, data }) => sum + (event === "dequeued" ? data.queuedMs : 0), 0) : 0;
 
-/** @param {Api.Entry} entry @returns {Child} */
-function entryView({ event, data, activity }) {
-  switch (event) {
-    case "started":
-      if (data === null) return html.p({ class: "muted" }, "Its input is the output of the task before.");
-      return recordedView(activity === "Delay" ? "Timer" : "Input", data);
-    case "completed":
-      return recordedView("Output", data);
-    case "faulted":
-    case "suspended":
-      return data && problemView(data);
-    case "childStarted":
-      return html.p(
-        {},
-        `Started ${asText(data.workflow)} as `,
-        html.a({ class: "id", href: links.instance(data.id) }, data.id),
-      );
-    case "eventConsumed":
-    case "eventUnread":
-      return recordedView("Event", data);
-    case "retrying":
-      return html.p({}, `Attempt ${data.attempt} is due at `, clock(data.dueAt), ".");
-    case "claimed":
-      return html.p({}, `Host ${data.ownerId}, epoch ${data.epoch}, became the owner.`);
-    case "repeated":
-      return html.p({}, "The call was made again, with the same key, after an interruption.");
-    case "outcomeUnknown":
-      return html.p({ class: "error" }, "The call was interrupted, and may or may not have had its effect.");
-    case "skipped":
-      return html.p({ class: "muted" }, "Its condition did not hold.");
-  }
-}
-
-/** @param {Run} run */
-const details = ({ path, start, entries, overlaps }) =>
-  html.div(
-    { class: "run-details" },
-    html.p(
-      { class: "muted" },
-      clock(start),
-      path && [" · ", html.code({}, path)],
-      entries[0].activity && ` · ${entries[0].activity}`,
-    ),
-    overlaps &&
-      html.p(
-        { class: "muted" },
-        "Runs of this task overlapped. Starts and ends are paired in order, and may not belong together.",
-      ),
-    entries.map(entryView),
-    logLines(entries),
+/** @param {Run} run @param {number} end @param {(time: number) => number} percent @param {Controls} controls */
+function row(run, end, percent, { opened, toggle, fillIn }) {
+  const { key, kind, state, start } = run;
+  const [name, detail] = titleOf(run);
+  const depth = Math.min(DEEPEST, [...lineage(run.parent)].length);
+  const queued = Math.min(queuedMs(run), end - start);
+  const isMoment = kind === "note" && end === start;
+  const bar = html.i(
+    {
+      class: isMoment ? "note" : kind === "note" ? "backoff" : kind,
+      style: `left: ${percent(start)}%; width: ${percent(end) - percent(start)}%`,
+    },
+    queued > 0 && html.i({ class: "backoff", style: `width: ${(queued / (end - start)) * 100}%` }),
   );
+  return html.li(
+    {
+      "data-key": key,
+      "data-tone": state,
+      "data-activation": kind === "task" || kind === "undo" ? run.activation : null,
+    },
+    html.button(
+      { class: "run", "aria-expanded": opened.has(key), onclick: () => toggle(run) },
+      html.span(
+        { class: "what", style: `padding-left: ${depth * 14}px`, title: `${name} ${detail}` },
+        icon(GLYPHS[state]),
+        html.b({}, name),
+        " ",
+        html.span({ class: "muted" }, detail, queued > 0 && ` · queued ${duration(queued)}`),
+        kind === "task" && html.span({ class: "unseen" }, ` ${state}`),
+      ),
+      html.span({ class: "track" }, bar),
+      html.span({ class: "number muted" }, !isMoment && !run.isPartial && duration(end - start - queued)),
+    ),
+    opened.has(key) && runDetails(run, fillIn),
+  );
+}
 
-/**
- * @param {Run[]} runs
- * @param {Map<string, import("../diagram/diagram.js").Mark>} marks Tell a run that waits from one that works.
- * @param {Api.Entry[]} entries For their saves.
- * @param {Set<number>} opened The indexes of the runs that show their details.
- * @param {(run: Run) => void} toggle
- */
-export function timeline(runs, marks, entries, opened, toggle) {
+/** @param {Run[]} runs @param {Api.Entry[]} entries For their saves. @param {Controls} controls */
+export function timeline(runs, entries, controls) {
   const present = now();
-  const first = runs[0].start;
-  const last = runs.reduce((latest, run) => Math.max(latest, run.end ?? present), first + 1);
+  /** @param {Run} run */
+  const endOf = ({ start, end }) => Math.max(start, end ?? present);
+  const first = runs.reduce((earliest, { start }) => Math.min(earliest, start), Infinity);
+  const last = runs.reduce((latest, run) => Math.max(latest, endOf(run)), first + 1);
   const saves = entries
     .flatMap(({ event, at }) => (event === "saved" ? Date.parse(at) : []))
     .filter((at) => at >= first && at <= last);
-  const { percent, cuts } = timeAxis([...saves, ...runs.flatMap(({ start, end }) => [start, end ?? present])]);
+  const { percent, cuts } = timeAxis([...saves, ...runs.flatMap((run) => [run.start, endOf(run)])]);
   const ticks = [...new Set(saves.map((at) => Math.round(percent(at) * 2) / 2))];
-  const rows = runs.map((run) => {
-    const [name, detail] = titleOf(run);
-    const end = run.end ?? present;
-    const state = run.end === undefined ? (marks.get(run.path)?.state ?? run.state) : run.state;
-    const depth = Math.min(4, (run.path.match(/\/\d+\//g)?.length ?? 1) - (run.kind === "backoff" ? 0 : 1));
-    const bar = html.i({
-      class: run.kind,
-      style: `left: ${percent(run.start)}%; width: ${percent(end) - percent(run.start)}%`,
-    });
-    return html.li(
-      { "data-key": run.index, "data-tone": state },
-      html.button(
-        { class: "run", "aria-expanded": opened.has(run.index), onclick: () => toggle(run) },
-        html.span(
-          { class: "what", style: `padding-left: ${depth * 14}px`, title: `${name} ${detail}` },
-          icon(GLYPHS[state]),
-          html.b({}, name),
-          " ",
-          html.span({ class: "muted" }, detail),
-          run.kind === "task" && html.span({ class: "unseen" }, ` ${state}`),
-        ),
-        html.span({ class: "track" }, bar),
-        html.span({ class: "number muted" }, run.kind !== "note" && duration(end - run.start)),
-      ),
-      opened.has(run.index) && details(run),
-    );
-  });
   const scale = html.div(
     { class: "run scale" },
     html.span({ class: "what" }, plural(saves.length, "save")),
@@ -147,5 +93,6 @@ export function timeline(runs, marks, entries, opened, toggle) {
     ),
     html.span({ class: "number" }, duration(last - first)),
   );
+  const rows = runs.map((run) => row(run, endOf(run), percent, controls));
   return html.div({ class: "timeline" }, scale, html.ol({}, rows));
 }

@@ -1,29 +1,23 @@
 // The deployed components: what each offers, and what it may reach.
 
-import { get } from "../api/client.js";
 import { jsonView } from "../ui/data-view.js";
 import { html, render } from "../ui/dom.js";
 import { poll } from "../ui/poll.js";
-import { card, empty, facts, pageHeader, plural } from "../ui/widgets.js";
+import { card, empty, facts, pageHeader, plural, tags } from "../ui/widgets.js";
 
 /** @param {string[]} names */
-const tags = (names) =>
-  names.length > 0 &&
-  html.div(
-    { class: "tags" },
-    names.map((name) => html.code({}, name)),
-  );
+const codeTags = (names) => tags(names.map((name) => html.code({}, name)));
 
 /** @param {Api.Component["settings"]} settings */
 function grantsAndLimits(settings) {
   const { concurrency, rate, breaker } = settings.throttle;
   /** @type {[string, Child][]} */
   const grants = [
-    ["HTTP origins", tags(settings["allow-http"])],
-    ["Secrets", tags(settings.secrets)],
-    ["Databases", tags(settings.databases)],
-    ["Folders", tags(settings.dirs.map(({ guest, write }) => `${guest} (${write ? "writable" : "read-only"})`))],
-    ["Config", tags(Object.keys(settings.config))],
+    ["HTTP origins", codeTags(settings["allow-http"])],
+    ["Secrets", codeTags(settings.secrets)],
+    ["Databases", codeTags(settings.databases)],
+    ["Folders", codeTags(settings.dirs.map(({ guest, write }) => `${guest} (${write ? "writable" : "read-only"})`))],
+    ["Config", codeTags(Object.keys(settings.config))],
   ];
   return facts([
     ...grants,
@@ -64,14 +58,14 @@ const componentCard = ({ name, digest, settings, interface: { functions, imports
         html.li({}, html.code({}, html.span({ class: "muted" }, `${name}.`), html.b({}, offered.name)), about(offered)),
       ),
     ),
-    html.footer({}, html.details({}, html.summary({}, plural(imports.length, "import")), tags(imports))),
+    html.footer({}, html.details({}, html.summary({}, plural(imports.length, "import")), codeTags(imports))),
   );
 
 /** @param {Page} page */
 export function componentsPage(page) {
   const content = page.root.appendChild(html.div({ class: "stack" }));
   poll(page, async () => {
-    const { components } = await get("components", {}, page.signal);
+    const { components } = await page.api.get("components");
     render(
       content,
       pageHeader("Components", "Each runs in a sandbox, and reaches only what it is granted."),

@@ -1,20 +1,16 @@
 // The list of instances, newest first.
 
-import { get } from "../api/client.js";
+import { may } from "../api/roles.js";
+import { bulkButtons } from "../forms/bulk.js";
+import { startButton } from "../forms/start.js";
 import { html, render } from "../ui/dom.js";
 import { poll } from "../ui/poll.js";
 import { links } from "../ui/routes.js";
-import { duration, now, relative } from "../ui/time.js";
-import { badge, button, empty, hasEnded, pageHeader, plural, table, taskName } from "../ui/widgets.js";
-import { bulkButtons } from "./bulk-actions.js";
-import { filterBar, filterOf } from "./filters.js";
-import { startButton } from "./start-form.js";
+import { age, relative } from "../ui/time.js";
+import { badge, button, count, empty, instanceLink, pageHeader, plural, table, taskName } from "../ui/widgets.js";
+import { filterBar, filterOf, flawIn } from "./filters.js";
 
 const PAGE_SIZE = 50;
-
-/** How long it ran, or has run. @param {Api.Summary} instance */
-export const age = ({ status, createdAt, updatedAt }) =>
-  duration((hasEnded(status) ? Date.parse(updatedAt) : now()) - Date.parse(createdAt));
 
 /** @param {Api.Summary} instance */
 const position = ({ task, errorType, blocked }) => [
@@ -22,22 +18,46 @@ const position = ({ task, errorType, blocked }) => [
   (errorType ?? blocked) && html.small({ class: "error" }, errorType ?? blocked),
 ];
 
+/** @param {Api.Summary} instance */
+const workflowOf = ({ namespace, workflow, version }) => [
+  namespace && `${namespace}.`,
+  `${workflow} `,
+  html.span({ class: "muted" }, version),
+];
+
+/** @type {[Child, (row: Api.Summary) => Child, string?][]} */
+const COLUMNS = [
+  ["Instance", (row) => [instanceLink(row.id), html.small({ class: "narrow-only" }, workflowOf(row))]],
+  ["Status", ({ status, hasMail }) => [badge(status), hasMail && html.small({}, "a command or event waits")]],
+  ["Workflow", workflowOf, "wide-only"],
+  ["At task", position, "wide-only"],
+  ["Started", ({ createdAt }) => relative(createdAt), "number"],
+  ["Duration", age, "number wide-only"],
+];
+
+const clearFilters = () => html.a({ href: links.instances() }, "Clear the filters");
+
 /** @param {Page} page */
 export function instancesPage(page) {
-  const { root, query, signal } = page;
-  const filter = filterOf(query);
-  const isFiltered = Object.values(filter).some(Boolean);
-  /** @type {string[]} The cursor of each page after the first, up to the one shown. */
-  const cursors = [];
-  /** @type {Api.InstancePage} */
-  let shown = { instances: [], next: null };
+  const flaw = flawIn(page.query);
+  if (!flaw) return showList(page);
+  const refusal = html.p({ class: "failure", role: "alert" }, flaw);
+  page.root.append(html.div({ class: "stack" }, pageHeader("Instances"), refusal, html.p({}, clearFilters())));
+}
+
+/** @param {Page} page */
+function showList(page) {
+  const filter = filterOf(page.query);
+  const isFiltered = Object.values(filter).flat().some(Boolean);
+  /** The cursor of each page after the first, up to the one shown. */
+  const cursors = page.query.getAll("after");
+  /** @type {Api.InstancePage | undefined} */
+  let shown;
   /** @type {Set<string>} */
   const picked = new Set();
   let isAllPicked = false;
+  let isFilterEdited = false;
   const list = html.section({ class: "card", "aria-label": "Instances" });
-  root.append(
-    html.div({ class: "stack" }, pageHeader("Instances", null, startButton()), filterBar(filter, signal), list),
-  );
 
   /** @param {string[]} ids @param {boolean} isPicked */
   function pick(ids, isPicked) {
@@ -46,18 +66,17 @@ export function instancesPage(page) {
     draw();
   }
 
-  /** @param {string} label @param {string[]} ids */
-  function checkbox(label, ids) {
-    const checked = ids.every((id) => picked.has(id));
-    return html.input({ type: "checkbox", "aria-label": label, checked, onchange: () => pick(ids, !checked) });
+  /** The form no longer describes the list, so nothing can be selected. @param {boolean} differs */
+  function onFilterEdit(differs) {
+    isFilterEdited = differs;
+    pick([...picked], false);
   }
 
-  /** @param {string | null} [after] */
-  function turnPage(after) {
-    if (after) cursors.push(after);
-    else cursors.pop();
-    shown.next = null;
-    startAfresh();
+  /** @param {string} label @param {string[]} ids */
+  function checkbox(label, ids) {
+    const checked = ids.length > 0 && ids.every((id) => picked.has(id));
+    const onchange = () => pick(ids, !checked);
+    return html.input({ type: "checkbox", "aria-label": label, checked, disabled: isFilterEdited, onchange });
   }
 
   function startAfresh() {
@@ -65,65 +84,62 @@ export function instancesPage(page) {
     refresh();
   }
 
-  function selectionBar() {
-    if (!picked.size) return html.span({ class: "muted" }, "Select instances to act on several at once.");
+  /** @param {Api.InstancePage} listed */
+  function selectionBar({ instances, total }) {
+    if (isFilterEdited) return html.strong({}, "The filter has changed. Press Filter to apply it.");
+    if (!picked.size) {
+      const hint = may(page, "operate") && html.span({ class: "muted" }, "Select some to act on them at once.");
+      return [html.strong({}, plural(total, "instance")), hint];
+    }
     function pickAll() {
+      for (const { id } of instances) picked.add(id);
       isAllPicked = true;
       draw();
     }
-    const instances = shown.instances.filter(({ id }) => picked.has(id));
+    const selection = isAllPicked ? { filter } : { instances: instances.filter(({ id }) => picked.has(id)) };
     return [
       html.div(
         { class: "actions" },
-        html.strong({}, isAllPicked ? "All that match are selected" : `${picked.size} selected`),
+        html.strong({}, isAllPicked ? "All that match are selected" : `${picked.size} of ${count(total)} selected`),
         !isAllPicked && button("Select all that match", pickAll, { kind: "quiet" }),
       ),
-      html.div({ class: "actions" }, bulkButtons(isAllPicked ? { filter } : { instances }, startAfresh)),
+      html.div({ class: "actions" }, bulkButtons(page, selection, startAfresh)),
     ];
   }
 
-  function draw() {
-    const { instances, next } = shown;
-    if (!instances.length && !cursors.length) {
-      const clear = html.a({ href: links.instances() }, "Clear the filters");
-      return render(list, isFiltered ? empty("No instance matches", clear) : empty("No instances yet"));
-    }
-    const ids = instances.map(({ id }) => id);
-    render(
-      list,
-      html.header({ class: "selection" }, selectionBar()),
-      table(
-        instances,
-        [
-          [checkbox("Select this page", ids), ({ id }) => checkbox(`Select ${id}`, [id]), "tick"],
-          ["Instance", ({ id }) => html.a({ class: "id", href: links.instance(id) }, id)],
-          ["Status", ({ status }) => badge(status)],
-          [
-            "Workflow",
-            (row) => [
-              row.namespace && `${row.namespace}.`,
-              `${row.workflow} `,
-              html.span({ class: "muted" }, row.version),
-            ],
-            "wide-only",
-          ],
-          ["At task", position, "wide-only"],
-          ["Started", ({ createdAt }) => relative(createdAt), "number"],
-          ["Duration", age, "number wide-only"],
-        ],
-        ({ id }) => id,
-      ),
-      html.footer(
-        { class: "pager" },
-        html.span({ class: "muted" }, `Page ${cursors.length + 1} · ${plural(instances.length, "instance")}`),
-        button("Newer", () => turnPage(), { disabled: !cursors.length }),
-        button("Older", () => turnPage(next), { disabled: !next }),
-      ),
+  /** @param {Api.InstancePage} listed */
+  function pager({ instances, next }) {
+    /** @param {string[]} after */
+    const turnTo = (after) => (location.hash = links.instances({ ...filter, after }));
+    return html.footer(
+      { class: "pager" },
+      html.span({ class: "muted" }, `Page ${cursors.length + 1} · ${plural(instances.length, "instance")}`),
+      button("Newer", () => turnTo(cursors.slice(0, -1)), { disabled: !cursors.length }),
+      button("Older", () => next && turnTo([...cursors, next]), { disabled: !next }),
     );
   }
 
+  function draw() {
+    if (!shown) return;
+    const { instances, next } = shown;
+    if (!instances.length && !cursors.length && !next) {
+      return render(list, isFiltered ? empty("No instance matches", clearFilters()) : empty("No instances yet"));
+    }
+    const ids = instances.map(({ id }) => id);
+    /** @type {typeof COLUMNS} */
+    const ticks = [[checkbox("Select this page", ids), ({ id }) => checkbox(`Select ${id}`, [id]), "tick"]];
+    render(
+      list,
+      html.header({ class: "selection" }, selectionBar(shown)),
+      table(instances, may(page, "operate") ? [...ticks, ...COLUMNS] : COLUMNS, ({ id }) => id),
+      pager(shown),
+    );
+  }
+
+  const header = pageHeader("Instances", null, startButton(page));
+  page.root.append(html.div({ class: "stack" }, header, filterBar(page, filter, onFilterEdit), list));
   const refresh = poll(page, async () => {
-    const fresh = await get("instances", { ...filter, after: cursors.at(-1), limit: PAGE_SIZE }, signal);
+    const fresh = await page.api.get("instances", { ...filter, after: cursors.at(-1), limit: PAGE_SIZE, total: true });
     // Rows must not move while someone is picking among them.
     if (!picked.size) shown = fresh;
     draw();

@@ -1,6 +1,6 @@
 // What all the tenant's instances are doing.
 
-import { get } from "../api/client.js";
+import { startButton } from "../forms/start.js";
 import { html, render } from "../ui/dom.js";
 import { poll } from "../ui/poll.js";
 import { links } from "../ui/routes.js";
@@ -16,9 +16,9 @@ import {
   table,
   taskName,
 } from "../ui/widgets.js";
-import { hostsCard, limitsCard } from "./hosts.js";
-import { startButton } from "./start-form.js";
-import { sampleThroughput, throughputCard } from "./throughput.js";
+import { hostsCard, limitsCard, troubleNotice } from "./hosts.js";
+import { HostMeter, StartMeter } from "./meters.js";
+import { WINDOW_MS, throughputCard } from "./throughput.js";
 
 const MOST_ROWS = 50;
 
@@ -49,7 +49,10 @@ function failuresCard(groups) {
     .sort((a, b) => b.count - a.count);
   /** @param {Api.Count} group */
   const link = ({ workflow, status, task, errorType }) =>
-    html.a({ href: links.instances({ workflow, status, task, errorType }), title: task }, taskName(task ?? ""));
+    html.a(
+      { href: links.instances({ workflow, status, task, errorType, exact: true }), title: task },
+      taskName(task ?? ""),
+    );
   return card(
     "Failures",
     cutNote(failures.length) || "By task and error",
@@ -91,24 +94,38 @@ function workflowsCard(groups) {
 
 /** @param {Page} page */
 export function overviewPage(page) {
-  const { root, access, signal } = page;
+  const { root, access, api } = page;
   const content = root.appendChild(html.div({ class: "stack" }));
-  poll(page, async () => {
-    const [{ counts }, hosts, load] = await Promise.all([
-      get("counts", {}, signal),
-      access.operator && get("hosts", {}, signal),
-      access.operator && get("load", {}, signal),
-    ]);
-    const ended = { completed: sum(counts, "completed"), faulted: sum(counts, "faulted") };
-    sampleThroughput(access.tenant, { started: sum(counts), ...ended });
+  const hostMeter = new HostMeter();
+  const startMeter = new StartMeter();
+  /** @type {import("./throughput.js").Sample[]} */
+  let samples = [];
+  /** @type {{counts: Api.Count[], hosts?: Api.Host[]} | undefined} */
+  let shown;
+
+  /** @param {{isStale: boolean}} standing */
+  function draw({ isStale }) {
+    if (!shown) return;
+    const { counts, hosts } = shown;
     render(
       content,
-      pageHeader("Overview", `${plural(sum(counts), "instance")} in tenant ${access.tenant}`, startButton()),
+      pageHeader("Overview", `${plural(sum(counts), "instance")} in tenant ${access.tenant}`, startButton(page)),
+      hosts && troubleNotice(hosts),
       tiles(counts),
-      throughputCard(),
+      throughputCard(samples, Boolean(hosts)),
       html.div({ class: "columns" }, failuresCard(counts), workflowsCard(counts)),
-      access.operator && html.div({ class: "columns" }, hostsCard(hosts.hosts, load), limitsCard(load)),
+      hosts && html.div({ class: "columns" }, hostsCard(hosts, isStale), limitsCard(hosts)),
     );
+  }
+
+  async function refresh() {
+    const [{ counts }, cluster] = await Promise.all([api.get("counts"), access.operator && api.get("hosts")]);
+    const rates = cluster ? hostMeter.measure(cluster.hosts) : await startMeter.measure(page);
+    const at = performance.now();
+    samples = [...samples.filter((sample) => at - sample.at < WINDOW_MS), { at, rates }];
+    shown = { counts, hosts: cluster ? cluster.hosts : undefined };
+    draw({ isStale: false });
     return 2000;
-  });
+  }
+  poll(page, refresh, () => draw({ isStale: true }));
 }

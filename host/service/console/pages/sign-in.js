@@ -21,7 +21,7 @@ export function signInPage(app, reason, reconnect) {
     html.div({ class: "brand" }, brand()),
     html.h1({}, "Sign in"),
     html.p({ class: "muted" }, "Open the link that ", html.code({}, "windlass console"), " prints, or paste a token."),
-    field("Token", token, "It is kept in this tab only."),
+    field("Token", token, "It is kept until the console's last tab is closed."),
     html.p({ class: "failure", role: "alert" }, reason),
     html.button({ class: "primary" }, "Sign in"),
   );

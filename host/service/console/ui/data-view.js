@@ -2,7 +2,7 @@
 
 import { asText, pretty } from "../api/json.js";
 import { html } from "./dom.js";
-import { button, count, facts } from "./widgets.js";
+import { button, count, facts, instanceLink } from "./widgets.js";
 
 const MOST_SHOWN = 40_000;
 const TOKEN = /("(?:[^"\\]|\\.)*":?|-?\d[\d.eE+-]*|true|false|null)/;
@@ -32,14 +32,20 @@ export function jsonView(label, value) {
   );
 }
 
-/** Data from history, which keeps only the start of what is large. @param {string} label @param {any} data */
-export function recordedView(label, data) {
-  if (typeof data?.truncated !== "number" || typeof data.start !== "string") return jsonView(label, data);
-  return figure(
-    label,
-    `${data.start}…`,
-    html.small({}, `History keeps the start of these ${count(data.truncated)} bytes.`),
-  );
+/**
+ * Data from history, whose pages have only the start of what is large.
+ * @param {string} label @param {any} data @param {() => unknown} [fetchWhole] Absent if there is no more to fetch.
+ */
+export function recordedView(label, data, fetchWhole) {
+  const members = Object.keys(data ?? {}).length;
+  if (data?.hidden === true && members === 1) return figure(label, "The workflow keeps this out of history.");
+  const isCut = typeof data?.truncated === "number" && typeof data.start === "string" && members === 2;
+  if (!isCut) return jsonView(label, data);
+  const size = `${count(data.truncated)} bytes`;
+  const note = fetchWhole
+    ? button(`Show all ${size}`, fetchWhole)
+    : html.small({}, `History has only the start of these ${size}.`);
+  return figure(label, `${data.start}…`, note);
 }
 
 /** A standard type by its short name. @param {Api.Problem} problem */
@@ -49,9 +55,9 @@ export const errorType = (problem) =>
 /** @param {Api.Problem} problem */
 export const errorSummary = (problem) => asText(problem.detail ?? problem.title ?? errorType(problem));
 
-/** @param {Api.Problem} problem */
-export function problemView(problem) {
-  if (!problem.type) return recordedView("Error", problem);
+/** @param {Api.Problem} problem @param {() => unknown} [fetchWhole] */
+export function problemView(problem, fetchWhole) {
+  if (!problem.type) return recordedView("Error", problem, fetchWhole);
   const { traceback, ...members } = problem;
   return html.div(
     { class: "problem" },
@@ -60,6 +66,7 @@ export function problemView(problem) {
       ["Type", errorType(problem)],
       ["Status", asText(problem.status)],
       ["Raised at", problem.instance && html.code({}, asText(problem.instance))],
+      ["Child", typeof problem.child === "string" && instanceLink(problem.child)],
     ]),
     traceback && figure("Traceback", asText(traceback)),
     html.details({}, html.summary({}, "As JSON"), jsonView("Error", members)),

@@ -4,6 +4,8 @@
 /** @template T @typedef {(attributes?: Attributes, ...children: Child[]) => T} Builder */
 
 const HANDLERS = /** @type {const} */ (["onclick", "onchange", "onsubmit", "onkeydown"]);
+/** Attributes that the user's own doing sets, and which a refresh must leave. */
+const KEPT = ["open", "aria-busy"];
 
 /** @param {Child[]} children @returns {(Node | string)[]} */
 function flatten(children) {
@@ -43,7 +45,7 @@ const identity = (node) => `${node.nodeName} ${node instanceof Element ? (node.g
 /** @param {HTMLElement} old @param {HTMLElement} fresh */
 function patch(old, fresh) {
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && !KEPT.includes(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) === value) continue;

@@ -10,6 +10,7 @@ export const ICONS = {
   instances: "M6 4h8M6 8h8M6 12h8M2.5 4h.5M2.5 8h.5M2.5 12h.5",
   workflows: "M2 2h5v4H2zM9 10h5v4H9zM4.5 6v6H9",
   components: "M8 1.5l5.5 3v7l-5.5 3-5.5-3v-7zM2.5 4.5L8 7.5l5.5-3M8 7.5v7",
+  deployments: "M8 2l6 3-6 3-6-3zM2 8l6 3 6-3M2 11l6 3 6-3",
   theme: "M13.5 9.5A6 6 0 0 1 6.5 2.5a6 6 0 1 0 7 7z",
   leave: "M6 2.5H3v11h3M7 8h7M11 5l3 3-3 3",
   plus: "M8 3v10M3 8h10",

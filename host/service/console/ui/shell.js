@@ -2,54 +2,57 @@
 
 import { session } from "../api/session.js";
 import { signOut } from "../api/sign-in.js";
-import { reportFailure } from "./dialog.js";
 import { html } from "./dom.js";
 import { icon } from "./icons.js";
+import { links } from "./routes.js";
 import { toggleTheme } from "./theme.js";
-import { button, capitalized, iconButton } from "./widgets.js";
+import { badge, button, capitalized, iconButton } from "./widgets.js";
 
 export const brand = () => [html.img({ src: "icon.svg", alt: "", width: 24, height: 24 }), "windlass"];
 
-/** @param {Api.Access} access @param {() => void} reconnect */
-function tenantChoice({ operator, tenant, tenants }, reconnect) {
+const SECTIONS = ["", "instances", "workflows", "deployments", "components"];
+
+/** @param {Api.Access} access @param {string} section */
+function tenantChoice({ operator, tenant, tenants }, section) {
   if (!operator) return html.span({ class: "muted", title: "Tenant" }, tenant);
   const names = [...new Set([...tenants, tenant])].sort();
   const select = html.select(
     { "aria-label": "Tenant", title: "Tenant", id: "tenant" },
     names.map((name) => html.option({ selected: name === tenant }, name)),
   );
-  select.onchange = () => {
-    session.chooseTenant(select.value);
-    // What the address names belongs to the tenant before.
-    history.replaceState(null, "", /^#\/\w*/.exec(location.hash)?.[0]);
-    reconnect();
-  };
+  // The rest of the address belongs to the tenant before.
+  select.onchange = () => (location.hash = links.section(section, select.value));
   return names.length > 1 && select;
+}
+
+/** @param {() => void} reconnect */
+export async function leave(reconnect) {
+  await signOut();
+  history.replaceState(null, "", "#/");
+  reconnect();
 }
 
 /** @param {{access: Api.Access, section: string, root: HTMLElement, reconnect: () => void}} parts */
 export function shell({ access, section, root, reconnect }) {
-  const tabs = ["", "instances", "workflows", "components"].map((name) =>
+  const tabs = SECTIONS.map((name) =>
     html.a(
-      { href: `#/${name}`, "aria-current": name === section && "page" },
+      { href: links.section(name), "aria-current": name === section && "page" },
       icon(name || "overview"),
       capitalized(name || "overview"),
     ),
   );
-  async function leave() {
-    await signOut();
-    reconnect();
-  }
+  const role = access.role ?? "admin";
   const bar = html.header(
     { class: "top-bar" },
     button("Skip to content", () => root.focus(), { kind: "skip" }),
-    html.a({ class: "brand", href: "#/", title: `windlass ${access.version}` }, brand()),
+    html.a({ class: "brand", href: links.section(""), title: `windlass ${access.version}` }, brand()),
     html.nav({ "aria-label": "Sections" }, tabs),
     html.div(
       { class: "actions" },
-      tenantChoice(access, reconnect),
+      role !== "admin" && html.span({ title: "The role of your token" }, badge("pending", role)),
+      tenantChoice(access, section),
       iconButton("theme", "Switch between light and dark", toggleTheme),
-      session.token && iconButton("leave", "Sign out", () => reportFailure(leave())),
+      session.token && iconButton("leave", "Sign out", () => leave(reconnect)),
     ),
   );
   return [bar, root];

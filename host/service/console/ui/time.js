@@ -1,6 +1,7 @@
 // Times and lengths of time, by the store's clock.
 
 import { html } from "./dom.js";
+import { hasEnded } from "./widgets.js";
 
 /** @type {[string, number][]} */
 const UNITS = [
@@ -38,16 +39,12 @@ export function relative(time) {
   return html.time({ datetime: time, title: time }, text);
 }
 
-const CLOCK = new Intl.DateTimeFormat(undefined, {
-  hour: "2-digit",
-  minute: "2-digit",
-  second: "2-digit",
-  fractionalSecondDigits: 3,
-  hourCycle: "h23",
-});
-
-/** The local time of day, with the exact time as its tooltip. @param {string | number} time */
+/** The date and time in UTC, as the API and the filters have them. @param {string | number} time */
 export function clock(time) {
-  const date = new Date(time);
-  return html.time({ datetime: date.toISOString(), title: date.toISOString() }, CLOCK.format(date));
+  const exact = new Date(time).toISOString();
+  return html.time({ datetime: exact }, exact.replace("T", " ").replace("Z", " UTC"));
 }
+
+/** How long it ran, or has run. @param {Api.Summary} instance */
+export const age = ({ status, createdAt, updatedAt }) =>
+  duration((hasEnded(status) ? Date.parse(updatedAt) : now()) - Date.parse(createdAt));

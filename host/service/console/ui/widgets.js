@@ -2,6 +2,8 @@
 
 import { html } from "./dom.js";
 import { icon } from "./icons.js";
+import { links } from "./routes.js";
+import { reportFailure } from "./toast.js";
 
 /** @type {Api.Status[]} */
 export const STATUSES = ["pending", "running", "waiting", "suspended", "faulted", "cancelled", "completed"];
@@ -47,17 +49,48 @@ export const card = (title, note, ...content) =>
 /** @param {string} title @param {Child} [hint] */
 export const empty = (title, hint) => html.div({ class: "empty" }, html.strong({}, title), hint && html.p({}, hint));
 
-/** @param {string} label @param {() => unknown} onclick @param {{icon?: string, kind?: string, disabled?: boolean}} [look] */
-export const button = (label, onclick, look = {}) =>
+/** A button is busy, and takes no clicks, until what it began is over. A failure is shown. @param {() => unknown} work */
+const whileBusy = (work) => async (/** @type {Event} */ event) => {
+  const element = /** @type {HTMLElement} */ (event.currentTarget);
+  if (element.ariaBusy) return;
+  element.ariaBusy = "true";
+  await reportFailure((async () => work())());
+  element.ariaBusy = null;
+};
+
+/** @param {string} label @param {() => unknown} work @param {{icon?: string, kind?: string, disabled?: boolean}} [look] */
+export const button = (label, work, look = {}) =>
   html.button(
-    { type: "button", class: look.kind, disabled: look.disabled, "data-key": label, onclick },
+    { type: "button", class: look.kind, disabled: look.disabled, "data-key": label, onclick: whileBusy(work) },
     look.icon && icon(look.icon),
     label,
   );
 
-/** @param {string} name @param {string} label @param {() => unknown} onclick */
-export const iconButton = (name, label, onclick) =>
-  html.button({ type: "button", class: "quiet square", title: label, "aria-label": label, onclick }, icon(name));
+/** @param {string} name @param {string} label @param {() => unknown} work */
+export const iconButton = (name, label, work) =>
+  html.button(
+    { type: "button", class: "quiet square", title: label, "aria-label": label, onclick: whileBusy(work) },
+    icon(name),
+  );
+
+/** @param {string} id */
+export const instanceLink = (id) => html.a({ class: "id", href: links.instance(id) }, id);
+
+/** @param {string} digest */
+export const shortDigest = (digest) => html.code({ title: digest }, digest.slice(0, 12));
+
+/** @param {Child[]} items */
+export const tags = (items) => items.length > 0 && html.div({ class: "tags" }, items);
+
+/** Something that the reader must not miss. @param {string} tone @param {string} label @param {Child[]} content */
+export const notice = (tone, label, ...content) =>
+  html.section({ class: "notice", "data-tone": tone, "aria-label": label, "data-key": label }, content);
+
+/** A field for names and ids. @param {import("./dom.js").Attributes} [attributes] */
+export const textInput = (attributes) => html.input({ autocomplete: "off", spellcheck: "false", ...attributes });
+
+/** @param {string} label @param {HTMLInputElement} checkbox */
+export const option = (label, checkbox) => html.label({ class: "option" }, checkbox, label);
 
 /** @param {string} label @param {Child} control @param {Child} [hint] */
 export const field = (label, control, hint) =>

@@ -1,0 +1,37 @@
+// Starts a new instance at a top-level task of one that has ended.
+
+import { freshKey, instancePath } from "../api/client.js";
+import { Dialog } from "../ui/dialog.js";
+import { html } from "../ui/dom.js";
+import { goFrom, links } from "../ui/routes.js";
+import { toast } from "../ui/toast.js";
+import { field, option, taskName, textInput } from "../ui/widgets.js";
+
+/** @param {Page} page @param {Api.Instance} instance @param {string[]} tasks The names of its top-level tasks. */
+export function openRerunForm(page, { id, task, outdated }, tasks) {
+  const stoppedAt = taskName(task?.split("/")[3] ?? "");
+  const from = html.select(
+    { required: true },
+    tasks.map((name) => html.option({ value: name, selected: name === stoppedAt }, name)),
+  );
+  const newId = textInput({ placeholder: "Generated if empty" });
+  const latest = html.input({ type: "checkbox" });
+  // With an id, a rerun is safe to repeat.
+  const generatedId = `rerun-${freshKey()}`;
+  async function submit() {
+    const query = { from: from.value, id: newId.value.trim() || generatedId, latest: latest.checked };
+    const { status, body } = await page.api.send("POST", `${instancePath(id)}/rerun`, query);
+    if (status !== 201) toast("That rerun had been started already.", "pending");
+    if (body.undone.length) toast(`The source had undone: ${body.undone.map(taskName).join(", ")}.`, "suspended");
+    goFrom(page, () => links.instance(body.id));
+  }
+  const content = [
+    html.p(
+      {},
+      "A new instance begins at this task, with the input and context that this one had there. This one can then no longer be resumed.",
+    ),
+    html.div({ class: "pair" }, field("From task", from), field("New id", newId)),
+    outdated && option("Use the newest deployment", latest),
+  ];
+  new Dialog(page, { title: `Rerun ${id}`, verb: "Rerun", content, submit });
+}
