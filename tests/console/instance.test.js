@@ -10,7 +10,7 @@ test("an order is started, retries, is approved and completes", async ({ page, o
   const form = page.getByRole("dialog");
   await form.getByLabel("Workflow").selectOption("shop.order@1.2.0");
   assert.deepEqual(JSON.parse(await form.getByLabel("Input").inputValue()), { sku: "anchor", quantity: 1 });
-  await form.getByLabel("Id").fill("order-1");
+  await form.getByLabel("Id", { exact: true }).fill("order-1");
   await button(form, "Start").click();
 
   await task(page, "charge, completed, 3 runs").waitFor();
@@ -123,7 +123,7 @@ test("a refused start says why, and keeps what was typed", async ({ page, open }
   await button(form, "Start").click();
   await sees(form.getByRole("alert"), "The input is not JSON");
   await form.getByLabel("Input").fill('{"sku": "rope", "quantity": 1}');
-  await form.getByLabel("Id").fill("$mine");
+  await form.getByLabel("Id", { exact: true }).fill("$mine");
   await button(form, "Start").click();
   await sees(form.getByRole("alert"), "cannot start with `$`");
   assert.match(await form.getByLabel("Input").inputValue(), /rope/);

@@ -13,8 +13,10 @@ test("the overview shows statuses, throughput, failures, hosts and limits", asyn
   await server.start("ship", "shipment", "completed", { order: "1" });
   await page.getByRole("link", { name: "Suspended 2" }).waitFor();
   await page.getByRole("link", { name: "Completed 1" }).waitFor();
-  const heights = (await page.locator('.chart [data-tone="completed"]').getAttribute("d")).match(/(?<=V)[\d.]+/g);
-  assert.ok(heights.some((height) => height < 100));
+  await eventually("the chart rises", async () => {
+    const heights = (await page.locator('.chart [data-tone="completed"]').getAttribute("d")).match(/(?<=V)[\d.]+/g);
+    return heights.some((height) => height < 100);
+  });
   await region(page, "Hosts")
     .getByRole("row", { name: /web-1.*live ends in/ })
     .waitFor();

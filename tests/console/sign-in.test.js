@@ -1,19 +1,14 @@
 import assert from "node:assert/strict";
 import { request as forward } from "node:http";
-import { button, consoleSuite, hasStatus, otherSite, region, sees } from "./support/browser.js";
+import { button, consoleSuite, hasStatus, otherSite, region, sees, signIn } from "./support/browser.js";
 import { OPERATOR_TOKEN, TENANT_TOKEN } from "./support/server.js";
 
 const test = consoleSuite(["hold"]);
 
-async function signIn(page, token) {
-  await page.getByLabel("Token").fill(token);
-  await button(page, "Sign in").click();
-}
-
 test("the link signs in, and its code leaves the address", async ({ page, server }) => {
   await page.goto(await server.link());
   await region(page, "Hosts").waitFor();
-  assert.equal(page.url(), `${server.origin}/console/#/`);
+  assert.equal(page.url(), `${server.origin}/console/#/?tenant=default`);
   await page.reload();
   await region(page, "Hosts").waitFor();
   await page.getByLabel("Sign out").click();
@@ -40,6 +35,17 @@ test("a link signs in only once, and signing out ends its session on the server"
   await page.getByLabel("Sign out").click();
   await page.getByLabel("Token").waitFor();
   assert.equal((await ask()).status, 401);
+});
+
+test("a link opened in a new tab needs no token, and signing out holds in both", async ({ page, server, open }) => {
+  await server.start("hold", "tabbed", "waiting");
+  await open("instances/tabbed");
+  await hasStatus(page, "waiting");
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await hasStatus(other, "waiting");
+  await other.getByLabel("Sign out").click();
+  await page.getByLabel("Token").waitFor();
 });
 
 test("the form refuses a wrong token, and then leads to the page that was asked for", async ({ page, server }) => {

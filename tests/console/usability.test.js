@@ -21,7 +21,7 @@ test("the keyboard alone starts, inspects and answers an instance", async ({ pag
   await activate(page.getByRole("link", { name: "test.hold" }));
   await task(page, "hear").waitFor();
   await activate(button(page, "Start instance"));
-  await tabTo(page, page.getByRole("dialog").getByLabel("Id"));
+  await tabTo(page, page.getByRole("dialog").getByLabel("Id", { exact: true }));
   await keyboard.type("by-keys\n");
 
   await activate(task(page, "hear, waiting"));
@@ -52,6 +52,7 @@ test(
       [`instances/${id}`, "waits for"],
       ["workflows", "Take an order"],
       ["workflows/test.shapes", "Definition"],
+      ["deployments", "in force"],
       ["components", "probe.echo"],
     ]) {
       await open(route);

@@ -11,8 +11,7 @@ import { PATIENCE_MS, serve } from "./server.js";
 
 const onPath = (name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name));
 const executablePath = process.env.CHROMIUM ?? ["chromium", "chromium-browser"].flatMap(onPath).find(existsSync);
-const skip = !executablePath && "Chromium is not on PATH, and CHROMIUM is not set";
-assert.ok(!(skip && process.env.CI), skip);
+const lacksChromium = !executablePath && "Chromium is not on PATH, and CHROMIUM is not set";
 
 const FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
 
@@ -30,12 +29,14 @@ async function serveFilesFrom(folder, context, origin) {
  * Starts a server with `workflows` for a file of tests, and returns the function that declares one.
  * A test fails if a page throws, breaks the content security policy, or asks another site for anything.
  */
-export function consoleSuite(workflows) {
+export function consoleSuite(workflows, { settings = "", start = serve, lacks = false } = {}) {
+  const skip = lacksChromium || lacks;
+  assert.ok(!(skip && process.env.CI), skip);
   let server, browser;
   before(async () => {
     if (skip) return;
     browser = await chromium.launch({ executablePath, args: FLAGS });
-    server = await serve(workflows);
+    server = await start(workflows, settings);
   });
   after(() => Promise.all([browser?.close(), server?.stop()]));
   return (name, body, options = {}) =>
@@ -83,6 +84,30 @@ export const sees = (scope, text) => scope.getByText(text).filter({ visible: tru
 export const hasStatus = (page, status) => page.locator("h1 .badge", { hasText: status }).waitFor();
 /** A task in the diagram, by its name and state, such as "charge, completed, 3 runs". */
 export const task = (page, label) => button(region(page, "Diagram"), label);
+
+/** @param {import("playwright-core").Page} page @param {string} name */
+export const dialog = (page, name) => page.getByRole("dialog", { name, exact: true });
+
+/** The text of each row of the timeline that has `text`. @param {import("playwright-core").Page} page @param {string | RegExp} text */
+export const rowsWith = (page, text) => page.locator(".timeline .what", { hasText: text }).allTextContents();
+
+/** Holds requests back until the returned function is called. @param {import("playwright-core").Page} page @param {string} pattern */
+export async function holdBack(page, pattern) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route(pattern, (route) => released.then(() => route.continue()));
+  return release;
+}
+
+/** The next such request has its effect, and its answer is lost. @param {import("playwright-core").Page} page @param {string | RegExp} pattern */
+export const loseAnswer = (page, pattern) =>
+  page.route(pattern, (route) => route.fetch().then(() => route.abort()), { times: 1 });
+
+/** @param {import("playwright-core").Page} page @param {string} token */
+export async function signIn(page, token) {
+  await page.getByLabel("Token").fill(token);
+  await button(page, "Sign in").click();
+}
 
 export async function openTab(page, name) {
   await page.getByRole("tab", { name }).click();

@@ -27,7 +27,12 @@ function selectionView(selection) {
 /** @param {Tally} tally */
 function report({ skipped, notes }) {
   const reasons = [...skipped].map(([reason, { count, ids }]) =>
-    html.p({}, html.b({}, plural(count, "instance")), `: ${reason}`, ids.length > 0 && html.small({}, someOf(ids))),
+    html.p(
+      {},
+      `${capitalized(reason)}: `,
+      html.b({}, plural(count, "instance")),
+      ids.length > 0 && html.small({}, someOf(ids)),
+    ),
   );
   return [
     [...notes].map((note) => html.p({}, `${capitalized(note)}.`)),

@@ -12,8 +12,14 @@ const TONES = { added: "completed", changed: "running", removed: "faulted" };
 const changesView = (changes) =>
   changes.length
     ? table(changes, [
-        ["Change", ({ change }) => badge(TONES[change], change)],
-        ["What", ({ subject, name, detail }) => [`${subject} ${name}`, html.small({}, detail)]],
+        [
+          "Change",
+          ({ change, subject, name, detail }) => [
+            badge(TONES[change], change),
+            ` ${subject} ${name}`,
+            html.small({}, detail),
+          ],
+        ],
         ["Live instances", ({ liveInstances }) => count(liveInstances), "number"],
       ])
     : html.p({ class: "muted" }, "No workflow, schedule, component or grant would change.");

@@ -31,7 +31,7 @@ export async function openStartForm(page, reference, earlier) {
   choice.selectedIndex = workflows.findIndex((workflow) => workflow.latest);
   if (reference) choice.value = reference;
   const id = textInput({ placeholder: "Generated if empty" });
-  const at = textInput({ placeholder: "Now, 2h or 2027-01-31T08:00:00Z" });
+  const at = textInput({ placeholder: "Now, 2h or 2027-01-31" });
   const reuse = html.input({ type: "checkbox", checked: Boolean(earlier) });
   const input = html.textarea({ rows: 9, spellcheck: "false" }, earlier && pretty(earlier.input));
   const schema = html.div();
@@ -74,7 +74,7 @@ export async function openStartForm(page, reference, earlier) {
   const content = [
     field("Workflow", choice),
     html.div({ class: "pair" }, field("Id", id), field("Begin at (UTC)", at)),
-    option("Begin a new run if the last one of that name has ended", reuse),
+    option("Begin a new run if the last one with this id has ended", reuse),
     field("Input", input, "JSON, sent exactly as typed."),
     schema,
     outcome,

@@ -8,10 +8,11 @@ import { relative } from "../ui/time.js";
 import { badge, button, card, count, empty, pageHeader, plural, shortDigest, table, tags } from "../ui/widgets.js";
 
 /** @param {Api.Deployment} deployment */
-const standing = ({ digest, inForce, rolledBack }) => [
+const standing = ({ digest, inForce, rolledBack, deployedAt, by }) => [
   shortDigest(digest),
   " ",
   inForce ? badge("completed", "in force") : rolledBack && badge("undone", "rolled back"),
+  html.small({}, relative(deployedAt), by && ` by ${by}`),
 ];
 
 /** @param {Api.Deployment} deployment */
@@ -29,14 +30,14 @@ export function deploymentsPage(page) {
   const rollBack = (deployment) =>
     may(page, "deploy") &&
     !deployment.inForce &&
-    button("Roll back", () => openRollbackForm(page, deployment, refresh));
+    button("Roll back to it", () => openRollbackForm(page, deployment, refresh));
   /** @param {Api.Deployment[]} deployments */
   const list = (deployments) =>
     table(
       deployments,
       [
         ["Deployment", standing],
-        ["Made", ({ deployedAt, by }) => [relative(deployedAt), by && html.small({}, `by ${by}`)]],
+
         ["Has", contents, "wide-only half"],
         ["Live", ({ liveInstances }) => count(liveInstances), "number"],
         [html.span({ class: "unseen" }, "Actions"), rollBack, "number"],

@@ -13,9 +13,9 @@ import { filterBar, filterOf, flawIn } from "./filters.js";
 const PAGE_SIZE = 50;
 
 /** @param {Api.Summary} instance */
-const position = ({ task, errorType, blocked }) => [
+const position = ({ status, task, errorType, blocked }) => [
   task && html.span({ title: task }, taskName(task)),
-  (errorType ?? blocked) && html.small({ class: "error" }, errorType ?? blocked),
+  status !== "cancelled" && (errorType ?? blocked) && html.small({ class: "error" }, errorType ?? blocked),
 ];
 
 /** @param {Api.Summary} instance */
@@ -27,11 +27,17 @@ const workflowOf = ({ namespace, workflow, version }) => [
 
 /** @type {[Child, (row: Api.Summary) => Child, string?][]} */
 const COLUMNS = [
-  ["Instance", (row) => [instanceLink(row.id), html.small({ class: "narrow-only" }, workflowOf(row))]],
+  [
+    "Instance",
+    (row) => [
+      instanceLink(row.id),
+      html.small({ class: "narrow-only" }, workflowOf(row), " · ", relative(row.createdAt)),
+    ],
+  ],
   ["Status", ({ status, hasMail }) => [badge(status), hasMail && html.small({}, "a command or event waits")]],
   ["Workflow", workflowOf, "wide-only"],
   ["At task", position, "wide-only"],
-  ["Started", ({ createdAt }) => relative(createdAt), "number"],
+  ["Started", ({ createdAt }) => relative(createdAt), "number wide-only"],
   ["Duration", age, "number wide-only"],
 ];
 

@@ -23,7 +23,8 @@ function standing({ state, nextRun }) {
   return [
     badge(TONES[state], state),
     state === "stopped" && html.small({}, "until its workflow is deployed again"),
-    nextRun && html.small({}, "next ", relative(nextRun), html.span({ class: "wide-only" }, ", at ", clock(nextRun))),
+    nextRun &&
+      html.small({}, "next run: ", relative(nextRun), html.span({ class: "wide-only" }, ", at ", clock(nextRun))),
   ];
 }
 

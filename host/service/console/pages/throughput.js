@@ -49,7 +49,9 @@ export function throughputCard(samples, isOfHosts) {
       ),
       html.div(
         { class: "x axis" },
-        ["2 min ago", "Measured while this page is open", "now"].map((text) => html.span({}, text)),
+        html.span({}, "2 min ago"),
+        html.span({ class: "wide-only" }, "Measured while this page is open"),
+        html.span({}, "now"),
       ),
     ),
   );

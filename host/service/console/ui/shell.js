@@ -36,7 +36,7 @@ export async function leave(reconnect) {
 export function shell({ access, section, root, reconnect }) {
   const tabs = SECTIONS.map((name) =>
     html.a(
-      { href: links.section(name), "aria-current": name === section && "page" },
+      { href: links.section(name), title: capitalized(name || "overview"), "aria-current": name === section && "page" },
       icon(name || "overview"),
       capitalized(name || "overview"),
     ),
