@@ -59,7 +59,7 @@ test("unread events, and compensation that ran or did not, are in the timeline",
   }
   await open("instances/cancel");
   await task(page, "book, undone").waitFor();
-  await button(page, "Undone book").waitFor();
+  await page.getByRole("button", { name: /^Undone book/ }).waitFor();
   await button(page, "Unread event stray").click();
   await sees(page, /lost/);
   await open("instances/terminate");

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { button, consoleSuite, hasStatus, openTab, region, sees, task } from "./support/browser.js";
+import { button, consoleSuite, hasStatus, openTab, region, rowsWith, sees, task } from "./support/browser.js";
 import { eventually } from "./support/server.js";
 
 const test = consoleSuite(["order", "ship", "hold", "patient", "slow", "tick", "pause", "crash", "markup", "passes"]);
@@ -15,7 +15,7 @@ test("an order is started, retries, is approved and completes", async ({ page, o
 
   await task(page, "charge, completed, 3 runs").waitFor();
   await task(page, "answer, waiting").and(page.locator("[aria-current]")).waitFor();
-  assert.deepEqual(await page.locator(".timeline .what", { hasText: "attempt" }).allTextContents(), [
+  assert.deepEqual(await rowsWith(page, "attempt"), [
     "charge attempt 1 faulted",
     "Backoff before attempt 2",
     "charge attempt 2 faulted",

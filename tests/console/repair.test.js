@@ -201,11 +201,9 @@ test("each role is offered only what it allows", async ({ page, server, open }) 
   await server.deploy("roles", [workflow("guarded", [{ hear: listenFor("go") }])]);
   await server.start("guarded", "guarded", "waiting");
   await open("");
-  const sending = ["Send event", "Ask"];
-  const operating = [...sending, "Suspend", "Cancel", "Terminate"];
+  const operating = ["Send event", "Ask", "Suspend", "Cancel", "Terminate"];
   for (const [role, onInstance, onWorkflow] of [
     ["read", [], []],
-    ["start", sending, ["Start instance"]],
     ["operate", operating, ["Start instance"]],
     ["deploy", operating, ["Undeploy", "Start instance"]],
   ]) {
@@ -223,4 +221,26 @@ test("each role is offered only what it allows", async ({ page, server, open }) 
     await sees(page, /^1 instance$/);
     assert.equal(await page.getByRole("checkbox").count(), onInstance === operating ? 2 : 0, role);
   }
+});
+
+test("the role that only starts gets pages that read nothing else", async ({ page, server }) => {
+  const access = await server.call("GET", "access");
+  const asked = new Set();
+  page.on("request", (request) => asked.add(/\/v1\/([^?]*)/.exec(request.url())?.[1] ?? "access"));
+  await page.route("**/v1/access", (route) => route.fulfill({ json: { ...access, operator: false, role: "start" } }));
+  await page.goto(await server.link());
+  await button(page, "Start instance").click();
+  await page.getByLabel("Workflow").fill("test.account");
+  await page.getByLabel("Id", { exact: true }).fill("own");
+  await button(page, "Start").click();
+  await sees(page.getByRole("figure", { name: "Query plan" }), "basic");
+  assert.deepEqual(await page.locator(".page-header button").allTextContents(), ["Send event", "Ask"]);
+  const allowed = [
+    "access",
+    "sign-in",
+    "workflows/test.account/instances",
+    "instances/own",
+    "instances/own/queries/plan",
+  ];
+  assert.deepEqual(asked, new Set(allowed));
 });

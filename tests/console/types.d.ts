@@ -29,6 +29,7 @@ declare namespace Api {
   interface Access {
     operator: boolean;
     role?: string;
+    workflows?: string[] | null;
     tenant: string;
     tenants: string[];
     version: string;

@@ -2,12 +2,14 @@
 
 import { Client, isInDoubt, isRefusal } from "./api/client.js";
 import { keepsEveryDigit } from "./api/json.js";
+import { mayRead } from "./api/roles.js";
 import { session } from "./api/session.js";
 import { signInWithCode, takeCodeFromAddress } from "./api/sign-in.js";
 import { answerOtherTabs, askOtherTabs } from "./api/tabs.js";
 import { instancePage } from "./instance/page.js";
 import { componentsPage } from "./pages/components.js";
 import { deploymentsPage } from "./pages/deployments.js";
+import { briefInstancePage, deskPage } from "./pages/desk.js";
 import { instancesPage } from "./pages/instances.js";
 import { overviewPage } from "./pages/overview.js";
 import { signInPage } from "./pages/sign-in.js";
@@ -26,8 +28,9 @@ let leaving = new AbortController();
 /** @type {Api.Access | undefined} */
 let access;
 
-/** @param {string} section @param {string | undefined} name @returns {(page: Page) => void} */
-function pageAt(section, name) {
+/** @param {Api.Access} access @param {string} section @param {string | undefined} name @returns {(page: Page) => void} */
+function pageAt(access, section, name) {
+  if (!mayRead(access)) return section === "instances" && name ? briefInstancePage : deskPage;
   if (section === "") return overviewPage;
   if (section === "instances") return name ? instancePage : instancesPage;
   if (section === "workflows") return name ? workflowPage : workflowsPage;
@@ -51,7 +54,11 @@ function showPage(access, focused) {
   const signal = leavePage();
   document.title = `${name ?? (section || "overview")} · ${access.tenant} · windlass`;
   app.replaceChildren(...shell({ access, section, root, reconnect }));
-  pageAt(section, name)({ root, access, api: new Client(access.tenant, signal), name: name ?? "", query, signal });
+  pageAt(
+    access,
+    section,
+    name,
+  )({ root, access, api: new Client(access.tenant, signal), name: name ?? "", query, signal });
   ((focused && document.getElementById(focused)) || root).focus({ preventScroll: true });
   scrollTo(0, 0);
 }

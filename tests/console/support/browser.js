@@ -88,8 +88,14 @@ export const task = (page, label) => button(region(page, "Diagram"), label);
 /** @param {import("playwright-core").Page} page @param {string} name */
 export const dialog = (page, name) => page.getByRole("dialog", { name, exact: true });
 
-/** The text of each row of the timeline that has `text`. @param {import("playwright-core").Page} page @param {string | RegExp} text */
-export const rowsWith = (page, text) => page.locator(".timeline .what", { hasText: text }).allTextContents();
+/**
+ * The text of each row of the timeline that has `text`, without its time in a queue, which varies.
+ * @param {import("playwright-core").Page} page @param {string | RegExp} text
+ */
+export async function rowsWith(page, text) {
+  const rows = await page.locator(".timeline .what", { hasText: text }).allTextContents();
+  return rows.map((row) => row.replace(/ · queued [\d.]+ m?s/, ""));
+}
 
 /** Holds requests back until the returned function is called. @param {import("playwright-core").Page} page @param {string} pattern */
 export async function holdBack(page, pattern) {

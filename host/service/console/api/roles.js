@@ -5,3 +5,6 @@ const ROLES = ["read", "start", "operate", "deploy", "admin"];
 
 /** @param {Page} page @param {"start" | "operate" | "deploy"} needed */
 export const may = ({ access }, needed) => ROLES.indexOf(access.role ?? "admin") >= ROLES.indexOf(needed);
+
+/** @param {Api.Access} access */
+export const mayRead = ({ role }) => role !== "start";

@@ -2,6 +2,7 @@
 
 import { freshKey, instancePath, isInDoubt } from "../api/client.js";
 import { checked } from "../api/json.js";
+import { mayRead } from "../api/roles.js";
 import { needsView } from "../instance/inbox.js";
 import { jsonView } from "../ui/data-view.js";
 import { Dialog, STAY_OPEN } from "../ui/dialog.js";
@@ -44,9 +45,9 @@ function eventFields({ waitingFor }) {
 }
 
 /** @param {Page} page @param {string} id @param {string} eventId */
-async function sayWhatBecameOf({ api }, id, eventId) {
+async function sayWhatBecameOf({ api, access }, id, eventId) {
   /** @type {{letters: Api.Letter[]} | undefined} */
-  const inbox = await api.get(`${instancePath(id)}/inbox`).catch(() => undefined);
+  const inbox = mayRead(access) ? await api.get(`${instancePath(id)}/inbox`).catch(() => undefined) : undefined;
   const letter = inbox?.letters.find(({ event }) => event?.id === eventId);
   if (!letter) return toast("The event was delivered.", "pending");
   toast(`The event waits in the inbox: ${letter.objections[0]?.reason ?? "nothing listens now"}.`, "suspended");

@@ -2,7 +2,7 @@
 
 import { freshKey, isInDoubt, workflowPath } from "../api/client.js";
 import { checked, pretty } from "../api/json.js";
-import { may } from "../api/roles.js";
+import { may, mayRead } from "../api/roles.js";
 import { readWorkflows, referenceOf } from "../api/workflows.js";
 import { jsonView } from "../ui/data-view.js";
 import { Dialog, STAY_OPEN } from "../ui/dialog.js";
@@ -20,8 +20,12 @@ const nothingStarted = ({ id, status }) =>
     html.p({}, "Nothing was started: ", instanceLink(id), ` exists, and is ${status}.`),
   );
 
-/** @param {Page} page @param {string} [reference] @param {Api.Instance} [earlier] The instance to start again. */
-export async function openStartForm(page, reference, earlier) {
+/** A role that cannot list the workflows types the name. @param {Page} page @param {string} [reference] */
+async function workflowChoice(page, reference) {
+  if (!mayRead(page.access)) {
+    const value = reference ?? page.access.workflows?.[0];
+    return { workflows: [], choice: textInput({ required: true, placeholder: "NAMESPACE.NAME", value }) };
+  }
   const workflows = await readWorkflows(page);
   if (!workflows.length) throw new Error("No workflow is deployed in this tenant.");
   const choice = html.select(
@@ -30,6 +34,12 @@ export async function openStartForm(page, reference, earlier) {
   );
   choice.selectedIndex = workflows.findIndex((workflow) => workflow.latest);
   if (reference) choice.value = reference;
+  return { workflows, choice };
+}
+
+/** @param {Page} page @param {string} [reference] @param {Api.Instance} [earlier] The instance to start again. */
+export async function openStartForm(page, reference, earlier) {
+  const { workflows, choice } = await workflowChoice(page, reference);
   const id = textInput({ placeholder: "Generated if empty" });
   const at = textInput({ placeholder: "Now, 2h or 2027-01-31" });
   const reuse = html.input({ type: "checkbox", checked: Boolean(earlier) });
@@ -40,7 +50,7 @@ export async function openStartForm(page, reference, earlier) {
   let mayHaveStarted = false;
 
   function describeInput() {
-    const inputSchema = workflows[choice.selectedIndex]?.inputSchema;
+    const inputSchema = workflows.find((workflow) => referenceOf(workflow) === choice.value)?.inputSchema;
     // Only the default changes, so what has been typed stays.
     if (!earlier) input.defaultValue = pretty(outline(inputSchema));
     render(
@@ -54,7 +64,7 @@ export async function openStartForm(page, reference, earlier) {
     const body = checked(input.value.trim() || "{}", "The input");
     const chosenId = id.value.trim();
     const query = { id: chosenId, at: at.value.trim(), reuse: chosenId && reuse.checked && "ended" };
-    const path = `${workflowPath(choice.value)}/instances`;
+    const path = `${workflowPath(choice.value.trim())}/instances`;
     const answer = await page.api.send("POST", path, query, { body, headers }).catch((error) => {
       if (!isInDoubt(error)) throw error;
       mayHaveStarted = true;

@@ -5,6 +5,7 @@ import { jsonView } from "../ui/data-view.js";
 import { html, render } from "../ui/dom.js";
 import { amendAddress } from "../ui/routes.js";
 import { badge, button, count, empty, instanceLink, table, taskName } from "../ui/widgets.js";
+import { dataView } from "./data.js";
 import { inboxView } from "./inbox.js";
 import { Lookups } from "./lookups.js";
 import { PAGE_SIZE, historyTable, logLines } from "./records.js";
@@ -93,7 +94,7 @@ export class Inspector {
     const wasAtEnd = !before || before.scrollHeight - before.scrollTop - before.clientHeight < 8;
     const content = {
       Timeline: () => this.#timeline(shown),
-      Data: () => this.#data(shown.instance),
+      Data: () => dataView(shown.instance, this.#lookups),
       Inbox: () => inboxView(shown.letters),
       Logs: () => this.#logs(),
       Children: () => this.#children(shown.runs),
@@ -178,22 +179,6 @@ export class Inspector {
       this.#earlier(runs.length > this.#rows),
       runs.length ? timeline(runs.slice(-this.#rows), this.#history.entries, controls) : empty("No runs to show"),
     ];
-  }
-
-  /** @param {Api.Instance} instance */
-  #data({ input, output, context, queries, status }) {
-    const answers = queries.map((name) => {
-      const answer = this.#lookups.answers.get(name);
-      if (answer?.failure) return html.p({ class: "error" }, `Query ${name}: ${answer.failure}`);
-      return answer && jsonView(`Query ${name}`, answer.value);
-    });
-    return html.div(
-      { class: "padded stack" },
-      jsonView("Input", input),
-      status === "completed" && jsonView("Output", output),
-      jsonView("Context", context),
-      answers,
-    );
   }
 
   #logs() {

@@ -17,6 +17,8 @@ import { timeAxis } from "./time-axis.js";
  */
 
 const DEEPEST = 4;
+/** Every throttled call queues for a moment. */
+const NOTABLE_QUEUE_MS = 10;
 /** @type {Record<string, string>} */
 const GLYPHS = {
   completed: "check",
@@ -43,10 +45,10 @@ function row(run, end, percent, { opened, toggle, fillIn }) {
   const isMoment = kind === "note" && end === start;
   const bar = html.i(
     {
-      class: isMoment ? "note" : kind === "note" ? "backoff" : kind,
+      class: isMoment ? "note" : kind === "note" ? "queue" : kind,
       style: `left: ${percent(start)}%; width: ${percent(end) - percent(start)}%`,
     },
-    queued > 0 && html.i({ class: "backoff", style: `width: ${(queued / (end - start)) * 100}%` }),
+    queued > 0 && html.i({ class: "queue", style: `width: ${(queued / (end - start)) * 100}%` }),
   );
   return html.li(
     {
@@ -61,7 +63,7 @@ function row(run, end, percent, { opened, toggle, fillIn }) {
         icon(GLYPHS[state]),
         html.b({}, name),
         " ",
-        html.span({ class: "muted" }, detail, queued > 0 && ` · queued ${duration(queued)}`),
+        html.span({ class: "muted" }, detail, queued >= NOTABLE_QUEUE_MS && ` · queued ${duration(queued)}`),
         kind === "task" && html.span({ class: "unseen" }, ` ${state}`),
       ),
       html.span({ class: "track" }, bar),

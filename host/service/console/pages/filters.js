@@ -34,7 +34,7 @@ export const filterOf = (query) =>
   });
 
 /** @param {Page} page */
-function openById(page) {
+export function openById(page) {
   const input = textInput({ "aria-label": "Open by id", placeholder: "Open by id", required: true });
   /** @param {string} id */
   const find = (id) => page.api.get(instancePath(id));

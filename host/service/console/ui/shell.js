@@ -1,5 +1,6 @@
 // The bar above every page.
 
+import { mayRead } from "../api/roles.js";
 import { session } from "../api/session.js";
 import { signOut } from "../api/sign-in.js";
 import { html } from "./dom.js";
@@ -34,7 +35,7 @@ export async function leave(reconnect) {
 
 /** @param {{access: Api.Access, section: string, root: HTMLElement, reconnect: () => void}} parts */
 export function shell({ access, section, root, reconnect }) {
-  const tabs = SECTIONS.map((name) =>
+  const tabs = (mayRead(access) ? SECTIONS : ["instances"]).map((name) =>
     html.a(
       { href: links.section(name), title: capitalized(name || "overview"), "aria-current": name === section && "page" },
       icon(name || "overview"),
