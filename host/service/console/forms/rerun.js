@@ -12,8 +12,10 @@ export function openRerunForm(page, { id, task, outdated }, tasks) {
   const stoppedAt = taskName(task?.split("/")[3] ?? "");
   const from = html.select(
     { required: true },
-    tasks.map((name) => html.option({ value: name, selected: name === stoppedAt }, name)),
+    tasks.map((name) => html.option({ value: name }, name)),
   );
+  // If it stopped at no task, none is chosen: the first would repeat all the work.
+  from.selectedIndex = tasks.indexOf(stoppedAt);
   const newId = textInput({ placeholder: "Generated if empty" });
   const latest = html.input({ type: "checkbox" });
   // With an id, a rerun is safe to repeat.
