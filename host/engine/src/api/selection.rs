@@ -1,17 +1,23 @@
 //! Many instances at once: lists, counts, and an operator's actions.
 
+use std::collections::HashSet;
+
+use chrono::TimeDelta;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use windlass_core::Time;
 use windlass_core::instance::Status;
 use windlass_store::{Cursor, Group, Selector, Summary};
 
-use super::actions::{Verdict, has_a_command};
+use super::actions::Verdict;
 use super::{Action, GroupCount, InstancePage, InstanceSummary, Tenant};
 use crate::{Error, Result};
 
 const LARGEST_PAGE: usize = 1000;
-pub(super) const ACTED_ON_AT_ONCE: usize = 250;
+const ACTED_ON_AT_ONCE: usize = 250;
+const CAUGHT_AT_ONCE: usize = 2000;
+/// Long enough for every host to hear of it, and for another pass.
+const SHORTEST_HOLD: TimeDelta = TimeDelta::seconds(5);
 /// Each pass ends most of what the one before has missed.
 const MOST_PASSES: usize = 100;
 
@@ -198,33 +204,10 @@ impl Tenant {
     }
 
     async fn act_on_each(&self, summaries: &[Summary], action: Action, dry_run: bool) -> Result<Affected> {
-        let is_a_schedule = |summary: &Summary| &*summary.standing.group.workflow == Group::SCHEDULES;
-        let purges_together = action == Action::Purge && !dry_run && !summaries.iter().any(is_a_schedule);
-        let acts: Vec<_> =
-            summaries.iter().map(|summary| self.act_on_one(summary, action, dry_run || purges_together)).collect();
-        let mut verdicts = try_join_all(acts).await?;
-
-        if purges_together {
-            let applies = |(_, verdict): &(&Summary, &mut Verdict)| matches!(verdict, Verdict::Applies { .. });
-            let mut ended: Vec<_> = summaries.iter().zip(&mut verdicts).filter(applies).collect();
-            let purged =
-                self.engine().store.purge(ended.iter().map(|(summary, _)| summary.run()).collect(), false).await?;
-            for (summary, verdict) in ended.iter_mut().filter(|(summary, _)| !purged.contains(&summary.run())) {
-                **verdict = has_a_command(summary);
-            }
-        }
+        let verdicts = self.carry_out(summaries, action, dry_run).await?;
         let mut affected = Affected::default();
         summaries.iter().zip(verdicts).for_each(|(summary, verdict)| affected.add(summary, verdict));
         Ok(affected)
-    }
-
-    async fn act_on_one(&self, summary: &Summary, action: Action, dry_run: bool) -> Result<Verdict> {
-        match self.instance(&summary.key.id).act_on(summary, action, dry_run).await {
-            Err(Error::Conflict(_) | Error::NotFound(_)) => {
-                Ok(Verdict::DoesNot { reason: "has ended meanwhile".into() })
-            }
-            verdict => verdict,
-        }
     }
 
     /// Acts on all the selected instances that the action applies to, and returns how many that was. Cancelling and
@@ -247,7 +230,7 @@ impl Tenant {
     }
 
     /// Cancels or terminates the selected instances that others have started since `began`, until there are no more.
-    /// Other actions do nothing.
+    /// If they keep multiplying, new children of their workflows begin a few seconds late. Other actions do nothing.
     ///
     /// # Errors
     /// As for [`act_on_page`](Self::act_on_page).
@@ -257,29 +240,41 @@ impl Tenant {
         if !matches!(action, Action::Cancel | Action::Terminate) || statuses.is_empty() {
             return Ok(affected);
         }
-        let mut told = std::collections::HashSet::new();
-        for _ in 0..MOST_PASSES {
+        let mut told = HashSet::new();
+        for pass in 0..MOST_PASSES {
             let since =
                 std::mem::replace(&mut began, self.engine().clock.now()).max(selector.since.unwrap_or_default());
-            let recent = Selector { statuses: statuses.clone(), since: Some(since), ..selector.clone() };
-            let found_before = told.len();
-            let mut after = None;
-            loop {
-                let page = self.engine().store.list(self.name(), &recent, after, ACTED_ON_AT_ONCE).await?;
-                let summaries = page.heads.into_iter().map(|head| head.summary);
-                let children: Vec<_> =
-                    summaries.filter(|summary| is_a_child(summary) && told.insert(summary.key.id.clone())).collect();
-                affected.append(self.act_on_each(&children, action, false).await?);
-                after = page.next;
-                if after.is_none() {
-                    break;
-                }
-            }
-            if told.len() == found_before {
+            let mut children = self
+                .children_among(&Selector { statuses: statuses.clone(), since: Some(since), ..selector.clone() })
+                .await?;
+            children.retain(|child| told.insert(child.key.id.clone()));
+            if children.is_empty() {
                 break;
+            }
+            // They multiply faster than they can be chased.
+            if pass > 0 || children.len() > ACTED_ON_AT_ONCE {
+                let workflows = children.iter().map(|child| child.standing.group.workflow.clone()).collect();
+                let until = began + SHORTEST_HOLD.max((began - since) * 4);
+                self.state()?.hold_children(self.engine(), &workflows, until).await?;
+            }
+            for page in children.chunks(CAUGHT_AT_ONCE) {
+                affected.append(self.act_on_each(page, action, false).await?);
             }
         }
         Ok(affected)
+    }
+
+    async fn children_among(&self, selector: &Selector) -> Result<Vec<Summary>> {
+        let mut children = Vec::new();
+        let mut after = None;
+        loop {
+            let page = self.engine().store.list(self.name(), selector, after, CAUGHT_AT_ONCE).await?;
+            children.extend(page.heads.into_iter().map(|head| head.summary).filter(is_a_child));
+            after = page.next;
+            if after.is_none() {
+                return Ok(children);
+            }
+        }
     }
 }
 
