@@ -60,10 +60,10 @@ test("unread events, and compensation that ran or did not, are in the timeline",
   await open("instances/cancel");
   await task(page, "book, undone").waitFor();
   await page.getByRole("button", { name: /^Undone book/ }).waitFor();
-  await button(page, "Unread event stray").click();
+  await page.getByRole("button", { name: /^Unread event stray/ }).click();
   await sees(page, /lost/);
   await open("instances/terminate");
-  await button(page, "Not undone 1 handler").waitFor();
+  await page.getByRole("button", { name: /^Not undone 1 handler/ }).waitFor();
   await sees(await openTab(page, "History"), "compensationSkipped");
 });
 

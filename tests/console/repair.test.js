@@ -184,14 +184,19 @@ test("a history with a gap says so, and pages across it", async ({ page, server,
   await server.start("long", "gapped", "completed");
   await open("instances/gapped?tab=history");
   const history = page.getByRole("tabpanel");
-  await button(history, "First").click();
-  await sees(history, /^1 to /);
-  await eventually("the gap is reached", async () => {
-    if (await history.getByRole("cell", { name: "dropped" }).count()) return true;
-    await button(history, "Later").click();
-  });
-  await button(history, "Later").click();
-  await history.getByRole("cell", { name: "dropped" }).waitFor({ state: "hidden" });
+  const range = history.locator(".pager .muted");
+  /** @param {string} name */
+  async function turn(name) {
+    const before = await range.textContent();
+    await button(history, name).click();
+    await eventually("the page turns", async () => (await range.textContent()) !== before);
+  }
+  const gap = history.getByRole("cell", { name: "dropped" });
+  await turn("First");
+  await sees(range, /^1 to /);
+  while (!(await gap.count())) await turn("Later");
+  await turn("Later");
+  assert.equal(await gap.count(), 0);
   await openTab(page, "Timeline");
   await page.getByText("From the last").waitFor({ state: "hidden" });
   await task(page, "each, completed").waitFor();

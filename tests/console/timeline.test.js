@@ -23,7 +23,7 @@ const workflows = [
   workflow("timed", [
     {
       pay: {
-        try: [{ nap: { call: "probe.sleep", with: { ms: 600_000 }, timeout: { after: "PT0.3S" } } }],
+        try: [{ nap: { call: "hasty.sleep", with: { ms: 600_000 } } }],
         catch: { retry: { delay: "PT0.01S", limit: { attempt: { count: 2 } } } },
       },
     },

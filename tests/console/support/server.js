@@ -38,6 +38,12 @@ component = ${JSON.stringify(join(GUESTS, "probe.wasm"))}
 concurrency = 1
 breaker = { failures = 3, pause = "1h" }
 
+[activities.hasty]
+component = ${JSON.stringify(join(GUESTS, "probe.wasm"))}
+timeout = "300ms"
+# With a grant, the outcome of a call that times out is unknown.
+databases = ["shop"]
+
 [tenants.acme]
 token = "${TENANT_TOKEN}"
 `;

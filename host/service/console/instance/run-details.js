@@ -65,7 +65,7 @@ export function titleOf({ kind, path, state, activity, indexes, attempt, entries
     return [taskName(path), joined(pass, attempt && `attempt ${attempt}`) || joined(keywordOf(activity))];
   const [{ event, data, by }] = entries;
   const [name, detail] = NOTE_TITLES[event](data);
-  return [name, joined(by && `by ${by}`, detail)];
+  return [name, joined(detail, by && `by ${by}`)];
 }
 
 /** @param {Api.Entry} entry @param {(() => unknown) | undefined} fetchWhole @returns {Child} */
