@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { button, consoleSuite, hasStatus, openTab, region, sees, task } from "./support/browser.js";
+import { button, consoleSuite, hasStatus, openTab, region, rowsWith, sees, task } from "./support/browser.js";
 import { eventually } from "./support/server.js";
 
 const test = consoleSuite(["order", "ship", "hold", "patient", "slow", "tick", "pause", "crash", "markup", "passes"]);
@@ -10,12 +10,12 @@ test("an order is started, retries, is approved and completes", async ({ page, o
   const form = page.getByRole("dialog");
   await form.getByLabel("Workflow").selectOption("shop.order@1.2.0");
   assert.deepEqual(JSON.parse(await form.getByLabel("Input").inputValue()), { sku: "anchor", quantity: 1 });
-  await form.getByLabel("Id").fill("order-1");
+  await form.getByLabel("Id", { exact: true }).fill("order-1");
   await button(form, "Start").click();
 
   await task(page, "charge, completed, 3 runs").waitFor();
   await task(page, "answer, waiting").and(page.locator("[aria-current]")).waitFor();
-  assert.deepEqual(await page.locator(".timeline .what", { hasText: "attempt" }).allTextContents(), [
+  assert.deepEqual(await rowsWith(page, "attempt"), [
     "charge attempt 1 faulted",
     "Backoff before attempt 2",
     "charge attempt 2 faulted",
@@ -123,7 +123,7 @@ test("a refused start says why, and keeps what was typed", async ({ page, open }
   await button(form, "Start").click();
   await sees(form.getByRole("alert"), "The input is not JSON");
   await form.getByLabel("Input").fill('{"sku": "rope", "quantity": 1}');
-  await form.getByLabel("Id").fill("$mine");
+  await form.getByLabel("Id", { exact: true }).fill("$mine");
   await button(form, "Start").click();
   await sees(form.getByRole("alert"), "cannot start with `$`");
   assert.match(await form.getByLabel("Input").inputValue(), /rope/);
