@@ -199,7 +199,7 @@ impl Tenant {
             Err(Error::NotFound(_)) => Ok(None),
             Err(error) => Err(error),
         };
-        let lookups: Vec<_> = runs.iter().map(|run| find(run)).collect();
+        let lookups: Vec<_> = runs.iter().map(find).collect();
         Ok(try_join_all(lookups).await?.into_iter().flatten().collect())
     }
 
