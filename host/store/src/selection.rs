@@ -1,5 +1,6 @@
 //! Choosing and counting instances.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -14,6 +15,8 @@ use crate::{Head, Store, StoreResult, Summary};
 
 /// A selection that must look at each instance reads this many at once.
 const SIFTED_AT_ONCE: usize = 500;
+/// How often a page is read while instances keep moving into new groups.
+const MOST_LOOKS: usize = 8;
 
 /// The instances of one workflow that stand at the same place. Stores index and count by these, so that a selection
 /// seldom has to visit an instance that it does not return.
@@ -231,9 +234,26 @@ impl dyn Store {
         after: Option<Cursor>,
         limit: usize,
     ) -> StoreResult<Page> {
-        let counts = self.counts(tenant).await?;
-        let groups = counts.iter().map(|(group, _)| group);
-        let sets = selector.sets(tenant, groups.filter(|group| selector.covers(group) || selector.splits(group)));
+        let mut groups = self.groups_for(tenant, selector).await?;
+        let mut looks = 1;
+        loop {
+            let page = self.page_of(selector.sets(tenant, groups.iter()), selector, after, limit).await?;
+            // An instance that has just moved into a group that was empty is not on the page.
+            let known = groups.len();
+            groups.extend(self.groups_for(tenant, selector).await?);
+            if groups.len() == known || looks == MOST_LOOKS {
+                return Ok(page);
+            }
+            looks += 1;
+        }
+    }
+
+    async fn groups_for(&self, tenant: &str, selector: &Selector) -> StoreResult<BTreeSet<Group>> {
+        let groups = self.counts(tenant).await?.into_iter().map(|(group, _)| group);
+        Ok(groups.filter(|group| selector.covers(group) || selector.splits(group)).collect())
+    }
+
+    async fn page_of(&self, sets: Sets, selector: &Selector, after: Option<Cursor>, limit: usize) -> StoreResult<Page> {
         let mut found = Vec::new();
         let mut window = selector.window(after);
         let mut wanted = limit.saturating_add(1);

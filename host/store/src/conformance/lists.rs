@@ -49,6 +49,18 @@ pub async fn instances_of_one_commit_are_each_listed_once(store: Subject) {
     assert_eq!(store.listed(all(), 2).await.into_iter().sorted().collect_vec(), ids);
 }
 
+pub async fn an_instance_is_listed_while_it_moves_to_a_new_group(store: Subject) {
+    store.put([create("a")]).await;
+    for revision in 1..30 {
+        let next = Group { task: Some(format!("/do/{revision}/step").into()), ..group(Status::Waiting) };
+        let (page, _) = tokio::join!(
+            async { store.list(TENANT, &all(), None, 10).await },
+            store.put([in_group(amend("a", revision), &next)])
+        );
+        assert_eq!(page.unwrap().heads.len(), 1);
+    }
+}
+
 pub async fn labels_follow_each_commit(store: Subject) {
     for (id, plan, land) in [("a", "gold", "de"), ("b", "gold", "fr"), ("c", "free", "de")] {
         store.put([create(id).labelled(&[("plan", plan), ("land", land)])]).await;

@@ -88,6 +88,7 @@ cases![
     leases::an_unowned_instance_can_be_changed_without_a_claim,
     lists::lists_are_paged_filtered_and_counted,
     lists::instances_of_one_commit_are_each_listed_once,
+    lists::an_instance_is_listed_while_it_moves_to_a_new_group,
     lists::labels_follow_each_commit,
     lists::an_error_that_is_counted_among_the_others_can_still_be_chosen,
     lists::tallies_sum_usage_and_count_tags,
