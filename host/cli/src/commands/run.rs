@@ -98,10 +98,13 @@ async fn host(runtime: &Runtime, instance: &InstanceHandle) -> Outcome<InstanceV
         ));
     }
     if !left.is_empty() {
-        note(format!("left in the store, for `windlass serve` or a later run: {}", count(left.len(), "instance")));
-        left.iter()
-            .take(MOST_NAMED)
-            .for_each(|child| note(format!("  {} ({}, {})", safe(&child.id), child.workflow, child.status)));
+        let line = |child: &InstanceSummary| format!("\n  {} ({}, {})", safe(&child.id), child.workflow, child.status);
+        let named: String = left.iter().take(MOST_NAMED).map(line).collect();
+        // In one piece, since history is printed meanwhile.
+        note(format!(
+            "left in the store, for `windlass serve` or a later run: {}{named}",
+            count(left.len(), "instance")
+        ));
     }
     Ok(view)
 }

@@ -24,24 +24,29 @@ pub(super) const SLICE: Duration = Duration::from_millis(1);
 const LONGEST_UNSAVED_WORK: Duration = Duration::from_millis(250);
 /// Enough to finish a step, or to be cancelled.
 const SAVES_ALLOWED_OVER_QUOTA: u32 = 3;
+/// About what an entry of history takes until its save is written.
+const ENTRY_BYTES: usize = 512;
 
-/// Whether a workflow's slices hold up a thread. Then its instances compute off the async threads.
+/// Whether a workflow's slices hold up a thread or take much memory. Then its instances compute a few at a time, off
+/// the async threads.
 #[derive(Default)]
 pub(crate) struct Pace(AtomicBool);
 
 impl Pace {
     const SLOW: Duration = Duration::from_millis(25);
     const QUICK: Duration = Duration::from_micros(100);
+    const GREEDY_BYTES: usize = 1 << 20;
 
     fn is_slow(&self) -> bool {
         self.0.load(Relaxed)
     }
 
     /// A slice between the two bounds changes nothing.
-    fn record(&self, took: Duration) {
-        let changes = if self.is_slow() { took < Self::QUICK } else { took > Self::SLOW };
+    fn record(&self, took: Duration, grown_bytes: usize) {
+        let is_heavy = took > Self::SLOW || grown_bytes > Self::GREEDY_BYTES;
+        let changes = if self.is_slow() { !is_heavy && took < Self::QUICK } else { is_heavy };
         if changes {
-            self.0.store(took > Self::SLOW, Relaxed);
+            self.0.store(is_heavy, Relaxed);
         }
     }
 }
@@ -121,15 +126,18 @@ impl Driver {
 
     fn slice(&mut self, advance: fn(&mut Instance, Time, &dyn Host) -> Transition) -> Transition {
         let began = Instant::now();
+        let bytes_before = self.instance.memory_bytes();
         let is_slow = self.workflow.pace.is_slow();
         let mut work = || self.in_surroundings(advance);
         let transition = in_own_task(|| if is_slow { off_the_async_threads(work) } else { work() });
 
         let took = if self.engine.store.has_virtual_time() { Duration::ZERO } else { began.elapsed() };
-        self.workflow.pace.record(took);
+        let bytes = self.instance.memory_bytes();
+        self.workflow.pace.record(took, bytes.saturating_sub(bytes_before));
         self.unsaved_work = if transition.save.is_some() { Duration::ZERO } else { self.unsaved_work + took };
         if let Some(seat) = &mut self.seat {
-            seat.weigh(self.instance.memory_bytes());
+            let entries = transition.save.as_ref().map_or(0, |save| save.effects.history.len());
+            seat.weigh(bytes + entries * ENTRY_BYTES);
         }
         transition
     }
@@ -161,12 +169,15 @@ impl Driver {
             return self.advance();
         }
 
-        let tenant = self.tenant.clone();
         self.park();
-        let _core = tenant.cores.acquire().await;
+        let core = self.tenant.cores.clone().acquire_owned().await.ok();
         tokio::task::yield_now().await;
         self.unpark();
-        self.advance()
+        let transition = self.advance();
+        // Otherwise saves would pile up in memory, as they are made faster than they are written.
+        self.core =
+            core.filter(|_| transition.save.is_some() && self.seat.as_ref().is_some_and(Seat::weighs_on_the_host));
+        transition
     }
 
     fn suspend_over_quota(&mut self) {

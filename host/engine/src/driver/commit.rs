@@ -15,7 +15,7 @@ use crate::saving::{Draft, Saved, Staged, family_tag};
 use crate::tenants::TenantState;
 use crate::{Error, Result};
 
-/// Once a commit has this much, further children are only stored, and take their first steps later.
+/// Once a commit or its children have this much, further children are only stored, and take their first steps later.
 const INLINE_BYTES: usize = 4 << 20;
 /// The unfinished descendants of one instance, before new ones begin suspended.
 const LARGEST_FAMILY: u64 = 10_000;
@@ -71,6 +71,7 @@ impl Driver {
     }
 
     pub(super) async fn commit_with(&mut self, mut draft: Draft, mut save: Save, release: bool) -> Result<Fit> {
+        let _core = self.core.take();
         if save.state.len() + self.instance.part_bytes() > self.tenant.policy().state_bytes && !save.status.is_settled()
         {
             return Ok(Fit::TooLarge);
@@ -123,8 +124,9 @@ impl Driver {
             None => false,
         };
         let mut children = Vec::with_capacity(starts.len());
+        let mut part_bytes = 0;
         for start in starts {
-            let is_inline = draft.bytes < INLINE_BYTES && !is_runaway;
+            let is_inline = draft.bytes.max(part_bytes) < INLINE_BYTES && !is_runaway;
             let is_large = start.input.bytes() > INLINE_BYTES / 16;
             let mut child = Box::new(self.child(draft, start, is_inline).await?);
             if is_runaway {
@@ -136,6 +138,7 @@ impl Driver {
 
             let mut transition = child.advance_within_parent();
             let Some(save) = transition.save.take() else { continue };
+            part_bytes += child.instance.part_bytes();
             let release = child.may_release(&transition, &save);
             let staged = child.stage(draft, save, release);
             children.push(Newborn {

@@ -78,6 +78,8 @@ pub(crate) struct Driver {
     unsaved_work: Duration,
     saves_over_quota: u32,
     solo: Option<Solo>,
+    /// One of its tenant's cores, while it keeps that until its save is written.
+    core: Option<OwnedSemaphorePermit>,
 }
 
 /// Held while an instance runs alone, as a suspect.
@@ -119,6 +121,7 @@ impl Driver {
             unsaved_work: Duration::ZERO,
             saves_over_quota: 0,
             solo: None,
+            core: None,
         }
     }
 

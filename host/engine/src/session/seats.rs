@@ -309,6 +309,15 @@ impl Seat {
         ledger.free_bytes() == 0 && ledger.by_program.get(&self.program).is_some_and(is_crowded)
     }
 
+    /// Whether it is large, on a host whose instances have taken half of their memory.
+    pub fn weighs_on_the_host(&self) -> bool {
+        if self.used.bytes < SEAT_BYTES + WEIGHED_IN_BYTES {
+            return false;
+        }
+        let ledger = self.session.seats.0.lock();
+        ledger.total.bytes > ledger.most_bytes / 2
+    }
+
     /// Whether instances wait in the store for a seat like this.
     pub fn is_wanted(&self) -> bool {
         self.session.alarm.has_backlog() && !self.session.seats.has_room_for(&self.program)

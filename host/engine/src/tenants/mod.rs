@@ -44,7 +44,7 @@ pub(crate) struct TenantState {
     pub library: Library,
     pub groups: Groups,
     /// Instances that compute for long take these.
-    pub cores: Semaphore,
+    pub cores: Arc<Semaphore>,
     given: RwLock<Given>,
     catalog: RwLock<Arc<CatalogView>>,
     catalog_register: Arc<str>,
@@ -69,7 +69,7 @@ impl TenantState {
         Self {
             library: Library::default(),
             groups: Groups::default(),
-            cores: Semaphore::new(if is_operator { cores } else { cores.div_ceil(2) }),
+            cores: Arc::new(Semaphore::new(if is_operator { cores } else { cores.div_ceil(2) })),
             given: RwLock::new(Given { call_permits: policy.concurrent_calls.map(Pool::new), policy, has_policy }),
             catalog: RwLock::default(),
             catalog_register: Catalog::register(&name).into(),

@@ -5,7 +5,7 @@ use windlass_platform::files::bytes_under;
 use windlass_store::conformance::fixture::*;
 use windlass_store::conformance::transfers::{check_filled, clear, fill, joined};
 use windlass_store::{Broadcast, Payload, Tray};
-use windlass_test_support::Folder;
+use windlass_test_support::{Folder, eventually};
 
 use crate::open;
 
@@ -66,5 +66,6 @@ async fn an_export_that_nobody_reads_holds_no_checkpoint_back() {
     };
     let (exported, records) = tokio::join!(store.export(sender), read_late);
     assert!(exported.is_ok() && joined(records) == joined(expected));
-    assert_eq!(bytes_under(&folder.join("store/scratch")), 0);
+    // A checkpoint under way still holds the snapshot.
+    eventually("the snapshot's files are removed", || (bytes_under(&folder.join("store/scratch")) == 0).then_some(()));
 }

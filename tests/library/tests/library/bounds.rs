@@ -88,6 +88,26 @@ async fn a_backlog_that_does_not_fit_the_budget_waits_in_the_store_also_after_a_
 }
 
 #[tokio::test]
+async fn children_that_each_make_a_large_value_are_not_all_held_for_their_parents_commit() {
+    let hoarder = r#"- it: {set: '${ "x" * 2000000 }'}"#;
+    let brood = "
+- each:
+    for: {in: '${ [range(20)] }'}
+    metadata: {concurrency: 20}
+    do: [it: {run: {await: false, workflow: {namespace: test, name: hoarder, version: latest}}}]";
+    on_both_stores(async |store| {
+        let host = store.builder().bundle(flows(&[("hoarder", hoarder), ("brood", brood)])).start().await.unwrap();
+        run(&host, "brood", json!({})).await;
+        until_count(&host, Status::Completed, 21).await;
+        // A child that ends within its parent's commit has no save of its own.
+        let children = Selector { workflow: Some("hoarder".into()), ..Selector::default() };
+        let children = store.0.list("default", &children, None, 100).await.unwrap().heads;
+        assert!(children.iter().filter(|child| child.summary.revision == 1).count() <= 3);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_polling_loop_keeps_the_start_and_end_of_its_history_and_all_of_its_state() {
     let tasks = r#"
 - poll: {set: {n: '${ .n + 1 }', page: '${ "\(.n) " * 2000 }'}, metadata: {persistOnClose: true}}
