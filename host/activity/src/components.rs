@@ -20,7 +20,7 @@ use crate::egress::Egress;
 use crate::origins::AllowList;
 use crate::scrubber::Scrubber;
 use crate::secrets::Secret;
-use crate::{Activity, LogLine, NamedThrottle, TimeLimit};
+use crate::{Activity, Context, NamedThrottle, TimeLimit};
 
 /// The largest component.
 pub const COMPONENT_BYTES: usize = 128 << 20;
@@ -105,8 +105,8 @@ pub trait Compiled: Send + Sync {
 /// The body of a workflow in code, in its sandbox.
 #[async_trait]
 pub trait Body: Send {
-    /// Hands it news, and returns its commands. What it writes goes to `log`.
-    async fn round(&mut self, round: &Round, log: &mut Vec<LogLine>) -> Result<Value, Problem>;
+    /// Hands it news, and returns its commands. What it writes goes to the log of `context`.
+    async fn round(&mut self, round: &Round, context: &Context) -> Result<Value, Problem>;
 
     /// Whether it may keep its sandbox while its instance waits.
     fn may_stay(&self) -> bool;

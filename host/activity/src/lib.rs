@@ -14,6 +14,7 @@ pub mod origins;
 pub mod pool;
 pub mod scrubber;
 pub mod secrets;
+pub mod source_section;
 mod throttle;
 pub mod units;
 

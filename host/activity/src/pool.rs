@@ -91,6 +91,10 @@ impl Pool {
         self.0.lock().free()
     }
 
+    pub fn is_awaited(&self) -> bool {
+        !self.0.lock().rotation.is_empty()
+    }
+
     /// What is taken stays taken.
     pub fn resize(self: &Arc<Self>, total: usize) {
         let mut ledger = self.0.lock();

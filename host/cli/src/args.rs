@@ -55,7 +55,8 @@ pub enum Command {
     /// Run a workflow to its end, or resume the instance with this id
     #[command(after_help = "Exit status: 0 completed, 1 faulted or cancelled, 2 refused, 3 suspended.")]
     Run {
-        /// The workflow
+        /// The workflow's file, or COMPONENT.NAME of one in code
+        #[arg(value_name = "WORKFLOW")]
         file: PathBuf,
         #[command(flatten)]
         start: Start,
@@ -73,7 +74,7 @@ pub enum Command {
         /// An address and port, or just a port on loopback
         #[arg(long, env = "WINDLASS_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDR")]
         listen: String,
-        /// Deploy again whenever a workflow or component changes
+        /// Build and deploy again whenever a workflow, a component or its source changes
         #[arg(long)]
         watch: bool,
         /// Serve HTTPS with the certificate and its chain in this PEM file
@@ -90,6 +91,9 @@ pub enum Command {
         /// The activity's language
         #[arg(long, short, visible_alias = "lang", value_enum, default_value_t = Language::Rust)]
         language: Language,
+        /// What its workflow is written in
+        #[arg(long, value_enum, default_value_t = Notation::Yaml)]
+        workflow: Notation,
     },
     /// Build the project's components
     Build {
@@ -127,6 +131,13 @@ pub enum Language {
     #[value(alias = "ts")]
     Typescript,
     C,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Notation {
+    Yaml,
+    /// The activity's language
+    Code,
 }
 
 #[test]

@@ -11,6 +11,7 @@ use windlass_core::limits;
 use crate::args::Global;
 use crate::failure::{Failure, Outcome};
 
+#[derive(Clone)]
 pub struct Place {
     pub global: Global,
     pub project: Project,

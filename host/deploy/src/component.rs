@@ -39,6 +39,9 @@ pub struct ComponentSettings {
     pub config: BTreeMap<String, String>,
     /// Whether a sandbox serves call after call.
     pub reuse: bool,
+    /// Whether its workflows in code may have schedules, and so start by themselves.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub schedules: bool,
     /// How hard it may be called.
     pub throttle: Throttle,
 }
@@ -62,6 +65,7 @@ impl Default for ComponentSettings {
             dirs: Vec::new(),
             config: BTreeMap::new(),
             reuse: false,
+            schedules: false,
             throttle: Throttle::new(),
         }
     }
@@ -209,6 +213,12 @@ impl Component {
     #[must_use]
     pub fn reuse(self) -> Self {
         self.change(|settings| settings.reuse = true)
+    }
+
+    /// Lets its workflows in code have schedules. They then start by themselves, and can call all that the others can.
+    #[must_use]
+    pub fn schedules(self) -> Self {
+        self.change(|settings| settings.schedules = true)
     }
 
     /// Limits its calls.

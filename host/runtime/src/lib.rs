@@ -35,6 +35,7 @@
 
 #![warn(missing_docs)]
 
+mod code;
 mod http_client;
 pub mod project;
 #[cfg(feature = "telemetry")]

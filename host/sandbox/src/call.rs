@@ -88,7 +88,7 @@ fn failure_problem(failure: Failure) -> Problem {
     failure.traceback.into_iter().fold(problem, |problem, traceback| problem.with_text("traceback", traceback))
 }
 
-fn trap_problem(error: &wasmtime::Error, context: &Context) -> Problem {
+pub(crate) fn trap_problem(error: &wasmtime::Error, context: &Context) -> Problem {
     let cause = error.root_cause().to_string();
     let problem = if let Some(problem) = error.downcast_ref::<Problem>() {
         problem.clone()
@@ -105,7 +105,7 @@ fn trap_problem(error: &wasmtime::Error, context: &Context) -> Problem {
     problem.with_text("traceback", itertools::join(context.last_words().into_iter().chain(frames), "\n"))
 }
 
-fn parse_output(text: &str) -> Result<Value, Problem> {
+pub(crate) fn parse_output(text: &str) -> Result<Value, Problem> {
     if text.len() > limits::VALUE_BYTES {
         return Err(Problem::new(
             ErrorKind::Limit,
@@ -176,7 +176,7 @@ impl ComponentActivity {
         let mut live = rested.map(|(live, _)| live).unwrap_or_else(|| {
             let reserved = self.compiled.capacity.reservation_bytes(self.compiled.memory_bytes.load(Relaxed));
             let limiter = Limiter::new(grants.memory_bytes, reserved, Some(self.compiled.capacity.clone()));
-            let mut store = Guest::store(self.compiled.wasm, limiter);
+            let mut store = Guest::store(self.compiled.wasm, limiter, self.compiled.source.clone());
             let guest = store.data_mut();
             (guest.dirs, guest.config, guest.secrets) =
                 (grants.dirs.clone(), grants.config.clone(), grants.secrets.clone());
@@ -186,8 +186,10 @@ impl ComponentActivity {
         let guest = live.store.data_mut();
         guest.ticks.store(0, Relaxed);
         guest.context = Some(context.clone());
-        guest.console.lock().begin(context.clone(), grants.scrubber.clone());
-        guest.hooks = Hooks((!grants.origins.0.is_empty()).then(|| Arc::new(self.http_grant(context))));
+        guest.console.lock().begin(context.clone(), Some(grants.scrubber.clone()));
+        if !grants.origins.0.is_empty() {
+            guest.hooks = Hooks::Granted(Arc::new(self.http_grant(context)));
+        }
         if !grants.databases.is_empty() {
             let key = CallKey {
                 key: context.idempotency_key(),
@@ -257,7 +259,7 @@ impl ComponentActivity {
         drop(console);
 
         let guest = live.store.data_mut();
-        let (sql, http) = (std::mem::take(&mut guest.sql), guest.hooks.0.take());
+        let (sql, http) = (std::mem::take(&mut guest.sql), guest.hooks.take_grant());
         guest.context = None;
         self.compiled.memory_bytes.store(guest.limiter.used_bytes, Relaxed);
         let resting = (self.grants.reuse && returned.is_ok()).then(|| RESTING.try_acquire().ok()).flatten();
@@ -284,7 +286,7 @@ impl ComponentActivity {
                 (Some(interruption), _) => return at_most_once(self.interrupted(interruption)),
                 (_, Some(full @ HostIsFull(wanted_bytes))) => {
                     self.compiled.memory_bytes.store(*wanted_bytes, Relaxed);
-                    Err(Problem::new(ErrorKind::Runtime, full.to_string()).with_status(503))
+                    Err(full.problem())
                 }
                 _ if http.is_some_and(|http| http.has_sent.load(Relaxed)) => {
                     Err(trap_problem(&error, context).with_unknown_outcome())

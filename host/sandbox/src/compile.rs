@@ -53,6 +53,10 @@ pub(crate) struct Compiled {
     pub capacity: Arc<Capacity>,
     /// What its last call used, and so what the next one reserves.
     pub(super) memory_bytes: AtomicUsize,
+    /// The same for the bodies of its workflows.
+    pub(super) body_memory_bytes: AtomicUsize,
+    /// What it is to run in place of what it was built with.
+    pub(super) source: Option<Arc<str>>,
 }
 
 fn cache_file(wasm: &Wasm, folder: &Path, digest: &str) -> Option<PathBuf> {
@@ -150,14 +154,27 @@ fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Component) -> wasm
 
 impl Compiled {
     /// Checks the imports, and finds the functions.
-    pub(super) async fn link(component: Component, capacity: Arc<Capacity>) -> Result<Self, Refusal> {
+    pub(super) async fn link(
+        component: Component,
+        source: Option<Arc<str>>,
+        capacity: Arc<Capacity>,
+    ) -> Result<Self, Refusal> {
         let wasm = wasm().map_err(|cause| Refusal::new(cause, ""))?;
         let pre = wasm.linker.instantiate_pre(&component).map_err(|error| {
             let help = "a component can import WASI 0.2 and the windlass:activity interfaces; compose it with one that provides the rest";
             let import = error.to_string().split('`').nth(1).map(String::from).unwrap_or_default();
             Refusal::new(format!("the host cannot provide one of its imports: `{import}` ({})", error.root_cause()), help)
         })?;
-        let (exports, interface, memory_bytes) = Exports::discover(wasm, &pre).await?;
-        Ok(Self { wasm, pre, exports, interface, capacity, memory_bytes: memory_bytes.into() })
+        let (exports, interface, memory_bytes) = Exports::discover(wasm, &pre, source.clone()).await?;
+        Ok(Self {
+            wasm,
+            pre,
+            exports,
+            interface,
+            capacity,
+            memory_bytes: memory_bytes.into(),
+            body_memory_bytes: memory_bytes.into(),
+            source,
+        })
     }
 }

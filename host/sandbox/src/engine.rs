@@ -13,7 +13,7 @@ use super::bindings::windlass::activity::{config as settings, context, log, sql}
 use super::guest::Guest;
 
 /// No guest runs for longer than this without yielding its thread.
-const TICK: Duration = Duration::from_millis(2);
+pub(super) const TICK: Duration = Duration::from_millis(2);
 const IDLE_TICKS_BEFORE_PARKING: u32 = 100;
 
 const MEMORIES: u32 = 4;

@@ -12,17 +12,18 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use windlass_core::limits;
 
 use super::bindings::windlass::activity::{config, context, log};
+use super::body::Scene;
 use super::engine::Wasm;
 use super::limiter::Limiter;
 use crate::capability::http::Hooks;
 use crate::capability::stdio::{Console, Stream};
 use windlass_activity::dirs::Dir;
 use windlass_activity::secrets::Secret;
-use windlass_activity::{Context, Level};
+use windlass_activity::{Context, Level, source_section};
 use windlass_sql::SqlSession;
 
 pub(super) const HANDLES: usize = 1024;
-const RANDOM_BYTES: u64 = 1 << 20;
+pub(super) const RANDOM_BYTES: u64 = 1 << 20;
 const HEADER_BYTES: usize = 32 << 10;
 /// What a guest can hand to the host at once. It is above the limit on data, so that the error can name the size.
 const TRANSFER_BYTES: usize = 4 * limits::VALUE_BYTES;
@@ -30,7 +31,7 @@ const TRANSFER_BYTES: usize = 4 * limits::VALUE_BYTES;
 pub(super) struct Guest {
     /// Made when the guest first uses WASI, which many calls never do.
     wasi: Option<WasiCtx>,
-    table: ResourceTable,
+    pub table: ResourceTable,
     http: WasiHttpCtx,
     pub limiter: Limiter,
     pub console: Arc<Mutex<Console>>,
@@ -41,11 +42,14 @@ pub(super) struct Guest {
     pub secrets: Vec<(Arc<str>, Secret)>,
     pub hooks: Hooks,
     pub sql: SqlSession,
+    /// Present in the body of a workflow.
+    pub scene: Option<Arc<Scene>>,
+    source: Option<Arc<str>>,
 }
 
 impl Guest {
     /// A sandbox with no grants.
-    pub fn store(wasm: &Wasm, limiter: Limiter) -> Store<Self> {
+    pub fn store(wasm: &Wasm, limiter: Limiter, source: Option<Arc<str>>) -> Store<Self> {
         let (mut table, mut http) = (ResourceTable::new(), WasiHttpCtx::new());
         table.set_max_capacity(HANDLES);
         http.set_field_size_limit(HEADER_BYTES);
@@ -62,6 +66,8 @@ impl Guest {
             secrets: Vec::new(),
             hooks: Hooks::default(),
             sql: SqlSession::default(),
+            scene: None,
+            source,
         };
         let mut store = Store::new(&wasm.engine, guest);
         store.limiter(|guest| &mut guest.limiter);
@@ -123,7 +129,11 @@ impl log::Host for Guest {
 
 impl config::Host for Guest {
     fn get(&mut self, key: String) -> Option<String> {
-        self.config.get(&key).cloned()
+        if key == source_section::NAME {
+            self.source.as_deref().map(String::from)
+        } else {
+            self.config.get(&key).cloned()
+        }
     }
 
     fn secret(&mut self, name: String) -> Result<String, String> {

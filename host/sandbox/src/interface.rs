@@ -1,6 +1,7 @@
 //! What a component offers and needs.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -10,7 +11,9 @@ use windlass_activity::components::{Function, Interface, Refusal};
 use windlass_core::Value;
 use windlass_core::definition::{Schema, Template};
 
-use super::bindings::PluginPre;
+use super::bindings::exports::windlass::activity::activity;
+use super::bindings::{Plugin, PluginPre};
+use super::body::{self, Entrance};
 use super::engine::Wasm;
 use super::guest::Guest;
 use super::lane;
@@ -18,6 +21,7 @@ use super::limiter::{DESCRIBING, Limiter};
 use super::reflect::Signature;
 
 const ACTIVITY_INTERFACE: &str = "windlass:activity/activity";
+const WORKFLOW_INTERFACE: &str = "windlass:activity/workflow@0.1.0";
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 const DESCRIBE_MEMORY_BYTES: usize = 512 << 20;
 const MOST_FUNCTIONS: usize = 10_000;
@@ -33,6 +37,7 @@ pub(super) enum Export {
 #[derive(Default)]
 pub(super) struct Exports {
     pub plugin: Option<PluginPre<Guest>>,
+    pub workflows: Option<Entrance>,
     pub by_name: HashMap<String, Export>,
 }
 
@@ -52,9 +57,49 @@ fn usable_grants(imports: &[String]) -> Vec<String> {
     used.flat_map(|(_, grants)| grants).unique().map(|grant| (*grant).into()).collect()
 }
 
+fn of_workflows(pre: &InstancePre<Guest>, function: &str) -> Option<ComponentExportIndex> {
+    let interface = pre.component().get_export_index(None, WORKFLOW_INTERFACE)?;
+    pre.component().get_export_index(Some(&interface), function)
+}
+
+/// What a component says of itself.
+struct Description {
+    functions: Vec<activity::Function>,
+    workflows: Vec<String>,
+    memory_bytes: usize,
+}
+
+impl Description {
+    async fn ask(wasm: &'static Wasm, pre: &InstancePre<Guest>, source: Option<Arc<str>>) -> wasmtime::Result<Self> {
+        let _turn = DESCRIBING.acquire().await;
+        let _ticking = wasm.ticking();
+        let mut store = Guest::store(wasm, Limiter::new(DESCRIBE_MEMORY_BYTES, 0, None), source);
+        let ticks = store.data().ticks.clone();
+        let pre = pre.clone();
+        let describing = Box::pin(async move {
+            let instance = pre.instantiate_async(&mut store).await?;
+            let plugin = Plugin::new(&mut store, &instance)?;
+            let functions = plugin.windlass_activity_activity().call_describe(&mut store).await?;
+            let mut workflows = Vec::new();
+            if let Some(describe) = of_workflows(&pre, "describe") {
+                (workflows,) = instance
+                    .get_typed_func::<(), (Vec<String>,)>(&mut store, describe)?
+                    .call_async(&mut store, ())
+                    .await?;
+            }
+            Ok(Self { functions, workflows, memory_bytes: store.data().limiter.used_bytes })
+        });
+        tokio::time::timeout(DESCRIBE_TIME, lane::run(describing, &ticks)).await?
+    }
+}
+
 impl Exports {
     /// Also returns how much memory an instance starts with, as far as that is known.
-    pub async fn discover(wasm: &'static Wasm, pre: &InstancePre<Guest>) -> Result<(Self, Interface, usize), Refusal> {
+    pub async fn discover(
+        wasm: &'static Wasm,
+        pre: &InstancePre<Guest>,
+        source: Option<Arc<str>>,
+    ) -> Result<(Self, Interface, usize), Refusal> {
         let kind = pre.component().component_type();
         let imports =
             kind.imports(&wasm.engine).filter(|(_, import)| matches!(import.ty, ComponentItem::ComponentInstance(_)));
@@ -62,7 +107,7 @@ impl Exports {
         let mut interface = Interface { grants: usable_grants(&imports), imports, ..Interface::default() };
         let (mut exports, mut memory_bytes) = (Self::default(), 0);
         if kind.exports(&wasm.engine).any(|(name, _)| name.starts_with(ACTIVITY_INTERFACE)) {
-            memory_bytes = exports.describe(wasm, pre, &mut interface.functions).await.map_err(|error| {
+            memory_bytes = exports.describe(wasm, pre, source, &mut interface).await.map_err(|error| {
                 Refusal::new(
                     format!("it cannot describe its functions: {error:#}"),
                     "`describe` runs with no grants; build it with this version's SDK",
@@ -71,7 +116,7 @@ impl Exports {
         } else {
             exports.reflect(wasm, pre, &mut interface.functions);
         }
-        if interface.functions.is_empty() {
+        if interface.functions.is_empty() && interface.workflows.is_empty() {
             return Err(Refusal::new(
                 "it exports no functions",
                 "export the `activity` interface or any typed function",
@@ -84,18 +129,19 @@ impl Exports {
         &mut self,
         wasm: &'static Wasm,
         pre: &InstancePre<Guest>,
-        functions: &mut Vec<Function>,
+        source: Option<Arc<str>>,
+        interface: &mut Interface,
     ) -> wasmtime::Result<usize> {
-        let (plugin, _turn, _ticking) = (PluginPre::new(pre.clone())?, DESCRIBING.acquire().await, wasm.ticking());
-        let mut store = Guest::store(wasm, Limiter::new(DESCRIBE_MEMORY_BYTES, 0, None));
-        let (ticks, instantiable) = (store.data().ticks.clone(), plugin.clone());
-        let describing = Box::pin(async move {
-            let instance = instantiable.instantiate_async(&mut store).await?;
-            let described = instance.windlass_activity_activity().call_describe(&mut store).await?;
-            Ok::<_, wasmtime::Error>((described, store.data().limiter.used_bytes))
-        });
-        let (described, memory_bytes) = tokio::time::timeout(DESCRIBE_TIME, lane::run(describing, &ticks)).await??;
-        wasmtime::ensure!(described.len() <= MOST_FUNCTIONS, "it has more than {MOST_FUNCTIONS} functions");
+        let plugin = PluginPre::new(pre.clone())?;
+        let Description { functions: described, workflows, memory_bytes } = Description::ask(wasm, pre, source).await?;
+        wasmtime::ensure!(
+            described.len() + workflows.len() <= MOST_FUNCTIONS,
+            "it has more than {MOST_FUNCTIONS} functions"
+        );
+        interface.workflows = workflows.iter().map(|text| Value::from_json(text)).try_collect()?;
+        if let Some(round) = of_workflows(pre, "round").filter(|_| !workflows.is_empty()) {
+            self.workflows = Some(Entrance { pre: body::link(&wasm.linker)?.instantiate_pre(pre.component())?, round });
+        }
         for function in described {
             let schema = |text: Option<String>| {
                 let compile = |text| {
@@ -108,7 +154,7 @@ impl Exports {
                     .map_err(|cause| wasmtime::format_err!("a schema of `{}` is not valid: {cause}", function.name))
             };
             let (input, output) = (schema(function.input_schema.clone())?, schema(function.output_schema.clone())?);
-            functions.push(Function {
+            interface.functions.push(Function {
                 name: function.name.clone(),
                 description: function.description,
                 input_schema: input.as_ref().map(|schema| schema.document.clone()),

@@ -1,6 +1,7 @@
 //! Runs components: a fresh instance for each call, from a tuned pool, within limits and with only what was granted.
 
 mod bindings;
+mod body;
 mod call;
 mod capability;
 mod compile;
@@ -17,14 +18,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use windlass_activity::Activity;
+use bytes::Bytes;
+use wasmtime::component::Component;
 use windlass_activity::cache::Cache;
 use windlass_activity::components::{
     self, Body, Grants, Interface, Refusal, Requester, SandboxSettings, Sandboxes, UnreadBytes,
 };
+use windlass_activity::{Activity, source_section};
+use windlass_core::Problem;
 use windlass_core::definition::Template;
-use windlass_core::{ErrorKind, Problem};
 
+use self::body::ComponentBody;
 use self::call::ComponentActivity;
 use self::compile::Compiled;
 pub use self::compiler::compile_in_child_processes;
@@ -45,6 +49,28 @@ impl WasmSandboxes {
         let capacity = Arc::new(Capacity::new(settings.sandboxes, settings.memory_bytes));
         Self { compiled: Cache::default(), cache_folder: settings.cache_folder, capacity }
     }
+
+    /// A component with appended source shares the code of the one that was built.
+    async fn compile(
+        &self,
+        digest: &Arc<str>,
+        requester: &Requester,
+        bytes: Bytes,
+    ) -> Result<(Component, Option<Arc<str>>), Refusal> {
+        let folder = self.cache_folder.clone();
+        let Some((built, source)) = source_section::split(&bytes) else {
+            return Ok((compile::compile(folder, digest.clone(), bytes, requester).await?, None));
+        };
+        let built = bytes.slice_ref(built);
+        let hashed = built.clone();
+        let digest = tokio::task::spawn_blocking(move || components::digest(&hashed)).await;
+        let digest = digest.map_err(|error| Refusal::new(error.to_string(), "deploy it again"))?;
+        let component = match compile::cached(folder.clone(), digest.clone()).await {
+            Some(component) => component,
+            None => compile::compile(folder, digest, built, requester).await?,
+        };
+        Ok((component, Some(source.into())))
+    }
 }
 
 #[async_trait]
@@ -56,16 +82,15 @@ impl Sandboxes for WasmSandboxes {
         bytes: UnreadBytes<'_>,
     ) -> Result<Arc<dyn components::Compiled>, Refusal> {
         let make = || async {
-            let folder = self.cache_folder.clone();
-            let component = match compile::cached(folder.clone(), digest.clone()).await {
-                Some(component) => component,
+            let (component, source) = match compile::cached(self.cache_folder.clone(), digest.clone()).await {
+                Some(component) => (component, None),
                 None => {
                     let bytes =
                         bytes.await.ok_or_else(|| Refusal::new("its bytes cannot be read", "deploy it again"))?;
-                    compile::compile(folder, digest.clone(), bytes, requester).await?
+                    self.compile(digest, requester, bytes).await?
                 }
             };
-            Compiled::link(component, self.capacity.clone()).await
+            Compiled::link(component, source, self.capacity.clone()).await
         };
         Ok(self.compiled.get_or_make(digest.clone(), make).await?)
     }
@@ -112,7 +137,7 @@ impl components::Compiled for Compiled {
         functions.iter().map(activity).collect()
     }
 
-    async fn body(self: Arc<Self>, _: &Arc<str>, _: &Grants) -> Result<Box<dyn Body>, Problem> {
-        Err(Problem::new(ErrorKind::Defect, "the component has no workflows"))
+    async fn body(self: Arc<Self>, tenant: &Arc<str>, grants: &Grants) -> Result<Box<dyn Body>, Problem> {
+        Ok(Box::new(ComponentBody::new(self, tenant, grants).await?))
     }
 }

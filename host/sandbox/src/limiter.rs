@@ -58,6 +58,10 @@ impl Capacity {
         ([memory, sandbox], POOL.clone().acquire_owned().await.ok())
     }
 
+    pub(super) fn is_awaited(&self) -> bool {
+        self.sandboxes.is_awaited() || self.reservable_mib.is_awaited() || POOL.available_permits() == 0
+    }
+
     pub fn free_sandboxes(&self) -> usize {
         self.sandboxes.free()
     }
@@ -103,6 +107,12 @@ impl Limiter {
 #[derive(Debug, thiserror::Error)]
 #[error("the host's memory for sandboxes is used up")]
 pub(super) struct HostIsFull(pub usize);
+
+impl HostIsFull {
+    pub fn problem(&self) -> Problem {
+        Problem::new(ErrorKind::Runtime, self.to_string()).with_status(503)
+    }
+}
 
 impl ResourceLimiter for Limiter {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {

@@ -1,11 +1,11 @@
 //! `check`: all that would refuse the workflows, and when their schedules start them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use chrono::{DateTime, FixedOffset, Utc};
 use serde::Serialize;
-use windlass::project::read_text;
+use windlass_core::definition::Definition;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::named_workflows;
@@ -22,9 +22,8 @@ struct NextTimes {
 }
 
 impl NextTimes {
-    /// Nothing unless the file's workflow has a `cron` schedule.
-    fn of(file: &Path) -> Option<Self> {
-        let definition = windlass_core::load::load("", &read_text(file).ok()?).definition?;
+    /// Nothing unless the workflow has a `cron` schedule.
+    fn of(definition: Definition) -> Option<Self> {
         let slots: Vec<_> = definition.schedule.as_ref()?.cron_slots(Utc::now()).take(TIMES_SHOWN).collect();
         Some(Self {
             workflow: definition.name.to_string(),
@@ -43,16 +42,18 @@ pub async fn check(place: Place, files: &[PathBuf]) -> Outcome {
     place.store()?;
     let gathered = place.project.gather(&named_workflows(files)?)?;
     let mut builder = if files.is_empty() { place.project.add_tenants(place.builder())? } else { place.builder() };
-    patiently("checking and compiling", gathered.check(&mut builder)).await?;
-    let (workflows, components) = gathered.bundle.size();
+    let in_code = patiently("checking and compiling", gathered.check(&mut builder)).await?;
+    let (in_files, components) = gathered.bundle.size();
+    let workflows = in_files + in_code.len();
     if workflows == 0 {
         return Err(Failure::refused(
             "there are no workflows here",
             "name a file, or create a project with `windlass new NAME`",
         ));
     }
-    // The workflows come first among the files.
-    let schedules: Vec<_> = gathered.files.iter().take(workflows).filter_map(|file| NextTimes::of(file)).collect();
+    let loaded =
+        gathered.bundle.workflows.iter().flat_map(|source| windlass_core::load::load("", &source.text).definition);
+    let schedules: Vec<_> = loaded.chain(in_code).filter_map(NextTimes::of).collect();
     if place.global.json {
         say_json(&serde_json::json!({
             "errors": [],

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde::{Deserialize, Serialize};
-use windlass::project::StoreLocation;
+use windlass::project::{Gathered, StoreLocation};
 use windlass::{Change, ChangeKind, Deployed, DeploymentView, Diagnostic, ScheduleView, SledStore, Subject};
 
 use crate::client::{Client, Route};
@@ -13,6 +13,12 @@ use crate::files::named_workflows;
 use crate::place::Place;
 use crate::render::{note, patiently, safe, say, say_json, short_digest, table_under, time};
 
+pub fn warn_of_quick_builds(gathered: &Gathered) {
+    for name in gathered.quickly_built() {
+        note(format!("note: `{name}` has edits from `serve --watch`, and runs faster after `windlass build`"));
+    }
+}
+
 pub async fn deploy(place: &Place, files: &[PathBuf], dry_run: bool) -> Outcome {
     let gathered = place.project.gather(&named_workflows(files)?)?;
     if gathered.files.iter().all(|file| Some(&**file) == place.project.config_file()) {
@@ -20,6 +26,7 @@ pub async fn deploy(place: &Place, files: &[PathBuf], dry_run: bool) -> Outcome 
             .help("name a file, or run this in a project")
             .into());
     }
+    warn_of_quick_builds(&gathered);
     // Neither a refusal nor a dry run may leave a new store behind.
     let is_new_store = place.global.server.is_none()
         && matches!(place.store()?, StoreLocation::Sled(folder) if !SledStore::exists(&folder));

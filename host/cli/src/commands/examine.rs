@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use windlass::project::read_text;
-use windlass::{Component, Function, Runtime};
+use windlass::{Component, Function, Runtime, Value};
 
 use crate::args::Global;
 use crate::failure::Outcome;
@@ -36,6 +36,15 @@ pub async fn inspect(global: Global, component: &Path) -> Outcome {
             .map(|line| safe(&line))
     };
     say(format!("Functions\n{}", itertools::join(interface.functions.iter().flat_map(describe), "\n")))?;
+    if !interface.workflows.is_empty() {
+        let describe = |workflow: &Value| {
+            let text = |name| workflow.get(name).and_then(Value::as_str).unwrap_or_default();
+            let schedule = workflow.get("schedule").filter(|schedule| !schedule.is_null());
+            let schedule = schedule.map(|schedule| format!("starts by itself: {schedule}")).unwrap_or_default();
+            ["", text("name"), text("description").lines().next().unwrap_or_default(), &schedule].map(String::from)
+        };
+        say(format!("\nWorkflows\n{}", table(interface.workflows.iter().map(describe))))?;
+    }
     say(format!("\nImports\n{}", table(interface.imports.iter().map(|import| [String::new(), import.clone()]))))?;
     let explain = |grant: &String| {
         let purpose = match grant.as_str() {

@@ -19,6 +19,7 @@ mod start;
 mod test;
 mod token;
 mod transfer;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -35,7 +36,7 @@ pub async fn run(Cli { command, global }: Cli) -> Outcome {
         Command::Serve { listen, watch, tls_cert, tls_key } => {
             serve::serve(Place::find(global, None)?, &listen, watch, tls_cert.zip(tls_key)).await
         }
-        Command::New { name, language } => new::new(&Place::find(global, None)?, &name, language),
+        Command::New { name, language, workflow } => new::new(&Place::find(global, None)?, &name, language, workflow),
         Command::Build { names } => build::build(&Place::find(global, None)?, &names),
         Command::Inspect { component } => examine::inspect(global, &component).await,
         Command::Test { files } => test::test(global, &files),

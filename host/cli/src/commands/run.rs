@@ -21,18 +21,17 @@ pub async fn run(place: Place, file: PathBuf, start: Start, quiet: bool) -> Outc
     place.require_own_store("use `windlass deploy` and `windlass start --wait`")?;
     let input = start.input.map(|input| json_argument("--input", &input)).transpose()?;
     start.id.iter().try_for_each(|id| windlass::check_new_instance_id(id))?;
-    let (location, gathered, mut builder) = (
-        place.store()?,
-        place.project.gather(std::slice::from_ref(&file))?,
-        place.project.add_tenants_without_tokens(place.builder()),
-    );
-    patiently("checking and compiling", gathered.check(&mut builder)).await?;
-    let definition = gathered.first.as_ref().ok_or_else(|| Failure::failed("the workflow did not load"))?;
+    let location = place.store()?;
+    let gathered = place.project.gather_for(&file)?;
+    let mut builder = place.project.add_tenants_without_tokens(place.builder());
+    let in_code = patiently("checking and compiling", gathered.check(&mut builder)).await?;
+    let definition = gathered.wanted(&in_code)?;
     let new_input = input.clone().unwrap_or_else(|| Value::object::<&str>([]));
     let unfit = |problem: windlass::Problem| {
+        let source = if definition.is_code() { "the type of the parameter of" } else { "`input.schema` in" };
         Diagnostic::new(problem.detail())
             .at("--input", None)
-            .help(format!("`input.schema` in {} says what it takes", file.display()))
+            .help(format!("{source} {} says what it takes", file.display()))
     };
     let fits =
         definition.check_input(start.id.as_deref().unwrap_or_default(), &new_input, chrono::Utc::now()).map_err(unfit);

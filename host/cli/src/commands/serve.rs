@@ -4,29 +4,34 @@ use std::io::IsTerminal;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::net::TcpListener;
 use windlass::service::Access;
 use windlass::store::StoreError;
 use windlass::{Error, Runtime, ServiceHost};
 
+use super::deploy::warn_of_quick_builds;
 use super::hosting::{open_to_other_commands, shut_down};
+use super::watch::Watch;
 use crate::failure::{Failure, Outcome};
 use crate::place::Place;
 use crate::render::{count, note, patiently};
-
-const WATCH_EVERY: Duration = Duration::from_millis(250);
 
 /// The files of a certificate and its key.
 type Tls = (PathBuf, PathBuf);
 
 pub async fn serve(place: Place, listen: &str, watch: bool, tls: Option<Tls>) -> Outcome {
     place.require_own_store("it serves all the tenants in windlass.toml")?;
-    let (location, gathered, mut builder) =
-        (place.store()?, place.project.gather(&[])?, place.project.add_tenants(place.builder())?);
-    let stamps = stamps(&place, &gathered.files);
-    patiently("checking and compiling", gathered.check(&mut builder)).await?;
+    let location = place.store()?;
+    let mut watch = if watch { Some(Watch::begin(place.clone()).await?) } else { None };
+    let gathered = place.project.gather(&[])?;
+    let mut builder = place.project.add_tenants(place.builder())?;
+    match &mut watch {
+        Some(watch) => watch.deploying(&gathered.files),
+        None => warn_of_quick_builds(&gathered),
+    }
+    let in_code = patiently("checking and compiling", gathered.check(&mut builder)).await?;
     // Now, since a runtime that has started has deployed.
     place.project.check_service()?;
     if let Some((certificate, key)) = &tls {
@@ -71,13 +76,14 @@ pub async fn serve(place: Place, listen: &str, watch: bool, tls: Option<Tls>) ->
     note(format!("  host     {}, on {}", runtime.host_id(), runtime.store().describe()));
     note(format!(
         "  serving  {}\n  token    {token_place}\n  console  {console}",
-        count(gathered.bundle.size().0, "workflow")
+        count(gathered.bundle.size().0 + in_code.len(), "workflow")
     ));
+    drop(gathered);
 
     let result = tokio::select! {
         () = stop => Ok(ExitCode::SUCCESS),
         error = store_stops(&runtime) => Err(error.into()),
-        () = redeploy_on_change(&place, &runtime, gathered.files, stamps), if watch => Ok(ExitCode::SUCCESS),
+        Some(()) = async { Some(watch?.run(&runtime).await) } => Ok(ExitCode::SUCCESS),
     };
     note("shutting down");
     shut_down(runtime, local.into_iter().chain([public])).await;
@@ -121,44 +127,6 @@ async fn store_stops(runtime: &Runtime) -> Error {
             && let Err(error @ Error::Store(StoreError::Stopped(_))) = runtime.hosts().await
         {
             return error;
-        }
-    }
-}
-
-type Stamps = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
-
-fn stamps(place: &Place, known: &[PathBuf]) -> Stamps {
-    let files = known.iter().cloned().chain(place.project.workflow_files().unwrap_or_default());
-    let stamp = |file: PathBuf| {
-        (file.clone(), file.metadata().ok().and_then(|found| Some((found.modified().ok()?, found.len()))))
-    };
-    files.collect::<std::collections::BTreeSet<_>>().into_iter().map(stamp).collect()
-}
-
-async fn redeploy_on_change(place: &Place, runtime: &Runtime, mut files: Vec<PathBuf>, mut deployed: Stamps) {
-    let mut seen = deployed.clone();
-    loop {
-        tokio::time::sleep(WATCH_EVERY).await;
-        // A file that is still being written is left for the next look.
-        let is_steady = std::mem::replace(&mut seen, stamps(place, &files)) == seen;
-        if !is_steady || seen == deployed {
-            continue;
-        }
-        let deploy = async {
-            let gathered = Place::find(place.global.clone(), None)?.project.gather(&[])?;
-            files.clone_from(&gathered.files);
-            deployed = stamps(place, &files);
-            Outcome::Ok(runtime.deploy(gathered.into_bundle()?).await?)
-        };
-        match deploy.await {
-            Ok(deployed) => {
-                note(format!("deployed {} as {}", count(deployed.workflows.len(), "workflow"), deployed.digest))
-            }
-            Err(failure) => {
-                deployed.clone_from(&seen);
-                failure.report(false);
-                note("the last deployment stays in place");
-            }
         }
     }
 }

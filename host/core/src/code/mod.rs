@@ -30,6 +30,11 @@ pub(crate) fn kind_of(name: &str) -> Option<TaskKind> {
     })
 }
 
+/// A workflow's name has no `_`, which the names of functions do.
+pub fn as_name(identifier: &str) -> String {
+    identifier.replace('_', "-")
+}
+
 /// The document of a workflow that a component describes, as JSON text for the loader.
 ///
 /// # Errors
@@ -46,8 +51,8 @@ pub fn document(component: &str, description: &Value) -> Result<(CodeSource, Str
     let settings = ["queue", "onFault", "timezone", "overlap", "hideData", "labels"].map(|key| (key, given(key)));
     let document = members(vec![
         ("dsl", Some("1.0.3".into())),
-        ("namespace", Some(component.replace('_', "-").into())),
-        ("name", Some(name.replace('_', "-").into())),
+        ("namespace", Some(as_name(component).into())),
+        ("name", Some(as_name(name).into())),
         ("version", given("version").or_else(|| Some("1.0.0".into()))),
         ("summary", given("description")),
         ("metadata", Some(members([&[(METADATA_KEY, Some(body))], &settings[..]].concat()))),

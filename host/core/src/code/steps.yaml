@@ -35,8 +35,8 @@
 - child:
     run:
       workflow: &child
-        namespace: '${ $step.name | if contains(".") then split(".")[0] else $workflow.definition.document.namespace end }'
-        name: '${ $step.name | split(".") | last }'
+        namespace: '${ $step.name | if contains(".") then split(".")[0] | split("_") | join("-") else $workflow.definition.document.namespace end }'
+        name: '${ $step.name | split(".") | last | split("_") | join("-") }'
         version: '${ $step.version // "latest" }'
     metadata: *undone
 - spawn:

@@ -184,7 +184,9 @@ impl Instance {
         let mut moment = self.moment(now);
         let more = moment.work(host, within_parent);
         // The body is asked before the save, so that one save serves the step before and the step after.
-        if let Some(round) = moment.next_round().filter(|_| !moment.working.halt && !within_parent) {
+        if let Some(round) =
+            moment.next_round().filter(|_| !moment.working.halt && !within_parent && host.runs_bodies())
+        {
             return Transition { round: Some(round), more: true, ..Transition::default() };
         }
         let calls = moment.release_calls(host, !more);

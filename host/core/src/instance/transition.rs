@@ -54,6 +54,11 @@ pub trait Host {
         None
     }
 
+    /// Whether it can hand a round to the body of a workflow in code now. If not, the news waits in the state.
+    fn runs_bodies(&self) -> bool {
+        true
+    }
+
     /// Whether the interpreter should hand back control for a moment.
     fn wants_a_break(&self) -> bool {
         false

@@ -132,6 +132,7 @@ impl Catalog {
     /// Finds `NAME`, `NAMESPACE.NAME`, or either with `@VERSION`.
     pub fn find(&self, reference: &str) -> Result<&Release, Invalid> {
         let (name, version) = reference.split_once('@').unwrap_or((reference, WorkflowName::LATEST));
+        let name = &windlass_core::code::as_name(name)[..];
         let bare = |label: &'_ str| label.split_once('.').is_some_and(|(_, bare)| bare == name);
         let mut found = self.workflows.iter().filter(|(label, _)| &***label == name || bare(label));
         let release = match (found.next(), found.next()) {

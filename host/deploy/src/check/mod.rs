@@ -1,5 +1,6 @@
 //! Everything that can refuse a bundle, found at once and before anything is written.
 
+mod code;
 mod dependents;
 mod references;
 mod settings;
@@ -88,8 +89,9 @@ impl Checker<'_> {
         self.check_components(&bundle, &mut findings).await;
 
         let mut sources = bundle.workflows.clone();
-        sources.extend(workflows_in_code(&mut findings));
+        sources.extend(self.workflows_in_code(&bundle, &mut findings));
         let loaded = load_all(sources).await?;
+        findings.refusals.extend(code::rivals_of_files(&loaded));
         let names: Vec<_> = loaded.iter().filter_map(|(_, loaded)| loaded.name.clone()).collect();
         let project = self.catalog.project_of(&bundle, &names);
         let texts = loaded.iter().filter_map(|(source, loaded)| Some((loaded.name.clone()?, source.text.clone())));
@@ -142,7 +144,8 @@ impl Checker<'_> {
         }
     }
 
-    /// Pins the components that the workflows call and an earlier deployment has installed. Code can call any plugin.
+    /// Pins the components that the workflows call and an earlier deployment has installed. Code can call any plugin,
+    /// and any component of its project.
     async fn borrow_components(
         &self,
         project: &str,
@@ -161,7 +164,8 @@ impl Checker<'_> {
             })
             .collect();
         if loaded.iter().any(|(_, loaded)| loaded.definition.as_ref().is_some_and(|definition| definition.is_code())) {
-            called.extend(self.catalog.current_components(PLUGINS).map(|(name, _)| name.as_str()));
+            let installed = [PLUGINS, project].into_iter().flat_map(|holder| self.catalog.current_components(holder));
+            called.extend(installed.map(|(name, _)| name.as_str()));
         }
         for name in called.into_iter().filter(|name| !bundle.components.contains_key(*name)) {
             let Some((lender, pinned)) = self.catalog.lender(project, bundle, name) else { continue };
@@ -211,19 +215,6 @@ impl Checker<'_> {
             }
         }
     }
-}
-
-fn workflows_in_code(findings: &mut Findings) -> Vec<Source> {
-    let mut sources = Vec::new();
-    for (name, compiled) in &findings.components {
-        for description in compiled.iter().flat_map(|compiled| &compiled.interface().workflows) {
-            match windlass_core::code::document(name, description) {
-                Ok((body, text)) => sources.push(Source { file: format!("workflow `{name}.{}`", body.workflow), text }),
-                Err(cause) => findings.refusals.push(Diagnostic::new(format!("in component `{name}`: {cause}"))),
-            }
-        }
-    }
-    sources
 }
 
 async fn off_the_async_threads<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {

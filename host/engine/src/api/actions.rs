@@ -104,7 +104,7 @@ impl InstanceHandle {
             return Ok(Verdict::Applies { note: None });
         };
         let newest = tenant.workflow(engine, &release.deployment, &release.name).await?;
-        if newest.text() == own.text() {
+        if newest.has_the_text_of(&own) {
             return Ok(Verdict::Applies { note: None });
         }
 

@@ -188,7 +188,7 @@ impl Mover<'_> {
             return Ok(Outcome::Current);
         }
 
-        if let Err(driver::Unmoved(reason)) = driver.move_to(destination, self.tenant.by.clone()) {
+        if let Err(driver::Unmoved(reason)) = driver.move_to(destination, self.tenant.by.clone()).await {
             return Ok(Outcome::Refused(reason));
         }
         if self.options.dry_run {

@@ -63,6 +63,7 @@ struct Surroundings<'a> {
     /// Absent under a virtual clock, where a slice must not depend on real time.
     until: Option<Instant>,
     takes_one_step: bool,
+    runs_bodies: bool,
 }
 
 impl Host for Surroundings<'_> {
@@ -104,6 +105,10 @@ impl Host for Surroundings<'_> {
         lines.sends_to_store(&line).then_some(line)
     }
 
+    fn runs_bodies(&self) -> bool {
+        self.runs_bodies
+    }
+
     fn wants_a_break(&self) -> bool {
         self.takes_one_step || self.until.is_some_and(|until| Instant::now() >= until)
     }
@@ -120,6 +125,8 @@ impl Driver {
             lines: self.seat.as_ref().filter(|_| self.ticket.is_none()).map(|seat| &seat.session.lines),
             until: (!self.engine.store.has_virtual_time()).then(|| Instant::now() + SLICE),
             takes_one_step: self.seat.is_none(),
+            // A start is not kept waiting for a sandbox, and an instance on its way out needs none.
+            runs_bodies: !self.books.is_new() && !(self.is_leaving && self.calls.is_empty()),
         };
         work(&mut self.instance, self.engine.clock.now(), &host)
     }

@@ -3,6 +3,7 @@
 //! After any doubt it just ends. The scheduler then releases the instance, and it is loaded again from the store.
 
 mod advancing;
+mod body;
 mod calls;
 mod commit;
 mod failing;
@@ -24,6 +25,7 @@ use windlass_store::{Blocked, StoredLetter};
 
 pub(crate) use self::advancing::Pace;
 use self::advancing::SLICE;
+use self::body::Awake;
 use self::calls::Calls;
 use self::commit::Fit;
 use self::failing::Failure;
@@ -68,6 +70,8 @@ pub(crate) struct Driver {
     seat: Option<Seat>,
     mail: Mail,
     calls: Calls,
+    /// Of a workflow in code, while that is in memory.
+    body: Option<Awake>,
     /// A signal that was received while waiting, and is yet to be acted on.
     early_signal: Option<Signal>,
     /// Present if it was claimed from a line, until it has made its call.
@@ -114,6 +118,7 @@ impl Driver {
             seat: None,
             mail: Mail::default(),
             calls: Calls::default(),
+            body: None,
             early_signal: None,
             ticket: None,
             is_leaving: false,
@@ -158,6 +163,7 @@ impl Driver {
             Err(_) => Failure::Panic,
         };
         self.calls = Calls::default();
+        self.body = None;
         if let Some(seat) = &mut self.seat {
             Box::pin(failure.handle(&self.engine, seat, &self.books.key)).await;
         }
@@ -184,6 +190,10 @@ impl Driver {
             }
 
             let mut transition = self.advance_fairly(can_go_on).await;
+            if let Some(round) = transition.round.take() {
+                Box::pin(self.ask_body(&round)).await;
+                transition = self.advance();
+            }
             if let Some(save) = transition.save.take() {
                 let release = self.may_release(&transition, &save);
                 if self.commit(save, release).await? == Fit::TooLarge {
@@ -235,6 +245,7 @@ impl Driver {
 
     /// Waits for a signal or a timer.
     async fn wait(&mut self) -> Woken {
+        let body_check = self.rest_body().map(|stay| Instant::now() + stay);
         let Some(seat) = &mut self.seat else { return Woken::ToUnload };
         if !seat.signals.is_empty() {
             return Woken::ToGoOn;
@@ -243,7 +254,8 @@ impl Driver {
         let unload = self.calls.is_empty().then(|| Instant::now() + self.engine.settings.unload_after);
         let queue_check = self.calls.are_all_queued().then(|| Instant::now() + self.engine.poll_interval(QUEUE_CHECK));
         let end_of_solo = self.solo.as_ref().map(|solo| solo.until);
-        let until = [timer, unload, queue_check, end_of_solo].into_iter().flatten().min();
+        let body_check = body_check.filter(|_| unload.is_none());
+        let until = [timer, unload, queue_check, end_of_solo, body_check].into_iter().flatten().min();
 
         if self.calls.is_empty() || self.calls.are_all_queued() {
             seat.park();
@@ -259,6 +271,9 @@ impl Driver {
         }
         if until == end_of_solo {
             self.solo = None;
+        }
+        if until == body_check {
+            self.give_up_a_wanted_sandbox();
         }
         if until == queue_check {
             self.leave_long_queues();

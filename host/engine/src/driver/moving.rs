@@ -10,7 +10,7 @@ use windlass_core::{ErrorKind, Problem, Value};
 use super::commit::Fit;
 use super::{Driver, Opening};
 use crate::engine::Engine;
-use crate::tenants::{Loaded, TenantState};
+use crate::tenants::{Bindings, Loaded, TenantState};
 use crate::{Error, Result};
 
 /// Why an instance stays where it is. Instances that stand alike have the same reason.
@@ -20,6 +20,8 @@ pub(crate) struct Unmoved(pub String);
 pub(crate) struct Destination {
     workflow: Arc<Loaded>,
     migration: Migration,
+    /// Present if the workflow is in code.
+    bindings: Option<Arc<Bindings>>,
 }
 
 impl Destination {
@@ -33,7 +35,9 @@ impl Destination {
         let workflow = tenant.workflow(engine, deployment, name).await?;
         let migration =
             Migration::new(source.definition.clone(), workflow.definition.clone(), deployment.clone(), renames)?;
-        Ok(Self { workflow, migration })
+        let is_code = workflow.definition.is_code() && source.definition.is_code();
+        let bindings = if is_code { Some(tenant.bindings(engine, &workflow, None).await?) } else { None };
+        Ok(Self { workflow, migration, bindings })
     }
 
     pub fn deployment(&self) -> &Arc<str> {
@@ -47,11 +51,24 @@ impl Driver {
     }
 
     /// Changes nothing in the store.
-    pub fn move_to(&mut self, destination: &Destination, by: Option<Arc<str>>) -> Result<(), Unmoved> {
-        let moved = self.instance.migrate(&destination.migration, &[], by, self.engine.clock.now());
+    pub async fn move_to(&mut self, destination: &Destination, by: Option<Arc<str>>) -> Result<(), Unmoved> {
+        let answers = match &destination.bindings {
+            Some(bindings) => Box::pin(self.try_other_code(bindings)).await?,
+            None => Vec::new(),
+        };
+        let moved = self.instance.migrate(&destination.migration, &answers, by, self.engine.clock.now());
         moved.map_err(|misfit| Unmoved(misfit.to_string()))?;
         self.workflow = destination.workflow.clone();
         Ok(())
+    }
+
+    /// What the code of another deployment answers to the instance's past.
+    async fn try_other_code(&mut self, bindings: &Bindings) -> Result<Vec<Value>, Unmoved> {
+        let unable = || Unmoved(format!("the new code cannot run here: {}", bindings.blocked.as_deref().unwrap_or("")));
+        let replayed = self.replay(bindings.code.as_ref().ok_or_else(unable)?).await;
+        replayed
+            .map(|(_, answers)| answers)
+            .map_err(|problem| Unmoved(format!("the new code fails: {}", problem.detail())))
     }
 
     /// Saves the move of an instance that has no owner. With letters waiting, its listeners look at them again.
@@ -96,7 +113,7 @@ impl Driver {
             return Ok(Err(Unmoved("the workflow was deployed again meanwhile".into())));
         };
         match Destination::new(&self.engine, &self.tenant, &self.workflow, (deployment, &release.name), renames).await {
-            Ok(destination) => Ok(self.move_to(&destination, by)),
+            Ok(destination) => Ok(self.move_to(&destination, by).await),
             Err(Error::Invalid(reason)) => Ok(Err(Unmoved(reason))),
             Err(error) => Err(error),
         }
@@ -121,7 +138,7 @@ impl Driver {
         if let Some(destination) = destination {
             let misfit =
                 |Unmoved(reason)| Error::Conflict(format!("the rerun does not fit the newest deployment: {reason}"));
-            rerun.move_to(destination, by).map_err(misfit)?;
+            rerun.move_to(destination, by).await.map_err(misfit)?;
         }
 
         let mut draft = self.draft();

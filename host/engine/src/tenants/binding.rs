@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use itertools::Itertools;
-use windlass_activity::components::Grants;
+use windlass_activity::components::{Compiled, Grants};
 use windlass_activity::origins::AllowList;
 use windlass_activity::scrubber::Scrubber;
 use windlass_activity::{Activity, HttpActivity, HttpGrants};
@@ -22,9 +22,17 @@ const BUILT_IN: [&str; 2] = ["reply", "callback"];
 pub(crate) struct Bindings {
     pub program: Arc<str>,
     pub activities: HashMap<Arc<str>, Arc<dyn Activity>>,
+    /// Present if the workflow is in code.
+    pub code: Option<Code>,
     /// Why this host cannot run it.
     pub blocked: Option<String>,
     pub(super) generation: u64,
+}
+
+/// What makes the bodies of a workflow in code.
+pub(crate) struct Code {
+    pub compiled: Arc<dyn Compiled>,
+    pub grants: Grants,
 }
 
 /// The program, and whether it is that of an instance whose components were repinned.
@@ -62,6 +70,7 @@ impl TenantState {
             activities: HashMap::new(),
             lacking: Vec::new(),
         };
+        let mut code = None;
         if workflow.definition.keeps_a_schedule() {
             // It makes no calls, and all keepers are one program.
         } else if self.catalog().catalog.has_policy && !self.has_policy() {
@@ -71,7 +80,10 @@ impl TenantState {
                 Some(digest) => self.manifest(engine, digest).await?,
                 None => workflow.manifest.clone(),
             };
-            binder.bind_calls(&repinned).await?;
+            match &workflow.definition.metadata.code {
+                Some(source) => code = binder.bind_code(&source.component, &repinned).await?,
+                None => binder.bind_calls(&repinned).await?,
+            }
             binder.bind_http();
         }
 
@@ -79,6 +91,7 @@ impl TenantState {
         Ok(Bindings {
             program: workflow.program(components.map(|digest| &**digest)),
             activities: binder.activities,
+            code,
             blocked: (!lacking.is_empty()).then(|| format!("it waits for a host that has {lacking}")),
             generation,
         })
@@ -107,22 +120,44 @@ impl Binder<'_> {
         Ok(())
     }
 
+    async fn load(&mut self, component: &str, pinned: &PinnedComponent) -> StoreResult<Option<Code>> {
+        let grants = self.grants(component, pinned);
+        let compiled = self.tenant.compiled(self.engine, &pinned.digest).await?;
+        if let Err(refusal) = &compiled {
+            self.lacking.push(format!("component `{component}` ({})", refusal.cause));
+        }
+        Ok(compiled.ok().map(|compiled| Code { compiled, grants }))
+    }
+
     async fn bind_component(
         &mut self,
         component: &str,
         pinned: &PinnedComponent,
         names: &BTreeSet<&Arc<str>>,
     ) -> StoreResult<()> {
-        let grants = self.grants(component, pinned);
-        match self.tenant.compiled(self.engine, &pinned.digest).await? {
-            Ok(compiled) => {
-                let functions: Vec<_> = names.iter().map(|name| split(name).1).collect();
-                self.activities
-                    .extend(names.iter().map(|name| Arc::clone(name)).zip(compiled.activities(&functions, grants)));
-            }
-            Err(refusal) => self.lacking.push(format!("component `{component}` ({})", refusal.cause)),
-        }
+        let Some(Code { compiled, grants }) = self.load(component, pinned).await? else { return Ok(()) };
+        let functions: Vec<_> = names.iter().map(|name| split(name).1).collect();
+        self.activities.extend(names.iter().map(|name| Arc::clone(name)).zip(compiled.activities(&functions, grants)));
         Ok(())
+    }
+
+    /// Code can call all that there is. Its body stays with its own deployment, whatever is repinned.
+    async fn bind_code(&mut self, own: &str, repinned: &Manifest) -> StoreResult<Option<Code>> {
+        let workflow = self.workflow;
+        let components: BTreeMap<_, _> = workflow.manifest.components.iter().chain(&repinned.components).collect();
+        for (component, pinned) in components {
+            let Some(Code { compiled, grants }) = self.load(component, pinned).await? else { continue };
+            let functions = compiled.callable();
+            let names = functions.iter().map(|function| format!("{component}.{function}").into());
+            self.activities.extend(names.zip(compiled.clone().activities(&functions, grants)));
+        }
+        for (name, native) in &self.policy.natives {
+            self.activities.insert(name[..].into(), Arc::new(native.clone()));
+        }
+        match workflow.manifest.components.get(own) {
+            Some(pinned) => self.load(own, pinned).await,
+            None => Ok(None),
+        }
     }
 
     /// What was pinned, as far as the newest component of that name in its project, and the host, still give it.

@@ -87,6 +87,15 @@ impl Loaded {
         self.manifest.text(&self.definition.name).unwrap_or_default()
     }
 
+    /// Whether they are written alike: in their documents, and in their code if they are in code.
+    pub fn has_the_text_of(&self, other: &Self) -> bool {
+        self.text() == other.text() && self.code_digest() == other.code_digest()
+    }
+
+    fn code_digest(&self) -> Option<&Arc<str>> {
+        Some(&self.manifest.components.get(&*self.definition.metadata.code.as_ref()?.component)?.digest)
+    }
+
     pub fn metadata(&self, key: &str) -> Option<&Value> {
         self.definition.document.get("document")?.get("metadata")?.get(key)
     }

@@ -22,7 +22,7 @@ use windlass_deploy::TenantPolicy;
 use windlass_deploy::catalog::{Catalog, CatalogView};
 use windlass_store::{Broadcast, Guard, Payload, Store, StoreResult};
 
-pub(crate) use self::binding::Bindings;
+pub(crate) use self::binding::{Bindings, Code};
 pub(crate) use self::deploying::Effect;
 use self::groups::Groups;
 use self::library::Library;

@@ -4,18 +4,26 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use windlass_core::Diagnostic;
+use windlass_core::code::as_name;
 use windlass_core::definition::WorkflowName;
 use windlass_core::load::{self, Loaded, Target};
 
 use super::config::ThrottleConfig;
-use super::{Project, read_text};
-use crate::{Bundle, Component, ComponentSettings, Error, Result, RuntimeBuilder};
+use super::{Gathered, Project, read_text};
+use crate::{Bundle, Component, ComponentSettings, Error, Result};
 
 /// A workflow file that has been read.
 struct Candidate {
     path: PathBuf,
     text: String,
     loaded: Loaded,
+}
+
+/// What is gathered besides the files that are given.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    WhatIsNamed,
+    Everything,
 }
 
 impl Candidate {
@@ -38,55 +46,6 @@ impl Candidate {
             Target::AnyWorkflow => self.loaded.definition.is_some(),
             _ => false,
         })
-    }
-}
-
-/// What was gathered, and what could not be.
-pub struct Gathered {
-    /// What could be read.
-    pub bundle: Bundle,
-    /// The files that it was made from.
-    pub files: Vec<PathBuf>,
-    /// The first file's workflow, if that loads.
-    pub first: Option<windlass_core::definition::Definition>,
-    refusals: Vec<Diagnostic>,
-    /// Secrets and databases that the settings name and that cannot be read here.
-    unreadable: Vec<(String, Diagnostic)>,
-    /// What is wrong in the settings of the service, if the whole project was gathered.
-    service_faults: Vec<Diagnostic>,
-    /// Components whose files cannot be read.
-    missing: Vec<String>,
-}
-
-impl Gathered {
-    /// The bundle, for a host that checks it against its own grants.
-    ///
-    /// # Errors
-    /// If a file could not be read.
-    pub fn into_bundle(self) -> Result<Bundle> {
-        if self.refusals.is_empty() { Ok(self.bundle) } else { Err(Error::Refused(self.refusals)) }
-    }
-
-    /// Finds everything that would refuse the bundle on the runtime of `builder`.
-    ///
-    /// # Errors
-    /// [`Error::Refused`], with all the reasons.
-    pub async fn check(&self, builder: &mut RuntimeBuilder) -> Result<()> {
-        let found = if let Err(Error::Refused(found)) = builder.check(&self.bundle).await { found } else { Vec::new() };
-        let unreadable = self.unreadable.iter().map(|(_, refusal)| refusal.clone());
-        let follows =
-            |refusal: &Diagnostic| self.unreadable.iter().any(|(subject, _)| refusal.message.contains(subject));
-        let mut refusals = self.with_causes(unreadable.chain(found.into_iter().filter(|refusal| !follows(refusal))));
-        refusals.extend(self.service_faults.iter().cloned());
-        if refusals.is_empty() { Ok(()) } else { Err(Error::Refused(refusals)) }
-    }
-
-    /// The files that could not be read, and those of the bundle's refusals that do not follow from that.
-    pub fn with_causes(&self, found: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
-        let follows = |refusal: &Diagnostic| {
-            self.missing.iter().any(|name| refusal.message.starts_with(&format!("no activity `{name}.")))
-        };
-        self.refusals.iter().cloned().chain(found.into_iter().filter(|refusal| !follows(refusal))).collect()
     }
 }
 
@@ -143,6 +102,31 @@ impl Project {
         Ok(files)
     }
 
+    /// Gathers for one workflow: its file, or `COMPONENT.NAME` of one in code, which may call all that the project has.
+    ///
+    /// # Errors
+    /// As for [`workflow_files`](Self::workflow_files).
+    pub fn gather_for(&self, workflow: &Path) -> Result<Gathered> {
+        let name = workflow.file_name().unwrap_or_default().to_string_lossy();
+        let is_code = name.split_once('.').is_some_and(|(component, rest)| {
+            let is_a_file =
+                workflow.exists() || ["yaml", "yml", "json"].iter().any(|end| rest.rsplit('.').next() == Some(end));
+            self.has_component(component) && !is_a_file
+        });
+        if !is_code {
+            return self.gather(&[workflow.into()]);
+        }
+        let mut gathered = self.gather_files(&[], Reach::Everything)?;
+        gathered.bundle = gathered.bundle.partial();
+        gathered.service_faults.clear();
+        gathered.wanted_in_code = Some(as_name(&name));
+        Ok(gathered)
+    }
+
+    fn has_component(&self, namespace: &str) -> bool {
+        self.config.activities.keys().any(|name| as_name(name.get_ref()) == as_name(namespace))
+    }
+
     /// Gathers `files`, the children that they can start from among the project's workflows and the files beside them,
     /// and the components that they call. A component that the settings do not name is `NAME.wasm` beside a file.
     ///
@@ -151,9 +135,27 @@ impl Project {
     /// # Errors
     /// As for [`workflow_files`](Self::workflow_files).
     pub fn gather(&self, files: &[PathBuf]) -> Result<Gathered> {
+        self.gather_files(files, if files.is_empty() { Reach::Everything } else { Reach::WhatIsNamed })
+    }
+
+    /// Whether a child is in no file, and may be in a component's code.
+    fn starts_code(&self, files: &[Candidate]) -> bool {
+        let in_a_file = |child: &WorkflowName| {
+            let mut names = files.iter().filter_map(|file| file.loaded.name.as_ref());
+            names.any(|name| (&name.namespace, &name.name) == (&child.namespace, &child.name))
+        };
+        let is_code = |child: &WorkflowName| self.has_component(&child.namespace) && !in_a_file(child);
+        files
+            .iter()
+            .flat_map(Candidate::targets)
+            .any(|target| matches!(target, Target::Workflow(child) if is_code(child)))
+    }
+
+    fn gather_files(&self, files: &[PathBuf], reach: Reach) -> Result<Gathered> {
         let (own, mut refusals, mut seen) = (self.workflow_files()?, Vec::new(), HashSet::new());
         let mut is_new = |path: &PathBuf| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()));
-        let wanted = (if files.is_empty() { &own[..] } else { files }).iter().filter(|path| is_new(path));
+        let others = if reach == Reach::Everything { &own[..] } else { &[] };
+        let wanted = files.iter().chain(others).filter(|path| is_new(path));
         let mut chosen: Vec<_> =
             wanted.filter_map(|path| Candidate::read(path).map_err(|refusal| refusals.push(refusal)).ok()).collect();
         let folders: BTreeSet<_> = chosen.iter().filter_map(|file| file.path.parent()).map(Path::to_owned).collect();
@@ -174,6 +176,10 @@ impl Project {
             }
         }
 
+        if reach == Reach::WhatIsNamed && self.starts_code(&chosen) {
+            return self.gather_files(files, Reach::Everything);
+        }
+
         let bundle = chosen
             .iter()
             .fold(Bundle::new(), |bundle, file| bundle.source(file.path.display().to_string(), &file.text));
@@ -181,6 +187,7 @@ impl Project {
             bundle: if files.is_empty() { self.own(bundle) } else { self.own(bundle).partial() },
             files: chosen.iter().map(|file| file.path.clone()).chain(self.config_file().map(Path::to_owned)).collect(),
             first: chosen.first().and_then(|file| file.loaded.definition.clone()),
+            wanted_in_code: None,
             refusals,
             unreadable: Vec::new(),
             service_faults: Vec::new(),
@@ -200,8 +207,9 @@ impl Project {
                 _ => {}
             }
         }
-        components
-            .extend(self.config.activities.keys().map(|name| name.get_ref().as_str()).filter(|_| files.is_empty()));
+        components.extend(
+            self.config.activities.keys().map(|name| name.get_ref().as_str()).filter(|_| reach == Reach::Everything),
+        );
         components.into_iter().for_each(|name| self.add_component(name, &folders, &mut gathered));
 
         let settings = || gathered.bundle.components.values().map(|component| &component.settings);
@@ -234,6 +242,8 @@ impl Project {
                 settings.dirs = config.dirs.iter().map(|dir| dir.dir(&self.folder)).collect();
                 settings.config = config.config.iter().map(|(key, value)| (key.clone(), value.text())).collect();
                 settings.reuse = config.reuse;
+                let has_source = self.activities().any(|(known, source, _)| known == name && source.is_some());
+                settings.schedules = config.schedules.unwrap_or(has_source);
                 settings.throttle =
                     ThrottleConfig { concurrency: config.concurrency, rate: config.rate, breaker: config.breaker }
                         .into();

@@ -150,6 +150,7 @@ pub(super) struct ActivityConfig {
     pub config: BTreeMap<String, Scalar>,
     #[serde(default)]
     pub reuse: bool,
+    pub schedules: Option<bool>,
     pub concurrency: Option<NonZeroU32>,
     pub rate: Option<Rate>,
     pub breaker: Option<BreakerConfig>,

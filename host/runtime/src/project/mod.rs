@@ -2,6 +2,7 @@
 
 mod bundling;
 mod config;
+mod gathered;
 #[cfg(feature = "service")]
 mod webhooks;
 
@@ -9,7 +10,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use bundling::Gathered;
+pub use gathered::Gathered;
+#[doc(hidden)]
+pub use windlass_activity::source_section::with_source;
 use windlass_core::Diagnostic;
 use windlass_deploy::files;
 pub use windlass_deploy::files::{as_text, read_file, read_text};

@@ -25,11 +25,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use windlass_core::load::{self, Target};
+use windlass_core::load;
 
 pub use self::answers::Answer;
 pub use self::outcome::{Outcome, RecordedCall};
 use self::stage::{Stage, Stimulus};
+use crate::code::definitions_in_code;
 use crate::{
     Action, Bundle, CloudEvent, Context, Database, Entry, Error, ErrorKind, Happening, Hosting, MemoryStore,
     MigrationOptions, Native, Problem, RerunOptions, Result, Runtime, RuntimeBuilder, Secret, Time, Value,
@@ -173,7 +174,7 @@ impl WorkflowTest {
             .map_err(|_| unusable(&"the workflow did not come to rest within a minute of real time"))?
     }
 
-    fn builder(&mut self, scratch: &std::path::Path, calls: &Arc<Mutex<Vec<RecordedCall>>>) -> RuntimeBuilder {
+    async fn builder(&mut self, scratch: &std::path::Path, calls: &Arc<Mutex<Vec<RecordedCall>>>) -> RuntimeBuilder {
         // With a long lease, little else is due while the workflow sleeps.
         let mut builder = Runtime::builder()
             .store(MemoryStore::starting_at(self.start))
@@ -192,10 +193,10 @@ impl WorkflowTest {
                 (settings.allow_http, settings.secrets, settings.dirs) = Default::default();
                 databases.extend(settings.databases.clone());
             }
-            for reference in bundle.workflows.iter().flat_map(|source| load::load("", &source.text).references) {
-                if let Target::Secret(name) = reference.target {
-                    builder = builder.secret(&*name, Secret::new("test"));
-                }
+            let in_files = bundle.workflows.iter().flat_map(|source| load::load("", &source.text).definition);
+            let in_code = definitions_in_code(bundle, &mut builder).await;
+            for name in in_files.chain(in_code).flat_map(|definition| definition.secrets) {
+                builder = builder.secret(&*name, Secret::new("test"));
             }
         }
         for (index, name) in databases.into_iter().enumerate() {
@@ -239,7 +240,7 @@ impl WorkflowTest {
 
     async fn play(mut self, workflow: &str, input: Value, scratch: &std::path::Path) -> Result<Outcome> {
         let calls = Arc::default();
-        let runtime = self.builder(scratch, &calls).start().await?;
+        let runtime = self.builder(scratch, &calls).await.start().await?;
         let began = tokio::time::Instant::now();
         let instance = runtime.start_value(workflow, Some("test"), input).await?;
         let mut stage = Stage::new(runtime, instance, calls).await?;

@@ -168,9 +168,20 @@ impl HttpGrant {
     }
 }
 
-/// With no grant, every request is denied.
+/// What becomes of a sandbox's requests.
 #[derive(Default)]
-pub(crate) struct Hooks(pub Option<Arc<HttpGrant>>);
+pub(crate) enum Hooks {
+    #[default]
+    Denied,
+    OfBody,
+    Granted(Arc<HttpGrant>),
+}
+
+impl Hooks {
+    pub fn take_grant(&mut self) -> Option<Arc<HttpGrant>> {
+        if let Self::Granted(grant) = std::mem::take(self) { Some(grant) } else { None }
+    }
+}
 
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
@@ -189,9 +200,13 @@ impl WasiHttpHooks for Hooks {
         options: Option<RequestOptions>,
         _: Io,
     ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Io), Error>> + Send> {
-        let grant = self.0.clone();
+        let grant = match self {
+            Self::Denied => Err(Error::HttpRequestDenied),
+            Self::OfBody => Err(Error::InternalError(Some(crate::body::NO_GRANTS.into()))),
+            Self::Granted(grant) => Ok(grant.clone()),
+        };
         Box::new(async move {
-            let grant = grant.ok_or(Error::HttpRequestDenied)?;
+            let grant = grant?;
             let response = match options.and_then(|options| options.first_byte_timeout) {
                 Some(limit) => {
                     tokio::time::timeout(limit, grant.send(request)).await.map_err(|_| Error::HttpResponseTimeout)?

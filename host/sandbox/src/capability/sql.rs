@@ -3,6 +3,7 @@
 use windlass_sql::{Interruption, Rows, SqlError, SqlErrorKind, SqlResult, SqlValue};
 
 use crate::bindings::windlass::activity::sql;
+use crate::body::NO_GRANTS;
 use crate::guest::Guest;
 
 type Answer<T> = wasmtime::Result<Result<T, sql::Error>>;
@@ -46,8 +47,17 @@ fn answer<T>(result: Result<SqlResult<T>, Interruption>) -> Answer<T> {
     }))
 }
 
+impl Guest {
+    fn refusal_in_a_body<T>(&self) -> Option<Answer<T>> {
+        self.scene.as_ref().map(|_| Ok(Err(sql::Error { kind: sql::ErrorKind::Denied, message: NO_GRANTS.into() })))
+    }
+}
+
 impl sql::Host for Guest {
     async fn query(&mut self, database: String, statement: String, row: Vec<sql::Value>) -> Answer<sql::Rows> {
+        if let Some(refusal) = self.refusal_in_a_body() {
+            return refusal;
+        }
         Ok(answer(self.sql.query(&database, statement, parameters(row)).await)?.map(rows))
     }
 
@@ -56,10 +66,16 @@ impl sql::Host for Guest {
     }
 
     async fn batch(&mut self, database: String, statement: String, rows: Vec<Vec<sql::Value>>) -> Answer<u64> {
+        if let Some(refusal) = self.refusal_in_a_body() {
+            return refusal;
+        }
         answer(self.sql.batch(&database, statement, rows.into_iter().map(parameters).collect()).await)
     }
 
     async fn savepoint(&mut self, database: String) -> Answer<()> {
+        if let Some(refusal) = self.refusal_in_a_body() {
+            return refusal;
+        }
         answer(self.sql.open_savepoint(&database).await)
     }
 

@@ -19,13 +19,14 @@ const LINE_BYTES: usize = 64 << 10;
 /// Where a sandbox's log goes. A reused sandbox gets a new call in it.
 #[derive(Default)]
 pub(crate) struct Console {
-    call: Option<(Context, Arc<Scrubber>)>,
+    call: Option<(Context, Option<Arc<Scrubber>>)>,
     /// The unfinished lines of standard output and error.
     pending: [Vec<u8>; 2],
 }
 
 impl Console {
-    pub fn begin(&mut self, context: Context, scrubber: Arc<Scrubber>) {
+    /// A guest that has no secrets needs no scrubber.
+    pub fn begin(&mut self, context: Context, scrubber: Option<Arc<Scrubber>>) {
         self.call = Some((context, scrubber));
     }
 
@@ -36,7 +37,10 @@ impl Console {
 
     pub fn log(&self, level: Level, message: &str) {
         if let Some((context, scrubber)) = self.call.as_ref().filter(|(context, _)| !context.log_is_full()) {
-            context.log(level, &scrubber.text(message));
+            match scrubber {
+                Some(scrubber) => context.log(level, &scrubber.text(message)),
+                None => context.log(level, message),
+            }
         }
     }
 

@@ -108,7 +108,7 @@ impl Case {
         for action in &self.actions {
             test = action.take(test, |edited| Ok(gather(project, &beside(file, edited))?.bundle))?;
         }
-        let workflow = gathered.first.as_ref().map(|definition| definition.name.to_string()).unwrap_or_default();
+        let workflow = gathered.wanted_name();
         // A component that has not been built is no matter if all its calls are mocked.
         test.run(&workflow, self.input.as_ref().unwrap_or(&Value::object::<&str>([]))).map_err(|error| match error {
             Error::Refused(found) => Error::Refused(gathered.with_causes(found)).into(),
@@ -134,8 +134,10 @@ fn beside(file: &Path, relative: &Path) -> PathBuf {
 
 /// A component that cannot be read is let pass, since its calls may be mocked. The workflow itself is not.
 fn gather(project: &Project, workflow: &Path) -> Outcome<Gathered> {
-    let gathered = project.gather(&[workflow.into()])?;
-    read_text(workflow)?;
+    let gathered = project.gather_for(workflow)?;
+    if !gathered.wants_code() {
+        read_text(workflow)?;
+    }
     Ok(gathered)
 }
 

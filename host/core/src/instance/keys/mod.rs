@@ -32,6 +32,11 @@ enum Origin {
 }
 
 impl IdempotencyKey {
+    /// No call has it.
+    pub(crate) fn of_root(run: Uuid) -> Self {
+        Self(Origin::Fresh { run, task: 0, frame: FrameId(0) })
+    }
+
     fn uuid(self) -> Uuid {
         match self.0 {
             Origin::Fresh { run, task, frame } => derive(run, "call", [task, frame.0]),

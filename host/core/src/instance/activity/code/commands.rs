@@ -4,12 +4,12 @@ use super::past::Mark;
 use super::{MAIN, Round, number, text};
 use crate::definition::Flow;
 use crate::history::with_member;
-use crate::instance::Instance;
 use crate::instance::moment::Moment;
 use crate::instance::scope::limited;
 use crate::instance::state::{Closing, FrameId, Outcome, Tree};
 use crate::instance::transition::Stop;
 use crate::instance::views::is_a_view_name;
+use crate::instance::{Call, IdempotencyKey, Instance};
 use crate::{ErrorKind, Problem, Time, Value, limits};
 
 pub(super) fn defect(detail: impl AsRef<str>) -> Problem {
@@ -20,19 +20,48 @@ pub(super) fn defect(detail: impl AsRef<str>) -> Problem {
 pub(super) fn commands_in(answer: &Value) -> Result<&[Value], Problem> {
     let commands = answer.as_array().ok_or_else(|| defect("its answer is not a list of commands"))?;
     match commands.iter().find(|command| text(command, "do") == "crash") {
-        Some(crash) => Err(defect(text(crash, "detail"))),
+        Some(crash) if text(crash, "traceback").is_empty() => Err(defect(text(crash, "detail"))),
+        Some(crash) => Err(defect(text(crash, "detail")).with_text("traceback", text(crash, "traceback"))),
         None => Ok(commands),
     }
 }
 
+/// A step's error stays as it came. One that the code has made is a runtime error, as far as it says nothing else.
 fn error_of(command: &Value) -> Problem {
-    let error = limited("the error", command.get("error").cloned().unwrap_or_default());
-    error
-        .and_then(|error| Problem::try_from(error).map_err(|cause| defect(cause.to_string())))
-        .unwrap_or_else(|problem| problem)
+    let error = match limited("the error", command.get("error").cloned().unwrap_or_default()) {
+        Ok(error) => error,
+        Err(excess) => return excess,
+    };
+    if let Some(problem) = Problem::try_from(error.clone()).ok().filter(|problem| !problem.type_uri().is_empty()) {
+        return problem;
+    }
+    let status = error.get("status").and_then(Value::as_integer).and_then(|status| status.try_into().ok());
+    let base = match text(&error, "type") {
+        "" => Problem::new(ErrorKind::Runtime, "").with_status(status.unwrap_or(500)),
+        type_uri => Problem::custom(type_uri, status.unwrap_or(500)),
+    };
+    let members = error.as_object().into_iter().flat_map(|members| members.iter());
+    let others = members.filter(|(name, value)| !["type", "status"].contains(&&***name) && !value.is_null());
+    others.fold(base, |problem, (name, value)| problem.with(name, value.clone()))
 }
 
 impl Instance {
+    /// What stands for a call in the context of its body.
+    pub fn call_of_body(&self) -> Call {
+        Call {
+            frame: FrameId(0),
+            activity: "".into(),
+            input: Value::Null,
+            task: "/".into(),
+            attempt: 1,
+            key: IdempotencyKey::of_root(self.state.identity.run),
+            repeatable: false,
+            has_own_timeout: false,
+            credentials: None,
+            progress: Value::Null,
+        }
+    }
+
     /// Hands it what the body answered to a round, or why it gave no answer.
     pub fn hear(&mut self, round: &Round, answer: Result<Value, Problem>, now: Time) {
         let mut moment = self.moment(now);

@@ -84,9 +84,14 @@ impl Moment<'_> {
             self.state.tree.armed = Default::default();
         }
         self.state.tree.past = Some(Box::new(Past::new(derive(self.state.identity.run, "code", [id.0, 0]))));
-        let workflow = self.definition.metadata.code.as_ref().map(|code| code.workflow.clone());
-        let instance = self.state.identity.id.clone();
-        self.tell([("is", "start".into()), ("workflow", workflow.into()), ("id", instance.into()), ("input", input)]);
+        let code = self.definition.metadata.code.as_ref();
+        self.tell([
+            ("is", "start".into()),
+            ("component", code.map(|code| code.component.clone()).into()),
+            ("workflow", code.map(|code| code.workflow.clone()).into()),
+            ("id", self.state.identity.id.clone().into()),
+            ("input", input),
+        ]);
     }
 
     fn tell<const N: usize>(&mut self, news: [(&str, Value); N]) {

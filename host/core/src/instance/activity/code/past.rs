@@ -78,6 +78,11 @@ impl Mark {
         !["cancel", "return", "raise", "stopped", "restart", "crash"].contains(&self.action.as_str())
     }
 
+    /// Whether they differ at most in their names and inputs.
+    pub fn has_the_place_of(&self, other: &Self) -> bool {
+        (&self.action, self.number, self.stretch) == (&other.action, other.number, other.stretch)
+    }
+
     fn to_value(&self) -> Value {
         format!("{} {} {} {:x} {}", self.action, self.number, self.stretch, self.input_checksum, self.name).into()
     }

@@ -31,10 +31,10 @@ fn difference(marks: &[Mark], answer: &Value, may_differ: impl Fn(u32) -> bool) 
         let (old, new) = (marks.get(index), given.get(index));
         let step = old.or(new).map_or(0, |mark| mark.number);
         match (old, new) {
-            (Some(old), Some(new)) if *old == (Mark { input_checksum: old.input_checksum, ..new.clone() }) => {
-                if old != new && !may_differ(step) {
-                    return Err(format!("step {step}, {}, has another input", described(Some(old))));
-                }
+            _ if old == new => {}
+            (Some(old), Some(new)) if old.has_the_place_of(new) && may_differ(step) => {}
+            (Some(old), Some(new)) if old.has_the_place_of(new) && old.name == new.name => {
+                return Err(format!("step {step}, {}, has another input", described(Some(old))));
             }
             _ => return Err(format!("step {step} was {}, and is now {}", described(old), described(new))),
         }

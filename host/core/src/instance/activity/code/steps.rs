@@ -84,9 +84,7 @@ impl Moment<'_> {
         {
             return past.news.push(past.known.swap_remove(index));
         }
-        let stretch = number(command, "stretch").unwrap_or(MAIN);
-        let is_open = |id: &FrameId| self.stretch(*id).is_some_and(|stretch| !stretch.has_ended);
-        let Some(parent) = self.working.code.stretches.get(&stretch).copied().filter(is_open) else {
+        let Some((stretch, parent)) = self.stretch_that_asks(command) else {
             return self.tell([("is", "cancelled".into()), ("step", step.into())]);
         };
 
@@ -101,6 +99,17 @@ impl Moment<'_> {
         let id = self.open(task, Some(parent), step, input);
         self.frame_mut(id).bindings = vec![(STEP.into(), variable)];
         self.working.code.steps.insert(step, id);
+    }
+
+    /// Nothing if it has ended. A sleep that blocks the whole body belongs to the outermost stretch that has not.
+    fn stretch_that_asks(&self, command: &Value) -> Option<(u32, FrameId)> {
+        let is_open = |(_, id): &(u32, FrameId)| self.stretch(*id).is_some_and(|stretch| !stretch.has_ended);
+        let stretches = &self.working.code.stretches;
+        if command.get("blocks").is_some() {
+            return stretches.iter().map(|(stretch, id)| (*stretch, *id)).filter(is_open).min();
+        }
+        let stretch = number(command, "stretch").unwrap_or(MAIN);
+        Some((stretch, *stretches.get(&stretch)?)).filter(is_open)
     }
 
     /// `$step`, and the input.

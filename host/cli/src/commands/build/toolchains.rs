@@ -1,15 +1,12 @@
-//! `build`: each activity's source to its component, with the toolchain of its language.
+//! How each language's source becomes a component.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
-
-use windlass_core::diagnostic::listed;
+use std::process::{Command, Stdio};
 
 use crate::failure::{Failure, Outcome};
-use crate::place::Place;
 use crate::render::note;
 
 const RUST_TARGET: &str = "wasm32-wasip2";
@@ -23,6 +20,7 @@ const CARGO: Tool = Tool { program: "cargo", install: "install Rust from https:/
 const RUSTC: Tool = Tool { program: "rustc", ..CARGO };
 const COMPONENTIZE_PY: Tool = Tool { program: "componentize-py", install: "pip install componentize-py==0.25.1" };
 const JCO: Tool = Tool { program: "jco", install: "npm install --global @bytecodealliance/jco@1.42.0" };
+const NODE: Tool = Tool { program: "node", install: "install Node from https://nodejs.org" };
 const ZIG: Tool = Tool { program: "python-zig", install: "pip install ziglang==0.17.1" };
 
 impl Tool {
@@ -104,66 +102,32 @@ fn build_c(source: &Path, output: &Path) -> Outcome<()> {
     JCO.run(source, words("new {} --wasi-reactor -o {}", &[output, output])).map(drop)
 }
 
-/// The component appears whole or not at all, so a host that watches it never sees half.
-fn build_one(source: &Path, component: &Path) -> Outcome<()> {
-    let component = std::path::absolute(component)?;
-    let folder = component.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let scratch = tempfile::tempdir_in(folder)?;
-    let output = scratch.path().join("component.wasm");
+pub fn bundle_typescript(source: &Path) -> Outcome<String> {
+    NODE.run(source, ["sdk/bundle.mjs"])
+}
+
+pub fn build(source: &Path, output: &Path) -> Outcome<()> {
     let has = |file| source.join(file).is_file();
     if has("Cargo.toml") {
-        build_rust(source, &output)?;
+        build_rust(source, output)?;
     } else if has("app.py") {
         COMPONENTIZE_PY
-            .run(source, words("-d sdk/wit componentize -p . -p sdk windlass_component -o {}", &[&output]))?;
+            .run(source, words("-d sdk/wit componentize -p . -p sdk windlass_component -o {}", &[output]))?;
     } else if has("app.ts") {
         JCO.run(
             source,
             words(
                 "componentize app.ts -w sdk/wit --disable fetch-event --bundle-config sdk/bundle.config.mjs -o {}",
-                &[&output],
+                &[output],
             ),
         )?;
     } else if has("app.c") {
-        build_c(source, &output)?;
+        build_c(source, output)?;
     } else {
         return Err(Failure::refused(
             format!("cannot tell the language of {}", source.display()),
             "it needs a Cargo.toml, app.py, app.ts or app.c",
         ));
     }
-    Ok(fs::rename(output, component)?)
-}
-
-pub fn build(place: &Place, names: &[String]) -> Outcome {
-    let buildable: Vec<_> =
-        place.project.activities().filter_map(|(name, source, component)| Some((name, source?, component))).collect();
-    let known = || buildable.iter().map(|(name, ..)| *name);
-    if let Some(unknown) = names.iter().find(|name| !known().any(|known| known == *name)) {
-        return Err(Failure::refused(
-            format!("no activity `{unknown}` has a source folder"),
-            format!("these have: {}", listed(known())),
-        ));
-    }
-    if buildable.is_empty() {
-        return Err(Failure::refused(
-            "there is nothing to build",
-            "run it beside windlass.toml, whose activities are built from `activities/NAME`, or from its `source`; `windlass new NAME` adds one",
-        ));
-    }
-    for (name, source, component) in
-        buildable.iter().filter(|(name, ..)| names.is_empty() || names.iter().any(|wanted| wanted == name))
-    {
-        if !source.is_dir() {
-            return Err(Failure::refused(
-                format!("the source of `{name}` is no folder: {}", source.display()),
-                "correct its `source` in windlass.toml",
-            ));
-        }
-        note(format!("building {name}"));
-        build_one(source, component)?;
-        note(format!("built {}", component.display()));
-    }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
