@@ -9,7 +9,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 SHELL := /usr/bin/env sh
 
 TARGET := wasm32-wasip2
-RUST := rust rust-probe sql http bench probe typed stranger
+RUST := rust rust-probe sql http bench bench-code probe typed stranger
 SHOP := --manifest-path ../examples/order/activities/Cargo.toml
 C_WARNINGS := -Wall -Wextra -Werror
 C_SDK := $(wildcard sdk/c/*.c)

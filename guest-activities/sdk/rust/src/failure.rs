@@ -23,6 +23,8 @@ pub struct Failure {
     pub permanent: bool,
     /// The least time that a Retry should wait.
     pub retry_after: Option<Duration>,
+    /// For a workflow's step, the problem as it came, in JSON.
+    pub(crate) whole_problem: Option<Box<str>>,
 }
 
 impl Failure {
@@ -76,9 +78,9 @@ impl Failure {
         Self { retry_after: Some(wait), ..self }
     }
 
-    fn standard(name: &str, status: u16, detail: String) -> Self {
+    pub(crate) fn standard(name: &str, status: u16, detail: String) -> Self {
         let problem_type = format!("https://open-workflow-specification.org/spec/1.0.0/errors/{name}");
-        Self { problem_type, detail, status, permanent: false, retry_after: None }
+        Self { problem_type, detail, status, permanent: false, retry_after: None, whole_problem: None }
     }
 
     fn of_sql(error: &sql::Error) -> Self {
@@ -92,13 +94,17 @@ impl Failure {
         }
     }
 
+    pub(crate) fn retry_after_ms(&self) -> Option<u64> {
+        self.retry_after.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX))
+    }
+
     pub(crate) fn into_wit(self) -> wit::Failure {
         wit::Failure {
+            retry_after_ms: self.retry_after_ms(),
             type_: self.problem_type,
             detail: self.detail,
             status: Some(self.status),
             permanent: self.permanent,
-            retry_after_ms: self.retry_after.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX)),
             traceback: None,
         }
     }

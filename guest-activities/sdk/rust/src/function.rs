@@ -9,7 +9,7 @@ use crate::Failure;
 /// One function that workflows can call. Its methods are the options of [`export!`](crate::export).
 #[derive(Clone, Copy, Debug)]
 pub struct Function {
-    name: &'static str,
+    pub(crate) name: &'static str,
     description: Option<&'static str>,
     input_schema: Option<&'static str>,
     output_schema: Option<&'static str>,
@@ -72,6 +72,10 @@ impl Function {
 macro_rules! export {
     ($($function:ident $(.$option:ident($($argument:expr),* $(,)?))*),+ $(,)?) => {
         $crate::export_functions!($($crate::function!($function) $(.$option($($argument),*))*),+);
+
+        // By these, `flow::call` finds the name of a function. A component with no workflows leaves them out.
+        const __WINDLASS_ACTIVITY_TYPES: &[fn() -> ::std::any::TypeId] =
+            &[$(|| ::std::any::Any::type_id(&$function)),+];
     };
 }
 
@@ -87,20 +91,20 @@ macro_rules! function {
 #[macro_export]
 macro_rules! export_functions {
     ($($function:expr),+ $(,)?) => {
+        static __WINDLASS_ACTIVITIES: &[$crate::Function] = &[$($function),+];
+
         const _: () = {
             use $crate::__private::wit as __wit;
-
-            static FUNCTIONS: &[$crate::Function] = &[$($function),+];
 
             struct Plugin;
 
             impl __wit::Guest for Plugin {
                 fn describe() -> ::std::vec::Vec<__wit::Function> {
-                    $crate::__private::describe(FUNCTIONS)
+                    $crate::__private::describe(__WINDLASS_ACTIVITIES)
                 }
 
                 fn run(name: String, input: String) -> ::std::result::Result<String, __wit::Failure> {
-                    $crate::__private::run(FUNCTIONS, &name, &input)
+                    $crate::__private::run(__WINDLASS_ACTIVITIES, &name, &input)
                 }
             }
 
@@ -139,17 +143,21 @@ pub fn call<In: DeserializeOwned, Out: Serialize>(
     function: impl FnOnce(In) -> Result<Out, Failure>,
     input: &str,
 ) -> Result<String, Failure> {
-    let input = serde_json::from_str(input).map_err(|error| misfit::<In>(input, error))?;
-    serde_json::to_string(&function(input)?)
+    serde_json::to_string(&function(from_json("input", input)?)?)
         .map_err(|error| Failure::new(format!("the output is not JSON: {error}")).permanent())
 }
 
-/// Tracking the path costs time, so only input that has already failed is read again with it.
+/// Reads JSON text. `what` names it in the validation failure.
+pub(crate) fn from_json<T: DeserializeOwned>(what: &str, text: &str) -> Result<T, Failure> {
+    serde_json::from_str(text).map_err(|error| misfit::<T>(what, text, error))
+}
+
+/// Tracking the path costs time, so only text that has already failed is read again with it.
 #[cold]
-fn misfit<In: DeserializeOwned>(input: &str, error: serde_json::Error) -> Failure {
-    let place = match serde_path_to_error::deserialize::<_, In>(&mut serde_json::Deserializer::from_str(input)) {
-        Err(tracked) if tracked.path().iter().len() > 0 => format!("input field `{}`", tracked.path()),
-        _ => "input".into(),
+fn misfit<T: DeserializeOwned>(what: &str, text: &str, error: serde_json::Error) -> Failure {
+    let place = match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text)) {
+        Err(tracked) if tracked.path().iter().len() > 0 => format!("{what} field `{}`", tracked.path()),
+        _ => what.into(),
     };
     // The position is in text that the workflow's author never sees.
     let position = format!(" at line {} column {}", error.line(), error.column());

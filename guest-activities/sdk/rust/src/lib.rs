@@ -1,4 +1,4 @@
-//! Write activities for windlass as ordinary functions with serde types.
+//! Write activities for windlass as ordinary functions with serde types, and [workflows](flow) as `async fn`s.
 //!
 //! ```
 //! use serde::{Deserialize, Serialize};
@@ -30,6 +30,7 @@
 pub mod config;
 pub mod context;
 mod failure;
+pub mod flow;
 mod function;
 pub mod http;
 mod json;
@@ -39,6 +40,7 @@ pub mod sql;
 pub mod testing;
 
 pub use failure::Failure;
+pub use flow::Retry;
 pub use function::Function;
 
 #[cfg(target_family = "wasm")]
@@ -57,9 +59,31 @@ pub mod bindings {
     });
 }
 
+/// A world of its own, so that only a component with `workflows!` exports the interface.
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub mod workflow_bindings {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package windlass:guest; world workflows { export windlass:activity/workflow@0.1.0; }",
+        world: "windlass:guest/workflows",
+        generate_all,
+        pub_export_macro: true,
+        export_macro_name: "export_workflows",
+        default_bindings_module: "windlass_guest::workflow_bindings",
+    });
+}
+
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bindings::exports::windlass::activity::activity as wit;
+    pub use crate::flow::workflow::start;
     pub use crate::function::{call, describe, run};
+
+    /// What `workflows!` finds where there is no `export!`.
+    pub mod no_activities {
+        pub const __WINDLASS_ACTIVITIES: &[crate::Function] = &[];
+        pub const __WINDLASS_ACTIVITY_TYPES: &[fn() -> std::any::TypeId] = &[];
+    }
 }

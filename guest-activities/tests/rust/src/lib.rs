@@ -1,11 +1,18 @@
 //! A component that uses the Rust SDK, for the system tests. The other languages' probes have the same functions.
 
+mod script;
+mod workflows;
+
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use windlass_guest::{Failure, http};
 
-windlass_guest::export!(echo, text, json, repeat, submit, upload);
+use crate::script::script;
+use crate::workflows::{chance, long};
+
+windlass_guest::export!(echo, text, json, repeat, submit, upload, mirror);
+windlass_guest::workflows!(script, chance, long);
 
 #[derive(Deserialize)]
 struct Input {
@@ -29,6 +36,10 @@ impl Input {
 
 fn echo(document: Box<RawValue>) -> Result<Box<RawValue>, Failure> {
     Ok(document)
+}
+
+fn mirror(input: Value) -> Result<Value, Failure> {
+    Ok(input)
 }
 
 fn text(input: Input) -> Result<String, Failure> {
