@@ -70,12 +70,12 @@ impl Function {
 /// ```
 #[macro_export]
 macro_rules! export {
-    ($($function:ident $(.$option:ident($($argument:expr),* $(,)?))*),+ $(,)?) => {
-        $crate::export_functions!($($crate::function!($function) $(.$option($($argument),*))*),+);
+    ($($function:ident $(.$option:ident($($argument:expr),* $(,)?))*),* $(,)?) => {
+        $crate::export_functions!($($crate::function!($function) $(.$option($($argument),*))*),*);
 
         // By these, `flow::call` finds the name of a function. A component with no workflows leaves them out.
         const __WINDLASS_ACTIVITY_TYPES: &[fn() -> ::std::any::TypeId] =
-            &[$(|| ::std::any::Any::type_id(&$function)),+];
+            &[$(|| ::std::any::Any::type_id(&$function)),*];
     };
 }
 
@@ -90,8 +90,9 @@ macro_rules! function {
 /// Exports constant [`Function`]s. Use it instead of [`export!`](crate::export) when one of them is raw.
 #[macro_export]
 macro_rules! export_functions {
-    ($($function:expr),+ $(,)?) => {
-        static __WINDLASS_ACTIVITIES: &[$crate::Function] = &[$($function),+];
+    ($($function:expr),* $(,)?) => {
+        static __WINDLASS_ACTIVITIES: &[$crate::Function] = &[$($function),*];
+        const __WINDLASS_HAS_EXPORT: bool = true;
 
         const _: () = {
             use $crate::__private::wit as __wit;

@@ -81,8 +81,9 @@ pub mod __private {
     pub use crate::flow::workflow::start;
     pub use crate::function::{call, describe, run};
 
-    /// What `workflows!` finds where there is no `export!`.
-    pub mod no_activities {
+    /// What `workflows!` finds where there is no `export!`, so that it can say so in words of its own.
+    pub mod without_export {
+        pub const __WINDLASS_HAS_EXPORT: bool = false;
         pub const __WINDLASS_ACTIVITIES: &[crate::Function] = &[];
         pub const __WINDLASS_ACTIVITY_TYPES: &[fn() -> std::any::TypeId] = &[];
     }

@@ -3,6 +3,7 @@
 use serde_json::value::RawValue;
 use windlass_guest::{Failure, flow};
 
+windlass_guest::export!();
 windlass_guest::workflows!(chain);
 
 const STEPS: usize = 10;

@@ -85,7 +85,7 @@ where
         let Some(name) = body::with(|body| body.workflows.name_of_workflow(TypeId::of::<F>())) else {
             panic!("`{}` is no workflow: list it in `workflows!`", type_name::<F>())
         };
-        name.replace('_', "-")
+        name.into()
     }
 }
 

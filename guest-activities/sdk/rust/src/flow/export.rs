@@ -59,7 +59,7 @@ impl Workflows {
 }
 
 /// Exports workflows of the form `async fn(In) -> Result<Out, Failure>`. Use it once in a crate, in the module that
-/// has [`export!`](crate::export) if the crate has activities too.
+/// has [`export!`](crate::export). That may be empty.
 ///
 /// A name may be followed by methods of [`Workflow`]. The macro defines `WORKFLOWS`, which native tests take.
 ///
@@ -67,7 +67,16 @@ impl Workflows {
 /// # use windlass_guest::Failure;
 /// # async fn order(cents: u64) -> Result<u64, Failure> { Ok(cents) }
 /// # async fn nightly_import(_: serde::de::IgnoredAny) -> Result<(), Failure> { Ok(()) }
+/// windlass_guest::export!();
 /// windlass_guest::workflows!(order.version("1.2.0"), nightly_import.cron("30 2 * * *"));
+/// # fn main() {}
+/// ```
+///
+/// The host takes no component without `export!`, so this does not compile:
+///
+/// ```compile_fail,E0080
+/// # async fn order(cents: u64) -> Result<u64, windlass_guest::Failure> { Ok(cents) }
+/// windlass_guest::workflows!(order);
 /// # fn main() {}
 /// ```
 #[macro_export]
@@ -75,7 +84,11 @@ macro_rules! workflows {
     ($($function:ident $(.$option:ident($($argument:expr),* $(,)?))*),+ $(,)?) => {
         // The tables of `export!` shadow these.
         #[allow(unused_imports)]
-        use $crate::__private::no_activities::*;
+        use $crate::__private::without_export::*;
+        const _: () = assert!(
+            __WINDLASS_HAS_EXPORT,
+            "`workflows!` needs `export!` in the same module; with no activities, write `windlass_guest::export!();`"
+        );
 
         /// This component's workflows.
         pub static WORKFLOWS: $crate::flow::Workflows = $crate::flow::Workflows::new(
