@@ -98,8 +98,8 @@ pub trait Compiled: Send + Sync {
     /// These functions, as activities with these grants.
     fn activities(self: Arc<Self>, functions: &[&str], grants: Grants) -> Vec<Arc<dyn Activity>>;
 
-    /// A body for one of its workflows that has had no round yet. Of `grants` it gets only the limits and `config`.
-    async fn body(self: Arc<Self>, tenant: &Arc<str>, grants: &Grants) -> Result<Box<dyn Body>, Problem>;
+    /// A body for one of its workflows that has had no round yet. `grants` are [a body's](Grants::of_a_body).
+    async fn body(self: Arc<Self>, tenant: &Arc<str>, grants: &Arc<Grants>) -> Result<Box<dyn Body>, Problem>;
 }
 
 /// The body of a workflow in code, in its sandbox.
@@ -138,6 +138,12 @@ impl Grants {
             Some(longest) if call.has_own_timeout => TimeLimit::of_tenant(longest),
             _ => TimeLimit { length: self.timeout, setting: "its component's `timeout`" },
         }
+    }
+
+    /// Only the limits and `config`.
+    #[must_use]
+    pub fn of_a_body(self) -> Self {
+        Self { origins: AllowList::default(), secrets: Vec::new(), databases: Vec::new(), dirs: Vec::new(), ..self }
     }
 
     pub fn can_change_a_folder(&self) -> bool {

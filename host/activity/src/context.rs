@@ -48,13 +48,19 @@ pub trait Services: Send + Sync {
     async fn pass(&self, throttle: NamedThrottle) -> Box<dyn Passage>;
 }
 
-pub struct CallFacts {
+/// What all calls of one instance have in common.
+pub struct Caller {
     pub tenant: Arc<str>,
     pub instance: Arc<str>,
     pub workflow: Arc<str>,
     pub trace: Option<Arc<str>>,
-    pub call: Call,
     pub services: Arc<dyn Services>,
+}
+
+struct Facts {
+    caller: Arc<Caller>,
+    call: Call,
+    log: Mutex<Log>,
 }
 
 #[derive(Default)]
@@ -65,28 +71,28 @@ struct Log {
 
 /// One call of an activity. Clones share it.
 #[derive(Clone)]
-pub struct Context(Arc<(CallFacts, Mutex<Log>)>);
+pub struct Context(Arc<Facts>);
 
 impl Context {
     #[doc(hidden)]
-    pub fn new(facts: CallFacts) -> Self {
-        Self(Arc::new((facts, Mutex::default())))
+    pub fn new(caller: Arc<Caller>, call: Call) -> Self {
+        Self(Arc::new(Facts { caller, call, log: Mutex::default() }))
     }
 
     #[doc(hidden)]
     pub fn call(&self) -> &Call {
-        &self.0.0.call
+        &self.0.call
     }
 
     #[doc(hidden)]
     pub fn services(&self) -> &dyn Services {
-        &*self.0.0.services
+        &*self.0.caller.services
     }
 
     /// Its tenant's use of an activity or origin.
     #[doc(hidden)]
     pub fn party(&self, name: Arc<str>) -> crate::pool::Party {
-        crate::pool::Party { tenant: self.0.0.tenant.clone(), name }
+        crate::pool::Party { tenant: self.0.caller.tenant.clone(), name }
     }
 
     #[doc(hidden)]
@@ -96,17 +102,17 @@ impl Context {
 
     /// The instance's tenant.
     pub fn tenant(&self) -> &str {
-        &self.0.0.tenant
+        &self.0.caller.tenant
     }
 
     /// The instance's id.
     pub fn instance(&self) -> &str {
-        &self.0.0.instance
+        &self.0.caller.instance
     }
 
     /// The instance's workflow, as `NAMESPACE.NAME`.
     pub fn workflow(&self) -> &str {
-        &self.0.0.workflow
+        &self.0.caller.workflow
     }
 
     /// The task's path, such as `/do/0/pay`.
@@ -126,12 +132,12 @@ impl Context {
 
     /// The W3C `traceparent` that the instance was started with, to send on.
     pub fn traceparent(&self) -> Option<&str> {
-        self.0.0.trace.as_deref()
+        self.0.caller.trace.as_deref()
     }
 
     /// Adds a line to the instance's history, up to 64 KiB for each call.
     pub fn log(&self, level: Level, message: &str) {
-        let mut log = self.0.1.lock();
+        let mut log = self.0.log.lock();
         if log.bytes > LOG_BYTES {
             return;
         }
@@ -149,20 +155,21 @@ impl Context {
 
     #[doc(hidden)]
     pub fn log_is_full(&self) -> bool {
-        self.0.1.lock().bytes > LOG_BYTES
+        self.0.log.lock().bytes > LOG_BYTES
     }
 
     /// The last lines on standard error, where a guest's runtime says why it gives up.
     #[doc(hidden)]
     pub fn last_words(&self) -> Vec<String> {
-        let log = self.0.1.lock();
+        let log = self.0.log.lock();
         let on_standard_error = log.lines.iter().filter(|line| line.level == Level::Warn);
         itertools::Itertools::tail(on_standard_error, 10).map(|line| line.message.clone()).collect()
     }
 
+    /// It may then write as much again.
     #[doc(hidden)]
     pub fn take_log(&self) -> Vec<LogLine> {
-        std::mem::take(&mut self.0.1.lock().lines)
+        std::mem::take(&mut *self.0.log.lock()).lines
     }
 }
 

@@ -25,7 +25,7 @@ use async_trait::async_trait;
 use windlass_core::instance::{Call, Traits};
 use windlass_core::{Problem, Value};
 
-pub use self::context::{CallFacts, Context, Level, LogLine, Services};
+pub use self::context::{Caller, Context, Level, LogLine, Services};
 pub use self::http_call::{HttpActivity, HttpGrants};
 pub use self::native::Native;
 use self::pool::Party;

@@ -14,7 +14,8 @@ use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 use windlass_activity::pool::Share;
 use windlass_activity::units::Span;
-use windlass_activity::{Activity, Context, Reservation};
+use windlass_activity::{Activity, Caller, Context, Reservation};
+use windlass_core::problem::shortened;
 use windlass_core::{ErrorKind, Problem, Value};
 
 use crate::driver::Signal;
@@ -49,14 +50,20 @@ pub(crate) fn line_of(tenant: &str, name: &str, activity: &dyn Activity, input: 
     format!("line/{tenant}/{}", awaited.as_deref().unwrap_or(name)).into()
 }
 
-pub(crate) struct Dispatch {
+/// Where one instance's calls are made. They share it, so that none counts references to what all instances share.
+pub(crate) struct Station {
     pub engine: Arc<Engine>,
     pub session: Arc<Session>,
     pub tenant: Arc<TenantState>,
+    pub caller: Arc<Caller>,
+    pub driver: UnboundedSender<Signal>,
+}
+
+pub(crate) struct Dispatch {
+    pub station: Arc<Station>,
     pub activity: Option<Arc<dyn Activity>>,
     pub context: Context,
     pub race: Arc<Race>,
-    pub driver: UnboundedSender<Signal>,
 }
 
 /// What a call holds while it runs.
@@ -67,26 +74,25 @@ struct Admission {
 }
 
 impl Dispatch {
-    pub async fn run(self) {
+    /// Returns what to tell the driver, unless the call was withdrawn.
+    pub async fn run(self) -> Option<Signal> {
         let call = self.context.call();
         let result = match &self.activity {
-            Some(activity) => self.admit_and_run(&**activity).await,
-            None => Some(Err(Problem::new(ErrorKind::Defect, format!("no activity `{}`", call.activity)))),
+            Some(activity) => self.admit_and_run(&**activity).await?,
+            None => Err(Problem::new(ErrorKind::Defect, format!("no activity `{}`", shortened(&call.activity, 200)))),
         };
-        if let Some(result) = result {
-            self.driver.send(Signal::Settled(call.frame, self.race.clone(), result)).ok();
-        }
+        Some(Signal::Settled(call.frame, self.race, result))
     }
 
     /// The throttle comes first, so that calls that wait for a failing system hold nothing that others need.
     async fn admit(&self, activity: &dyn Activity) -> Admission {
         let call = self.context.call();
         let pass = match activity.throttle(&call.input) {
-            Some(throttle) => Some(Box::pin(self.session.gates.pass(throttle)).await),
+            Some(throttle) => Some(Box::pin(self.station.session.gates.pass(throttle)).await),
             None => None,
         };
         let party = self.context.party(activity.target(&call.input).unwrap_or_else(|| call.activity.clone()));
-        let of_tenant = match self.tenant.call_permits() {
+        let of_tenant = match self.station.tenant.call_permits() {
             Some(permits) => Some(permits.take(&party, 1).await),
             None => None,
         };
@@ -104,16 +110,17 @@ impl Dispatch {
         if let Some(admission) = tokio::task::unconstrained(admitting.as_mut()).now_or_never() {
             return admission;
         }
-        self.driver.send(Signal::Queued(frame)).ok();
+        self.station.driver.send(Signal::Queued(frame)).ok();
         let admission = admitting.await;
-        self.driver.send(Signal::Dequeued(frame)).ok();
+        self.station.driver.send(Signal::Dequeued(frame)).ok();
         admission
     }
 
     async fn admit_and_run(&self, activity: &dyn Activity) -> Option<Result<Value, Problem>> {
         let admission = self.wait_for_admission(activity).await;
-        if !self.session.is_safe() {
-            self.session.stop.cancel();
+        let began = Instant::now();
+        if !self.station.session.is_safe_at(began) {
+            self.station.session.stop.cancel();
             return None;
         }
         if !self.race.begin() {
@@ -121,7 +128,6 @@ impl Dispatch {
         }
 
         let call = self.context.call();
-        let began = Instant::now();
         let span = tracing::info_span!(
             "call",
             otel.name = &*call.activity,
@@ -129,9 +135,9 @@ impl Dispatch {
             attempt = call.attempt,
             error = tracing::field::Empty
         );
-        let result = self.run_within_limits(activity).instrument(span.clone()).await;
+        let result = self.run_within_limits(activity, began).instrument(span.clone()).await;
 
-        let counters = &self.engine.tracking.counters;
+        let counters = &self.station.engine.tracking.counters;
         counters.calls.fetch_add(1, Relaxed);
         counters.call_microseconds.fetch_add(began.elapsed().as_micros() as u64, Relaxed);
         if let Err(problem) = &result {
@@ -144,23 +150,24 @@ impl Dispatch {
         Some(result)
     }
 
-    async fn run_within_limits(&self, activity: &dyn Activity) -> Result<Value, Problem> {
+    async fn run_within_limits(&self, activity: &dyn Activity, began: Instant) -> Result<Value, Problem> {
         let call = self.context.call();
         let in_doubt =
             |problem: Problem| if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem };
         let mut running = AssertUnwindSafe(activity.run(&self.context, call.input.clone())).catch_unwind();
-        let began = Instant::now();
 
         // Most calls end in their first poll, and need no timer.
         let first_poll = std::future::poll_fn(|task| Poll::Ready(running.poll_unpin(task))).await;
         let ended = match (first_poll, activity.time_limit(call)) {
             (Poll::Ready(ended), _) => ended,
             (Poll::Pending, None) => running.await,
-            (Poll::Pending, Some(limit)) => timeout_at(began + limit.length, running).await.map_err(|_| {
-                let detail =
-                    format!("`{}` did not end within {} of {}", call.activity, limit.setting, Span(limit.length));
-                in_doubt(Problem::new(ErrorKind::Timeout, detail))
-            })?,
+            (Poll::Pending, Some(limit)) => {
+                Box::pin(timeout_at(began + limit.length, running)).await.map_err(|_| {
+                    let detail =
+                        format!("`{}` did not end within {} of {}", call.activity, limit.setting, Span(limit.length));
+                    in_doubt(Problem::new(ErrorKind::Timeout, detail))
+                })?
+            }
         };
 
         let panicked = |panic: Box<dyn Any + Send>| {

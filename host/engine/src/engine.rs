@@ -73,6 +73,7 @@ pub(crate) struct Engine {
     pub store: Arc<dyn Store>,
     /// Tells this store's rows in a key table from another's.
     pub store_id: Arc<str>,
+    pub has_virtual_time: bool,
     pub settings: Settings,
     pub budget: Budget,
     pub clock: Arc<Clock>,
@@ -112,7 +113,7 @@ impl Engine {
 
     /// A poll that only another process can make necessary would keep a test's virtual clock from running ahead.
     pub fn poll_interval(&self, interval: Duration) -> Duration {
-        if self.store.has_virtual_time() { interval.max(self.settings.lease / 4) } else { interval }
+        if self.has_virtual_time { interval.max(self.settings.lease / 4) } else { interval }
     }
 
     /// The host has been given something new, and may be able to run more.

@@ -1,8 +1,8 @@
 //! Callers on this host that wait for an instance. They also poll the store, since another host may have it.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use uuid::Uuid;

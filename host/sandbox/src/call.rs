@@ -12,7 +12,6 @@ use wasmtime::{Store, Trap, WasmBacktrace};
 use windlass_core::instance::{Call, Traits};
 use windlass_core::{ErrorKind, Problem, Value, limits};
 
-use super::bindings::Plugin;
 use super::bindings::exports::windlass::activity::activity::Failure;
 use super::guest::{Guest, HANDLES};
 use super::interface::Export;
@@ -36,18 +35,19 @@ pub(crate) struct Resting(Mutex<Vec<(Live, SemaphorePermit<'static>)>>);
 /// A sandbox, and its instance once it has one.
 struct Live {
     store: Store<Guest>,
-    entry: Option<Entry>,
+    instance: Option<Instance>,
 }
 
-enum Entry {
-    Plugin(Plugin),
-    Instance(Instance),
+/// What a call runs.
+pub(crate) struct Target {
+    pub compiled: Arc<Compiled>,
+    pub function: Box<str>,
+    pub export: Option<Arc<Export>>,
 }
 
 /// One function of a component, as a tenant may call it.
 pub(crate) struct ComponentActivity {
-    pub compiled: Arc<Compiled>,
-    pub function: Arc<str>,
+    pub target: Arc<Target>,
     pub grants: Arc<Grants>,
     pub resting: Arc<Resting>,
     pub sql_habit: Arc<SqlHabit>,
@@ -116,19 +116,20 @@ pub(crate) fn parse_output(text: &str) -> Result<Value, Problem> {
 }
 
 impl Live {
-    async fn call(&mut self, compiled: &Compiled, function: &str, input: &Value) -> wasmtime::Result<Returned> {
+    async fn call(&mut self, target: &Target, input: &Value) -> wasmtime::Result<Returned> {
+        let Target { compiled, function, export } = target;
         let store = &mut self.store;
-        let entry = match (&mut self.entry, &compiled.exports.plugin) {
-            (Some(entry), _) => entry,
-            (entry, Some(plugin)) => entry.insert(Entry::Plugin(plugin.instantiate_async(&mut *store).await?)),
-            (entry, None) => entry.insert(Entry::Instance(compiled.pre.instantiate_async(&mut *store).await?)),
+        let instance = match self.instance {
+            Some(instance) => instance,
+            None => *self.instance.insert(compiled.pre.instantiate_async(&mut *store).await?),
         };
-        let result = match (entry, compiled.exports.by_name.get(function)) {
-            (Entry::Plugin(plugin), _) => {
-                let returned = plugin.windlass_activity_activity().call_run(store, function, &input.to_json()).await?;
+        let result = match (compiled.exports.run, export.as_deref()) {
+            (Some(run), _) => {
+                let run = instance.get_typed_func::<(&str, &str), (Result<String, Failure>,)>(&mut *store, run)?;
+                let (returned,) = run.call_async(store, (function, &input.to_json())).await?;
                 returned.map(Returned::Json).map_err(failure_problem)
             }
-            (Entry::Instance(instance), Some(Export::Typed(index, signature))) => {
+            (None, Some(Export::Typed(index, signature))) => {
                 let export =
                     instance.get_func(&mut *store, index).ok_or_else(|| defect("the export is no function"))?;
                 let mut results = signature.empty_results();
@@ -136,7 +137,7 @@ impl Live {
                 exit::check_command(function, &results)?;
                 Signature::output(results.pop()).map(Returned::Typed)
             }
-            (Entry::Instance(_), _) => Err(defect("the component has no such function")),
+            (None, _) => Err(defect("the component has no such function")),
         };
         Ok(result.unwrap_or_else(Returned::Failed))
     }
@@ -167,26 +168,24 @@ impl Run {
 
 impl ComponentActivity {
     fn export(&self) -> Option<&Export> {
-        self.compiled.exports.by_name.get(&*self.function)
+        self.target.export.as_deref()
     }
 
     fn sandbox(&self, context: &Context, input: &Value, writes_to: Option<Arc<str>>) -> Live {
         let grants = &self.grants;
         let rested = if grants.reuse { self.resting.0.lock().pop() } else { None };
         let mut live = rested.map(|(live, _)| live).unwrap_or_else(|| {
-            let reserved = self.compiled.capacity.reservation_bytes(self.compiled.memory_bytes.load(Relaxed));
-            let limiter = Limiter::new(grants.memory_bytes, reserved, Some(self.compiled.capacity.clone()));
-            let mut store = Guest::store(self.compiled.wasm, limiter, self.compiled.source.clone());
-            let guest = store.data_mut();
-            (guest.dirs, guest.config, guest.secrets) =
-                (grants.dirs.clone(), grants.config.clone(), grants.secrets.clone());
-            Live { store, entry: None }
+            let reserved = self.target.compiled.capacity.reservation_bytes(self.target.compiled.memory_bytes.get());
+            let limiter = Limiter::new(grants.memory_bytes, reserved, Some(self.target.compiled.capacity.clone()));
+            let mut store = Guest::store(self.target.compiled.wasm, limiter, self.target.compiled.source.clone());
+            store.data_mut().grants = Some(grants.clone());
+            Live { store, instance: None }
         });
         live.store.set_epoch_deadline(1);
         let guest = live.store.data_mut();
         guest.ticks.store(0, Relaxed);
         guest.context = Some(context.clone());
-        guest.console.lock().begin(context.clone(), Some(grants.scrubber.clone()));
+        guest.console.lock().begin(context.clone(), (!grants.secrets.is_empty()).then(|| grants.scrubber.clone()));
         if !grants.origins.0.is_empty() {
             guest.hooks = Hooks::Granted(Arc::new(self.http_grant(context)));
         }
@@ -251,17 +250,18 @@ impl ComponentActivity {
     }
 
     async fn run_once(&self, context: &Context, input: &Value, writes_to: Option<Arc<str>>) -> Run {
-        let (mut live, _ticking) = (self.sandbox(context, input, writes_to), self.compiled.wasm.ticking());
+        let (mut live, _ticking) = (self.sandbox(context, input, writes_to), self.target.compiled.wasm.ticking());
         let (ticks, console) = (live.store.data().ticks.clone(), ConsoleInUse(live.store.data().console.clone()));
-        let (compiled, function, input) = (self.compiled.clone(), self.function.clone(), input.clone());
-        let calling = Box::pin(async move { (live.call(&compiled, &function, &input).await, live) });
+        let target = self.target.clone();
+        let input = input.clone();
+        let calling = Box::pin(async move { (live.call(&target, &input).await, live) });
         let (returned, mut live) = lane::run(calling, &ticks).await;
         drop(console);
 
         let guest = live.store.data_mut();
         let (sql, http) = (std::mem::take(&mut guest.sql), guest.hooks.take_grant());
         guest.context = None;
-        self.compiled.memory_bytes.store(guest.limiter.used_bytes, Relaxed);
+        self.target.compiled.memory_bytes.note(guest.limiter.used_bytes);
         let resting = (self.grants.reuse && returned.is_ok()).then(|| RESTING.try_acquire().ok()).flatten();
         match resting {
             Some(permit) => self.resting.0.lock().push((live, permit)),
@@ -285,7 +285,7 @@ impl ComponentActivity {
             Err(error) => match (error.downcast_ref::<Interruption>(), error.downcast_ref::<HostIsFull>()) {
                 (Some(interruption), _) => return at_most_once(self.interrupted(interruption)),
                 (_, Some(full @ HostIsFull(wanted_bytes))) => {
-                    self.compiled.memory_bytes.store(*wanted_bytes, Relaxed);
+                    self.target.compiled.memory_bytes.note(*wanted_bytes);
                     Err(full.problem())
                 }
                 _ if http.is_some_and(|http| http.has_sent.load(Relaxed)) => {
@@ -333,7 +333,7 @@ impl Activity for ComponentActivity {
     }
 
     async fn reserve(&self, party: &Party) -> Option<Reservation> {
-        Some(Box::new(self.compiled.capacity.reserve(party, self.compiled.memory_bytes.load(Relaxed)).await))
+        Some(Box::new(self.target.compiled.capacity.reserve(party, self.target.compiled.memory_bytes.get()).await))
     }
 
     async fn run(&self, context: &Context, input: Value) -> Result<Value, Problem> {

@@ -5,7 +5,6 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
@@ -19,7 +18,7 @@ use super::compiler::{self, Failure};
 use super::engine::{Wasm, wasm};
 use super::guest::Guest;
 use super::interface::Exports;
-use super::limiter::Capacity;
+use super::limiter::{Capacity, LastUse};
 
 /// The oldest compiled files are deleted when the folder has more.
 const CACHE_BYTES: u64 = 2 << 30;
@@ -52,9 +51,9 @@ pub(crate) struct Compiled {
     pub interface: Interface,
     pub capacity: Arc<Capacity>,
     /// What its last call used, and so what the next one reserves.
-    pub(super) memory_bytes: AtomicUsize,
+    pub(super) memory_bytes: LastUse,
     /// The same for the bodies of its workflows.
-    pub(super) body_memory_bytes: AtomicUsize,
+    pub(super) body_memory_bytes: LastUse,
     /// What it is to run in place of what it was built with.
     pub(super) source: Option<Arc<str>>,
 }
@@ -172,8 +171,8 @@ impl Compiled {
             exports,
             interface,
             capacity,
-            memory_bytes: memory_bytes.into(),
-            body_memory_bytes: memory_bytes.into(),
+            memory_bytes: LastUse::new(memory_bytes),
+            body_memory_bytes: LastUse::new(memory_bytes),
             source,
         })
     }

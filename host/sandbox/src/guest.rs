@@ -1,6 +1,5 @@
 //! The host's side of one sandbox.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -17,8 +16,8 @@ use super::engine::Wasm;
 use super::limiter::Limiter;
 use crate::capability::http::Hooks;
 use crate::capability::stdio::{Console, Stream};
+use windlass_activity::components::Grants;
 use windlass_activity::dirs::Dir;
-use windlass_activity::secrets::Secret;
 use windlass_activity::{Context, Level, source_section};
 use windlass_sql::SqlSession;
 
@@ -36,10 +35,9 @@ pub(super) struct Guest {
     pub limiter: Limiter,
     pub console: Arc<Mutex<Console>>,
     pub ticks: Arc<AtomicU32>,
-    pub dirs: Vec<Dir>,
+    /// Absent while it describes itself.
+    pub grants: Option<Arc<Grants>>,
     pub context: Option<Context>,
-    pub config: Arc<BTreeMap<String, String>>,
-    pub secrets: Vec<(Arc<str>, Secret)>,
     pub hooks: Hooks,
     pub sql: SqlSession,
     /// Present in the body of a workflow.
@@ -60,10 +58,8 @@ impl Guest {
             limiter,
             console: Arc::default(),
             ticks: Arc::default(),
-            dirs: Vec::new(),
+            grants: None,
             context: None,
-            config: Arc::default(),
-            secrets: Vec::new(),
             hooks: Hooks::default(),
             sql: SqlSession::default(),
             scene: None,
@@ -97,7 +93,8 @@ fn wasi(console: &Arc<Mutex<Console>>, dirs: &[Dir]) -> WasiCtx {
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: self.wasi.get_or_insert_with(|| wasi(&self.console, &self.dirs)), table: &mut self.table }
+        let dirs = self.grants.as_ref().map_or(&[][..], |grants| &grants.dirs);
+        WasiCtxView { ctx: self.wasi.get_or_insert_with(|| wasi(&self.console, dirs)), table: &mut self.table }
     }
 }
 
@@ -130,14 +127,13 @@ impl log::Host for Guest {
 impl config::Host for Guest {
     fn get(&mut self, key: String) -> Option<String> {
         if key == source_section::NAME {
-            self.source.as_deref().map(String::from)
-        } else {
-            self.config.get(&key).cloned()
+            return self.source.as_deref().map(String::from);
         }
+        self.grants.as_ref()?.config.get(&key).cloned()
     }
 
     fn secret(&mut self, name: String) -> Result<String, String> {
-        let granted = self.secrets.iter().find(|(granted, _)| **granted == name);
+        let granted = self.grants.iter().flat_map(|grants| &grants.secrets).find(|(granted, _)| **granted == name);
         let (_, secret) = granted.ok_or_else(|| format!("secret `{name}` is not granted to this component"))?;
         secret.revealed().map(String::from).ok_or_else(|| format!("secret `{name}` is not marked `reveal`"))
     }

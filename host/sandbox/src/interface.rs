@@ -11,8 +11,8 @@ use windlass_activity::components::{Function, Interface, Refusal};
 use windlass_core::Value;
 use windlass_core::definition::{Schema, Template};
 
+use super::bindings::Plugin;
 use super::bindings::exports::windlass::activity::activity;
-use super::bindings::{Plugin, PluginPre};
 use super::body::{self, Entrance};
 use super::engine::Wasm;
 use super::guest::Guest;
@@ -21,7 +21,8 @@ use super::limiter::{DESCRIBING, Limiter};
 use super::reflect::Signature;
 
 const ACTIVITY_INTERFACE: &str = "windlass:activity/activity";
-const WORKFLOW_INTERFACE: &str = "windlass:activity/workflow@0.1.0";
+const WORKFLOW_INTERFACE: &str = "windlass:activity/workflow";
+const VERSION: &str = "0.1.0";
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 const DESCRIBE_MEMORY_BYTES: usize = 512 << 20;
 const MOST_FUNCTIONS: usize = 10_000;
@@ -36,9 +37,10 @@ pub(super) enum Export {
 
 #[derive(Default)]
 pub(super) struct Exports {
-    pub plugin: Option<PluginPre<Guest>>,
+    /// `run` of the `activity` interface.
+    pub run: Option<ComponentExportIndex>,
     pub workflows: Option<Entrance>,
-    pub by_name: HashMap<String, Export>,
+    pub by_name: HashMap<String, Arc<Export>>,
 }
 
 /// `iface` of `namespace:package/iface@1.2.3`.
@@ -57,8 +59,9 @@ fn usable_grants(imports: &[String]) -> Vec<String> {
     used.flat_map(|(_, grants)| grants).unique().map(|grant| (*grant).into()).collect()
 }
 
-fn of_workflows(pre: &InstancePre<Guest>, function: &str) -> Option<ComponentExportIndex> {
-    let interface = pre.component().get_export_index(None, WORKFLOW_INTERFACE)?;
+/// Any compatible version of the interface will do.
+fn function_of(pre: &InstancePre<Guest>, interface: &str, function: &str) -> Option<ComponentExportIndex> {
+    let interface = pre.component().get_export_index(None, &format!("{interface}@{VERSION}"))?;
     pre.component().get_export_index(Some(&interface), function)
 }
 
@@ -81,7 +84,7 @@ impl Description {
             let plugin = Plugin::new(&mut store, &instance)?;
             let functions = plugin.windlass_activity_activity().call_describe(&mut store).await?;
             let mut workflows = Vec::new();
-            if let Some(describe) = of_workflows(&pre, "describe") {
+            if let Some(describe) = function_of(&pre, WORKFLOW_INTERFACE, "describe") {
                 (workflows,) = instance
                     .get_typed_func::<(), (Vec<String>,)>(&mut store, describe)?
                     .call_async(&mut store, ())
@@ -132,14 +135,13 @@ impl Exports {
         source: Option<Arc<str>>,
         interface: &mut Interface,
     ) -> wasmtime::Result<usize> {
-        let plugin = PluginPre::new(pre.clone())?;
         let Description { functions: described, workflows, memory_bytes } = Description::ask(wasm, pre, source).await?;
         wasmtime::ensure!(
             described.len() + workflows.len() <= MOST_FUNCTIONS,
             "it has more than {MOST_FUNCTIONS} functions"
         );
         interface.workflows = workflows.iter().map(|text| Value::from_json(text)).try_collect()?;
-        if let Some(round) = of_workflows(pre, "round").filter(|_| !workflows.is_empty()) {
+        if let Some(round) = function_of(pre, WORKFLOW_INTERFACE, "round").filter(|_| !workflows.is_empty()) {
             self.workflows = Some(Entrance { pre: body::link(&wasm.linker)?.instantiate_pre(pre.component())?, round });
         }
         for function in described {
@@ -164,10 +166,10 @@ impl Exports {
             });
             self.by_name.insert(
                 function.name,
-                Export::Described { input, output, persist_on_close: function.persist_on_close },
+                Export::Described { input, output, persist_on_close: function.persist_on_close }.into(),
             );
         }
-        self.plugin = Some(plugin);
+        self.run = function_of(pre, ACTIVITY_INTERFACE, "run");
         Ok(memory_bytes)
     }
 
@@ -208,7 +210,9 @@ impl Exports {
             });
             if let Some(index) = index.filter(|_| signature.unusable().is_none()) {
                 self.by_name.extend(
-                    bare.into_iter().chain(qualified).map(|name| (name, Export::Typed(index, signature.clone()))),
+                    bare.into_iter()
+                        .chain(qualified)
+                        .map(|name| (name, Export::Typed(index, signature.clone()).into())),
                 );
             }
         }
@@ -218,7 +222,7 @@ impl Exports {
 impl Exports {
     /// Tests a task's `with` against the function, as far as it is known before the task runs.
     pub fn check_arguments(&self, function: &str, with: &Template) -> Result<(), String> {
-        match (self.by_name.get(function), with) {
+        match (self.by_name.get(function).map(|export| &**export), with) {
             (Some(Export::Typed(_, signature)), _) => signature.check(with),
             (Some(Export::Described { input: Some(schema), .. }), Template::Literal(value)) => {
                 schema.validate("`with`", value).map_err(|problem| problem.detail().into())

@@ -29,7 +29,7 @@ use windlass_core::Problem;
 use windlass_core::definition::Template;
 
 use self::body::ComponentBody;
-use self::call::ComponentActivity;
+use self::call::{ComponentActivity, Target};
 use self::compile::Compiled;
 pub use self::compiler::compile_in_child_processes;
 use self::limiter::Capacity;
@@ -127,8 +127,11 @@ impl components::Compiled for Compiled {
         let resting = Arc::default();
         let activity = |function: &&str| -> Arc<dyn Activity> {
             Arc::new(ComponentActivity {
-                compiled: self.clone(),
-                function: (*function).into(),
+                target: Arc::new(Target {
+                    compiled: self.clone(),
+                    function: (*function).into(),
+                    export: self.exports.by_name.get(*function).cloned(),
+                }),
                 grants: grants.clone(),
                 resting: Arc::clone(&resting),
                 sql_habit: Arc::default(),
@@ -137,7 +140,7 @@ impl components::Compiled for Compiled {
         functions.iter().map(activity).collect()
     }
 
-    async fn body(self: Arc<Self>, tenant: &Arc<str>, grants: &Grants) -> Result<Box<dyn Body>, Problem> {
+    async fn body(self: Arc<Self>, tenant: &Arc<str>, grants: &Arc<Grants>) -> Result<Box<dyn Body>, Problem> {
         Ok(Box::new(ComponentBody::new(self, tenant, grants).await?))
     }
 }

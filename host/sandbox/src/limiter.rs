@@ -1,9 +1,9 @@
 //! Limits on sandboxes: how many there are, and their memory, each and in all.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmtime::ResourceLimiter;
 use windlass_activity::components::MOST_SANDBOXES;
 use windlass_activity::pool::{Party, Pool, Share};
@@ -15,8 +15,10 @@ use windlass_activity::units::Size;
 
 /// Kept out of the slots that calls get, for sandboxes that wait to be reused and those that describe a component.
 const SPARE_SLOTS: usize = POOL_SLOTS - MOST_SANDBOXES;
+/// What WebAssembly's memories grow by.
+const PAGE_BYTES: usize = 64 << 10;
 
-static POOL: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(POOL_SLOTS - SPARE_SLOTS)));
+static POOL: Semaphore = Semaphore::const_new(POOL_SLOTS - SPARE_SLOTS);
 /// Sandboxes that wait to be reused.
 pub(super) static RESTING: Semaphore = Semaphore::const_new(SPARE_SLOTS / 3);
 /// Sandboxes that describe a component.
@@ -28,7 +30,7 @@ pub(super) static DESCRIBING: Semaphore = Semaphore::const_new(SPARE_SLOTS / 3);
 /// for it. The other half is for calls that grow past their reservation.
 pub(crate) struct Capacity {
     sandboxes: Arc<Pool>,
-    reservable_mib: Arc<Pool>,
+    reservable_pages: Arc<Pool>,
     half_bytes: usize,
     grown_bytes: AtomicUsize,
 }
@@ -38,32 +40,52 @@ impl Capacity {
         let half_bytes = (memory_bytes / 2).max(1 << 20);
         Self {
             sandboxes: Pool::new(sandboxes.min(MOST_SANDBOXES)),
-            reservable_mib: Pool::new(half_bytes >> 20),
+            reservable_pages: Pool::new(half_bytes / PAGE_BYTES),
             half_bytes,
             grown_bytes: AtomicUsize::new(0),
         }
     }
 
     pub(super) fn reservation_bytes(&self, last_used_bytes: usize) -> usize {
-        last_used_bytes.next_multiple_of(1 << 20).min(self.half_bytes >> 20 << 20)
+        last_used_bytes.next_multiple_of(PAGE_BYTES).min(self.half_bytes / PAGE_BYTES * PAGE_BYTES)
     }
 
     pub(super) async fn reserve(
         &self,
         party: &Party,
         last_used_bytes: usize,
-    ) -> ([Share; 2], Option<OwnedSemaphorePermit>) {
-        let memory = self.reservable_mib.take(party, self.reservation_bytes(last_used_bytes) >> 20).await;
+    ) -> ([Share; 2], Option<SemaphorePermit<'static>>) {
+        let memory = self.reservable_pages.take(party, self.reservation_bytes(last_used_bytes) / PAGE_BYTES).await;
         let sandbox = self.sandboxes.take(party, 1).await;
-        ([memory, sandbox], POOL.clone().acquire_owned().await.ok())
+        ([memory, sandbox], POOL.acquire().await.ok())
     }
 
     pub(super) fn is_awaited(&self) -> bool {
-        self.sandboxes.is_awaited() || self.reservable_mib.is_awaited() || POOL.available_permits() == 0
+        self.sandboxes.is_awaited() || self.reservable_pages.is_awaited() || POOL.available_permits() == 0
     }
 
     pub fn free_sandboxes(&self) -> usize {
         self.sandboxes.free()
+    }
+}
+
+/// The memory that a component last took.
+pub(crate) struct LastUse(AtomicUsize);
+
+impl LastUse {
+    pub fn new(bytes: usize) -> Self {
+        Self(bytes.into())
+    }
+
+    pub fn get(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    /// It is seldom new, and a write would take its cache line from every other core.
+    pub fn note(&self, bytes: usize) {
+        if self.get() != bytes {
+            self.0.store(bytes, Relaxed);
+        }
     }
 }
 

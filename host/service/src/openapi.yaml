@@ -1359,6 +1359,7 @@ components:
           items: {type: object, required: [path, guest], properties: {path: *text, guest: *text, write: *flag}}
         config: {type: object, additionalProperties: *text}
         reuse: {<<: *flag, description: Whether a sandbox serves call after call.}
+        schedules: {<<: *flag, description: Whether its workflows in code may have schedules.}
         throttle: &throttle {$ref: '#/components/schemas/Throttle'}
 
     Throttle:
@@ -1384,6 +1385,7 @@ components:
           required: [functions, imports, grants]
           properties:
             functions: {type: array, items: {$ref: '#/components/schemas/Function'}}
+            workflows: {type: array, items: {type: object}, description: What it says of its workflows in code.}
             imports: *texts
             grants: {<<: *texts, description: The kinds of grant that it can use.}
 

@@ -172,7 +172,7 @@ async fn backlog(mut host: Host) {
     host.watch("the same after a kill", async |_| pause(3).await).await;
 }
 
-async fn broadcast(host: Host) {
+async fn broadcast(host: Host, body_bytes: usize) {
     let client = Client::of(&host.server);
     client.start("listener", 10_000, |_| "0".into()).await;
     client.until("listener", "waiting", 10_000).await;
@@ -184,13 +184,13 @@ async fn broadcast(host: Host) {
         None => windlass_platform::files::bytes_under(&host.folder.join(".windlass")) / 1_000_000,
     };
     let (memory_before, disk_before) = (resident_mb(host.server.id()).0, disk_mb());
-    let event = json!({"id": "1", "source": "/", "type": "news", "data": records(0)[..50_000]});
+    let event = json!({"id": "1", "source": "/", "type": "news", "data": records(0)[..body_bytes]});
     let send = async |client: Client| {
         assert_eq!(client.post("events", event.to_string()).await["recipients"], 10_000);
         report("the broadcast adds", format!("{} MB of disk", disk_mb().saturating_sub(disk_before)));
         client.until("listener", "completed", 10_000).await;
     };
-    host.watch("50 kB to 10,000 listeners", send).await;
+    host.watch(&format!("{body_bytes} B to 10,000 listeners"), send).await;
     let added_memory = resident_mb(host.server.id()).1.saturating_sub(memory_before);
     report(
         "until they have all ended, it adds",
@@ -255,7 +255,7 @@ async fn compiler(client: Client) {
 /// Each case gets a fresh host. `WINDLASS_CASES` chooses some by their names.
 pub async fn all(new_database: impl Fn() -> Option<Postgres>) {
     windlass_platform::limits::raise_descriptors();
-    let cases = "backlog,stalled,slow,plugin,body,brood,endless,chatty,clients,broadcast,compiler";
+    let cases = "backlog,stalled,slow,plugin,body,brood,endless,chatty,clients,broadcast,tiny-broadcast,compiler";
     for case in std::env::var("WINDLASS_CASES").as_deref().unwrap_or(cases).split(',') {
         let host = Host::start(new_database()).await;
         let hold = |workflow, count| {
@@ -287,7 +287,8 @@ pub async fn all(new_database: impl Fn() -> Option<Postgres>) {
             "chatty" => host.watch("32 loops whose plugin logs 64 KiB", hold("chatty", 32)).await,
             "clients" => host.watch("1,100 waiting clients", waiting_clients).await,
             "compiler" => host.watch("a plugin that is slow to compile", compiler).await,
-            "broadcast" => broadcast(host).await,
+            "broadcast" => broadcast(host, 50_000).await,
+            "tiny-broadcast" => broadcast(host, 1).await,
             _ => panic!("the cases are {cases}"),
         }
     }

@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
-use windlass::{PostgresStore, Runtime, SledStore};
+use windlass::{Bundle, Component, PostgresStore, Runtime, SledStore};
 use windlass_test_support::{Folder, Postgres, Server, guest, workflow};
 
 use crate::measure::flows;
@@ -46,8 +46,16 @@ pub fn workloads() -> [(&'static str, String); 4] {
     ]
 }
 
-pub fn bundle() -> windlass::Bundle {
-    flows(&workloads().each_ref().map(|(name, tasks)| (*name, tasks.as_str())))
+/// `WINDLASS_CODE` names a component whose workflow `chain` then takes the place of `Chain`.
+fn in_code() -> Option<String> {
+    std::env::var("WINDLASS_CODE").ok()
+}
+
+pub fn bundle() -> Bundle {
+    let bundle = flows(&workloads().each_ref().map(|(name, tasks)| (*name, tasks.as_str())));
+    in_code()
+        .into_iter()
+        .fold(bundle, |bundle, name| bundle.component("code", Component::from_file(guest(&name)).unwrap()))
 }
 
 pub enum Engine {
@@ -179,6 +187,7 @@ pub async fn obey(kind: &str) {
     while let Some(line) = lines.next_line().await.unwrap() {
         let reply = match line.split(' ').collect::<Vec<_>>()[..] {
             ["load", flow, in_flight, seconds] => {
+                let flow = if in_code().is_some() { "code.chain" } else { flow };
                 let (elapsed, times) = engine
                     .load(flow, in_flight.parse().unwrap(), Duration::from_secs_f64(seconds.parse().unwrap()))
                     .await;

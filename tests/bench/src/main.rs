@@ -3,6 +3,7 @@
 mod abuse;
 mod bounds;
 mod changing;
+mod code;
 mod driver;
 mod features;
 mod interfaces;
@@ -14,7 +15,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USAGE: &str = "usage: windlass-bench driver sled|postgres|serve
        windlass-bench [calls] [abuse] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]
-                      [bounds] [bounds-postgres] [migration] [labels] [requests] [inbox]";
+                      [bounds] [bounds-postgres] [migration] [labels] [requests] [inbox] [tenfold] [code]";
 
 #[tokio::main]
 async fn main() {
@@ -42,6 +43,8 @@ async fn main() {
             }
             "migration" => changing::migration().await,
             "labels" => changing::labels().await,
+            "tenfold" => scale::tenfold().await,
+            "code" => code::all().await,
             "inbox" => changing::inbox().await,
             "requests" => changing::requests().await,
             _ => panic!("{USAGE}"),

@@ -25,6 +25,59 @@ fn bytes_written() -> f64 {
         .unwrap()
 }
 
+fn processor_seconds() -> f64 {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
+
+/// The bytes that a run of `tasks` saves, and the median of its processor time.
+async fn cost(tasks: &str) -> (f64, f64) {
+    const RUNS: usize = 5;
+    let folder = Folder::new();
+    let bundle = flows(&[("a", tasks), ("child", "  - it: {wait: {milliseconds: '${ . }'}}")]);
+    let runtime = on_sled(&folder).bundle(bundle).start().await.unwrap();
+    let mut seconds = Vec::new();
+    for _ in 0..RUNS {
+        let before = processor_seconds();
+        run(&runtime, "a", &json!({})).await;
+        seconds.push(processor_seconds() - before);
+    }
+    seconds.sort_by(f64::total_cmp);
+    (runtime.load().counters.saved_bytes as f64 / RUNS as f64, seconds[RUNS / 2])
+}
+
+pub async fn tenfold() {
+    let appending = |passes: usize| {
+        format!(
+            r#"  - all: {{for: {{in: '${{ [range({passes})] }}'}}, do: [it: {{
+      set: {{line: '${{ "\($item)" + "x" * 200 }}'}}, export: {{as: '{{lines: ($context.lines + [.line])}}'}},
+      metadata: {{persistOnClose: true}}}}]}}"#
+        )
+    };
+    let forking = |branches: usize| {
+        let branch = |number| format!("b{number}: {{wait: {{milliseconds: {}}}}}", 2 * number);
+        format!("  - all: {{fork: {{branches: [{}]}}}}", (1..=branches).map(branch).collect::<Vec<_>>().join(", "))
+    };
+    let parenting = |children: usize| {
+        format!(
+            "  - all: {{for: {{in: '${{ [range({children})] }}'}}, metadata: {{concurrency: {children}}}, do: [it: {{
+      input: {{from: '0'}}, run: {{workflow: {{namespace: test, name: child, version: '1.0.0'}}}}}}]}}"
+        )
+    };
+    let cases: [(&str, usize, &dyn Fn(usize) -> String); 3] = [
+        ("passes that append 200 B to the context", 300, &appending),
+        ("branches that end one by one", 100, &forking),
+        ("awaited children", 1000, &parenting),
+    ];
+    for (subject, size, tasks) in cases {
+        let (small_bytes, small_seconds) = cost(&tasks(size)).await;
+        let (bytes, seconds) = cost(&tasks(10 * size)).await;
+        let saved = format!("{:.2} and {:.2} MB saved ({:.1}×)", small_bytes / 1e6, bytes / 1e6, bytes / small_bytes);
+        let used = format!("{small_seconds:.3} and {seconds:.3} s of processor ({:.1}×)", seconds / small_seconds);
+        report(&format!("{size} and {} {subject}", 10 * size), format!("{saved}, {used}"));
+    }
+}
+
 pub async fn growth() {
     let mut costs = Vec::new();
     for items in [10_000, 100_000] {

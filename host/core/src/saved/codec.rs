@@ -1,5 +1,7 @@
 //! Writing and reading one record.
 
+use std::cell::RefCell;
+
 use foldhash::HashMap;
 use minicbor::data::Type;
 use minicbor::{Decoder, Encoder};
@@ -12,6 +14,12 @@ use crate::value::Identity;
 
 /// Shorter values are written again rather than referred to.
 const SHARED_BYTES: usize = 24;
+const KEPT_JSON_BYTES: usize = 16 << 10;
+
+thread_local! {
+    /// Where a value's text is made, since its length must be written first.
+    static JSON: RefCell<String> = RefCell::default();
+}
 
 /// Has a stored form. [`stored_struct`](crate::stored_struct) and [`stored_enum`](crate::stored_enum) lay one out.
 pub trait Stored: Sized {
@@ -127,8 +135,12 @@ impl<'a, 'p> Writer<'a, 'p> {
     }
 
     fn json(&mut self, value: &Value) {
-        let text = value.to_json();
-        self.cbor(|cbor| cbor.str(&text).map(drop));
+        JSON.with_borrow_mut(|text| {
+            value.write_json(text);
+            self.cbor(|cbor| cbor.str(text).map(drop));
+            text.clear();
+            text.shrink_to(KEPT_JSON_BYTES);
+        });
     }
 }
 

@@ -1,12 +1,18 @@
 //! The checksum at the end of a record.
 
+use std::sync::LazyLock;
+
+use crc32fast::Hasher;
+
 use super::{Decoded, FORMAT_VERSION, FormatError};
 
 const SEAL_BYTES: usize = 4;
 
 /// The version takes part, so that a record of a later format is not taken for a damaged one of this.
 fn seal_of(body: &[u8]) -> [u8; SEAL_BYTES] {
-    let mut hasher = crc32fast::Hasher::new_with_initial(FORMAT_VERSION.into());
+    // Making one looks at what the processor can do.
+    static BEGUN: LazyLock<Hasher> = LazyLock::new(|| Hasher::new_with_initial(FORMAT_VERSION.into()));
+    let mut hasher = BEGUN.clone();
     hasher.update(body);
     hasher.finalize().to_le_bytes()
 }

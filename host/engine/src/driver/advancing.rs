@@ -35,16 +35,16 @@ pub(crate) struct Pace(AtomicBool);
 impl Pace {
     const SLOW: Duration = Duration::from_millis(25);
     const QUICK: Duration = Duration::from_micros(100);
-    const GREEDY_BYTES: usize = 1 << 20;
+    pub(super) const GREEDY_BYTES: usize = 1 << 20;
 
-    fn is_slow(&self) -> bool {
+    fn is_heavy(&self) -> bool {
         self.0.load(Relaxed)
     }
 
     /// A slice between the two bounds changes nothing.
     fn record(&self, took: Duration, grown_bytes: usize) {
         let is_heavy = took > Self::SLOW || grown_bytes > Self::GREEDY_BYTES;
-        let changes = if self.is_slow() { !is_heavy && took < Self::QUICK } else { is_heavy };
+        let changes = if self.is_heavy() { !is_heavy && took < Self::QUICK } else { is_heavy };
         if changes {
             self.0.store(is_heavy, Relaxed);
         }
@@ -115,7 +115,7 @@ impl Host for Surroundings<'_> {
 }
 
 impl Driver {
-    fn in_surroundings<T>(&mut self, work: impl FnOnce(&mut Instance, Time, &dyn Host) -> T) -> T {
+    fn in_surroundings<T>(&mut self, began: Instant, work: impl FnOnce(&mut Instance, Time, &dyn Host) -> T) -> T {
         let host = Surroundings {
             engine: &self.engine,
             tenant: &self.tenant,
@@ -123,7 +123,7 @@ impl Driver {
             workflow: &self.workflow,
             bindings: self.bindings.as_deref(),
             lines: self.seat.as_ref().filter(|_| self.ticket.is_none()).map(|seat| &seat.session.lines),
-            until: (!self.engine.store.has_virtual_time()).then(|| Instant::now() + SLICE),
+            until: (!self.engine.has_virtual_time).then(|| began + SLICE),
             takes_one_step: self.seat.is_none(),
             // A start is not kept waiting for a sandbox, and an instance on its way out needs none.
             runs_bodies: !self.books.is_new() && !(self.is_leaving && self.calls.is_empty()),
@@ -134,11 +134,11 @@ impl Driver {
     fn slice(&mut self, advance: fn(&mut Instance, Time, &dyn Host) -> Transition) -> Transition {
         let began = Instant::now();
         let bytes_before = self.instance.memory_bytes();
-        let is_slow = self.workflow.pace.is_slow();
-        let mut work = || self.in_surroundings(advance);
-        let transition = in_own_task(|| if is_slow { off_the_async_threads(work) } else { work() });
+        let is_heavy = self.workflow.pace.is_heavy() || self.books.is_new() && bytes_before > Pace::GREEDY_BYTES;
+        let mut work = || self.in_surroundings(began, advance);
+        let transition = in_own_task(|| if is_heavy { off_the_async_threads(work) } else { work() });
 
-        let took = if self.engine.store.has_virtual_time() { Duration::ZERO } else { began.elapsed() };
+        let took = if self.engine.has_virtual_time { Duration::ZERO } else { began.elapsed() };
         let bytes = self.instance.memory_bytes();
         self.workflow.pace.record(took, bytes.saturating_sub(bytes_before));
         self.unsaved_work = if transition.save.is_some() { Duration::ZERO } else { self.unsaved_work + took };
@@ -158,7 +158,7 @@ impl Driver {
     }
 
     pub(super) fn save_as_it_stands(&mut self) -> Save {
-        self.in_surroundings(Instance::save_as_it_stands)
+        self.in_surroundings(Instant::now(), Instance::save_as_it_stands)
     }
 
     /// Instances that compute for long share their tenant's cores, so that they cannot crowd out another tenant's.
@@ -172,7 +172,7 @@ impl Driver {
         if self.saves_over_quota >= SAVES_ALLOWED_OVER_QUOTA {
             self.suspend_over_quota();
         }
-        if !has_computed && !self.workflow.pace.is_slow() {
+        if !has_computed && !self.workflow.pace.is_heavy() {
             return self.advance();
         }
 

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use uuid::Uuid;
 use windlass_activity::components::Body;
-use windlass_activity::{CallFacts, Context, NamedThrottle, Passage, Services};
+use windlass_activity::{Context, NamedThrottle, Passage, Services};
 use windlass_core::instance::Round;
 use windlass_core::{ErrorKind, Problem, Time, Value};
+use windlass_store::Clock;
 
 use super::Driver;
-use crate::engine::Engine;
 use crate::tenants::Code;
 
 /// While others wait for a sandbox, a body keeps its own this long for the sake of a call.
@@ -25,15 +25,16 @@ pub(super) struct Awake {
     seed: Uuid,
     /// How many it has had.
     rounds: usize,
+    context: Context,
 }
 
 /// A body makes no requests, and needs only the time for its log.
-struct JustTime(Arc<Engine>);
+struct JustTime(Arc<Clock>);
 
 #[async_trait::async_trait]
 impl Services for JustTime {
     fn now(&self) -> Time {
-        self.0.clock.now()
+        self.0.now()
     }
 
     async fn pass(&self, _: NamedThrottle) -> Box<dyn Passage> {
@@ -48,14 +49,7 @@ fn is_the_hosts_fault(problem: &Problem) -> bool {
 
 impl Driver {
     fn body_context(&self) -> Context {
-        Context::new(CallFacts {
-            tenant: self.books.key.tenant.clone(),
-            instance: self.books.key.id.clone(),
-            workflow: self.workflow.label.clone(),
-            trace: None,
-            call: self.instance.call_of_body(),
-            services: Arc::new(JustTime(self.engine.clone())),
-        })
+        Context::new(self.caller(Arc::new(JustTime(self.engine.clock.clone()))), self.instance.call_of_body())
     }
 
     /// A new body of `code` that has had the instance's past, and what it answered.
@@ -85,7 +79,7 @@ impl Driver {
         let code = code.ok_or_else(|| Problem::new(ErrorKind::Defect, "its deployment lacks its component"))?;
         let (body, answers) = self.replay(code).await?;
         self.instance.check_past(&answers, self.engine.clock.now())?;
-        Ok(Awake { body, seed: round.seed, rounds: round.index })
+        Ok(Awake { body, seed: round.seed, rounds: round.index, context: self.body_context() })
     }
 
     async fn answer_of_body(&mut self, round: &Round) -> Result<Value, Problem> {
@@ -93,9 +87,8 @@ impl Driver {
             Some(awake) => awake,
             None => Box::pin(self.rebuild(round)).await?,
         };
-        let context = self.body_context();
-        let answer = awake.body.round(round, &context).await;
-        for line in context.take_log() {
+        let answer = awake.body.round(round, &awake.context).await;
+        for line in awake.context.take_log() {
             self.instance.log_for_body(line.at, line.level.as_str(), &line.message);
         }
         awake.rounds += 1;

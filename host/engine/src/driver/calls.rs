@@ -8,12 +8,12 @@ use futures_util::FutureExt;
 use itertools::Itertools;
 use tokio::task::AbortHandle;
 use tracing::Instrument;
-use windlass_activity::{CallFacts, Context};
+use windlass_activity::{Caller, Context, Services};
 use windlass_core::instance::{Call, FrameId, Stop};
 use windlass_core::{ErrorKind, Problem, Value};
 
-use super::Driver;
-use crate::dispatch::{Dispatch, Race, line_of};
+use super::{Driver, Signal};
+use crate::dispatch::{Dispatch, Race, Station, line_of};
 use crate::session::Ticket;
 
 struct UnderWay {
@@ -37,6 +37,8 @@ impl Drop for UnderWay {
 #[derive(Default)]
 pub(super) struct Calls {
     under_way: HashMap<FrameId, UnderWay, foldhash::fast::RandomState>,
+    /// Made for the first call.
+    station: Option<Arc<Station>>,
     queued: usize,
     /// How long calls have held the driver's thread since it last made way.
     pub spent_here: Duration,
@@ -90,39 +92,57 @@ impl Driver {
             let mut running = Box::pin(dispatch.run());
 
             // A pure call is often over sooner than a task could be started for it.
-            let mut has_ended = false;
-            if is_alone && is_pure {
-                let began = Instant::now();
-                has_ended = running.as_mut().now_or_never().is_some();
-                self.calls.spent_here += began.elapsed();
-            }
-            if !has_ended {
-                under_way.task = Some(self.engine.tasks.spawn(running.in_current_span()).abort_handle());
+            let ended = (is_alone && is_pure && self.early_signal.is_none()).then(|| self.try_here(running.as_mut()));
+            match ended.flatten() {
+                Some(signal) => self.early_signal = signal,
+                None => under_way.task = self.spawn_call(running),
             }
             self.calls.under_way.insert(frame, under_way);
         }
     }
 
-    fn dispatch_of(&self, call: Call) -> Option<Dispatch> {
-        let seat = self.held_seat()?;
-        let activity = self.bindings.as_ref()?.activities.get(&call.activity).cloned();
-        let context = Context::new(CallFacts {
+    fn try_here<T>(&mut self, running: impl Future<Output = T>) -> Option<T> {
+        let began = Instant::now();
+        let ended = running.now_or_never();
+        self.calls.spent_here += began.elapsed();
+        ended
+    }
+
+    fn spawn_call(&self, running: impl Future<Output = Option<Signal>> + Send + 'static) -> Option<AbortHandle> {
+        let station = self.calls.station.clone()?;
+        let reporting = running.map(move |signal| signal.map(|signal| station.driver.send(signal).is_ok()));
+        Some(self.engine.tasks.spawn(reporting.in_current_span()).abort_handle())
+    }
+
+    pub(super) fn caller(&self, services: Arc<dyn Services>) -> Arc<Caller> {
+        Arc::new(Caller {
             tenant: self.books.key.tenant.clone(),
             instance: self.books.key.id.clone(),
             workflow: self.workflow.label.clone(),
             trace: self.instance.identity().trace.clone(),
-            call,
-            services: seat.session.gates.clone(),
-        });
-        Some(Dispatch {
-            engine: self.engine.clone(),
-            session: seat.session.clone(),
-            tenant: self.tenant.clone(),
-            activity,
-            context,
-            race: Arc::default(),
-            driver: seat.sender.clone(),
+            services,
         })
+    }
+
+    fn station(&mut self) -> Option<Arc<Station>> {
+        let seat = self.held_seat()?;
+        if self.calls.station.is_none() {
+            self.calls.station = Some(Arc::new(Station {
+                engine: self.engine.clone(),
+                session: seat.session.clone(),
+                tenant: self.tenant.clone(),
+                caller: self.caller(seat.session.gates.clone()),
+                driver: seat.sender.clone(),
+            }));
+        }
+        self.calls.station.clone()
+    }
+
+    fn dispatch_of(&mut self, call: Call) -> Option<Dispatch> {
+        let station = self.station()?;
+        let activity = self.bindings.as_ref()?.activities.get(&call.activity).cloned();
+        let context = Context::new(station.caller.clone(), call);
+        Some(Dispatch { station, activity, context, race: Arc::default() })
     }
 
     /// Interrupts it, unless it has ended, and takes its log into history.

@@ -62,18 +62,13 @@ impl Staged {
 }
 
 impl Driver {
-    pub(super) fn draft(&self) -> Draft {
-        Draft::new(&self.engine, &self.tenant)
-    }
-
     pub(super) async fn commit(&mut self, save: Save, release: bool) -> Result<Fit> {
-        self.commit_with(self.draft(), save, release).await
+        self.commit_with(Draft::default(), save, release).await
     }
 
     pub(super) async fn commit_with(&mut self, mut draft: Draft, mut save: Save, release: bool) -> Result<Fit> {
         let _core = self.core.take();
-        if save.state.len() + self.instance.part_bytes() > self.tenant.policy().state_bytes && !save.status.is_settled()
-        {
+        if save.state.len() + self.instance.part_bytes() > self.tenant.most_state_bytes() && !save.status.is_settled() {
             return Ok(Fit::TooLarge);
         }
         let history_bytes = self.engine.settings.history_bytes;
@@ -87,7 +82,7 @@ impl Driver {
             if starts.is_empty() { Vec::new() } else { Box::pin(self.stage_children(&mut draft, starts)).await? };
 
         let owner = self.seat.as_ref().map(|seat| &seat.session.owner);
-        if let Err(error) = draft.write(owner).await {
+        if let Err(error) = draft.write(&self.engine, &self.tenant, owner).await {
             let was_never_ours =
                 self.books.is_new() && matches!(error, StoreError::Exists | StoreError::Fenced | StoreError::Outdated);
             if let Some(seat) = &mut self.seat {
@@ -115,7 +110,10 @@ impl Driver {
         if self.seat.is_none() && self.books.is_new() && save.status == Status::Running {
             save.status = Status::Pending;
         }
-        draft.add(&mut self.books, Saved { instance: &self.instance, workflow: &self.workflow, save, release })
+        draft.add(
+            &mut self.books,
+            Saved { tenant: &self.tenant, instance: &self.instance, workflow: &self.workflow, save, release },
+        )
     }
 
     async fn stage_children(&mut self, draft: &mut Draft, starts: Vec<ChildStart>) -> Result<Vec<Newborn>> {
@@ -201,7 +199,7 @@ impl Driver {
     }
 
     pub(super) fn oversize(&self) -> Problem {
-        let limit = Size(self.tenant.policy().state_bytes);
+        let limit = Size(self.tenant.most_state_bytes());
         Problem::new(ErrorKind::Limit, format!("the instance's state is over its limit of {limit}"))
     }
 }

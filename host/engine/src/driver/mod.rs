@@ -72,7 +72,7 @@ pub(crate) struct Driver {
     calls: Calls,
     /// Of a workflow in code, while that is in memory.
     body: Option<Awake>,
-    /// A signal that was received while waiting, and is yet to be acted on.
+    /// A signal that is yet to be acted on, and is not in its seat's channel.
     early_signal: Option<Signal>,
     /// Present if it was claimed from a line, until it has made its call.
     ticket: Option<Ticket>,
@@ -179,7 +179,7 @@ impl Driver {
                 self.calls.spent_here = Duration::ZERO;
                 tokio::task::yield_now().await;
             }
-            if !can_go_on && self.wait().await == Woken::ToUnload {
+            if !can_go_on && self.early_signal.is_none() && self.wait().await == Woken::ToUnload {
                 return self.release(None).await;
             }
 

@@ -10,6 +10,7 @@ use windlass_core::{ErrorKind, Problem, Value};
 use super::commit::Fit;
 use super::{Driver, Opening};
 use crate::engine::Engine;
+use crate::saving::Draft;
 use crate::tenants::{Bindings, Loaded, TenantState};
 use crate::{Error, Result};
 
@@ -77,7 +78,7 @@ impl Driver {
         if has_letters && !save.status.is_settled() {
             save.wake_at = Some(self.engine.clock.now());
         }
-        let mut draft = self.draft();
+        let mut draft = Draft::default();
         draft.needs(&self.workflow.deployment);
         match self.commit_with(draft, save, true).await? {
             Fit::Committed => Ok(()),
@@ -141,13 +142,13 @@ impl Driver {
             rerun.move_to(destination, by).await.map_err(misfit)?;
         }
 
-        let mut draft = self.draft();
+        let mut draft = Draft::default();
         draft.needs(&rerun.workflow.deployment);
         let first_save = rerun.save_as_it_stands();
         let of_rerun = rerun.stage(&mut draft, first_save, true);
         let last_save = self.save_as_it_stands();
         let of_source = self.stage(&mut draft, last_save, true);
-        draft.write(None).await?;
+        draft.write(&self.engine, &self.tenant, None).await?;
 
         rerun.committed(of_rerun);
         self.engine.tracking.committed(&self.books.key, &self.workflow.label, of_source.history);

@@ -10,11 +10,11 @@ use windlass_core::event::digest;
 use windlass_core::instance::{Answer, Identity, Instance, Start, Transition};
 use windlass_store::{Details, Expect, InstanceKey, Origin, Post, Predecessor, StoreError, Summary};
 
-use super::Driver;
 use super::commit::Fit;
+use super::{Driver, Pace};
 use crate::engine::{Engine, Hosting};
-use crate::heavy::in_own_task;
-use crate::saving::Books;
+use crate::heavy::{in_own_task, off_the_async_threads};
+use crate::saving::{Books, Draft};
 use crate::session::Session;
 use crate::tenants::{Loaded, TenantState};
 use crate::{Error, Result};
@@ -49,6 +49,11 @@ impl Succession {
             earlier_runs: ended.standing.details.earlier_runs.saturating_add(1),
         })
     }
+}
+
+/// Takes work on a large input off the async threads.
+fn working_on<T>(input_bytes: usize, work: impl FnOnce() -> T) -> T {
+    in_own_task(|| if input_bytes > Pace::GREEDY_BYTES { off_the_async_threads(work) } else { work() })
 }
 
 impl Opening {
@@ -106,7 +111,7 @@ impl Opening {
         let letter = self.letter.take();
         let receipt = self.receipt.take();
         let mut driver = Box::new(self.driver(engine, session).await?);
-        let mut draft = driver.draft();
+        let mut draft = Draft::default();
         draft.made_under = found_in;
         draft.needs(&driver.workflow.deployment);
         if let Some(letter) = letter {
@@ -150,7 +155,8 @@ impl Opening {
 
     /// A driver that has a seat if this host can run the instance now.
     pub(super) async fn driver(mut self, engine: &Arc<Engine>, session: Option<Arc<Session>>) -> Result<Driver> {
-        let books = self.books();
+        let input_bytes = self.start.input.bytes();
+        let books = working_on(input_bytes, || self.books());
         let Self { tenant, workflow, mut start, .. } = self;
         let may_host = engine.settings.hosting == Hosting::Everything || !workflow.definition.keeps_a_schedule();
 
@@ -159,13 +165,14 @@ impl Opening {
         if let Some(session) = session.filter(|_| may_host && !engine.draining.is_cancelled()) {
             let bound = tenant.bindings(engine, &workflow, None).await?;
             if bound.blocked.is_none() {
-                seat = session.seat_new(&books.key, &bound.program, start.input.bytes());
+                seat = session.seat_new(&books.key, &bound.program, input_bytes);
             }
             bindings = Some(bound);
         }
 
         start.detail = engine.settings.detail;
-        let instance = in_own_task(|| Instance::start(workflow.definition.clone(), start, engine.clock.now()));
+        let instance =
+            working_on(input_bytes, || Instance::start(workflow.definition.clone(), start, engine.clock.now()));
         let mut driver = Driver::new(engine, tenant, workflow, instance, books);
         driver.seat = seat;
         driver.bindings = bindings;

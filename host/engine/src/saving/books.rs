@@ -11,7 +11,7 @@ use windlass_store::{
 
 use super::trimming::Trim;
 use super::{Draft, Staged, letter};
-use crate::tenants::Loaded;
+use crate::tenants::{Loaded, TenantState};
 
 /// Families are counted from here on, so that ordinary children cost nothing.
 const FIRST_COUNTED_GENERATION: u32 = 5;
@@ -40,6 +40,7 @@ pub(crate) struct Books {
 
 /// One save of an instance.
 pub(crate) struct Saved<'a> {
+    pub tenant: &'a TenantState,
     pub instance: &'a Instance,
     pub workflow: &'a Loaded,
     pub save: Save,
@@ -104,7 +105,7 @@ fn tags(identity: &Identity, workflow: &Loaded, save: &Save) -> Vec<Tag> {
 impl Draft {
     /// Adds a save. Its children are the caller's to add.
     pub fn add(&mut self, books: &mut Books, saved: Saved<'_>) -> Staged {
-        let Saved { instance, workflow, mut save, release } = saved;
+        let Saved { tenant, instance, workflow, mut save, release } = saved;
         let mut effects = std::mem::take(&mut save.effects);
 
         let mut history = Vec::with_capacity(effects.history.len() * 256);
@@ -114,9 +115,11 @@ impl Draft {
         self.bytes += save.state.len() + history.len();
 
         let edits = self.edits(books, std::mem::take(&mut save.parts), &mut effects);
-        let standing = self.standing(books, instance, workflow, &mut save);
+        let standing = Self::standing(tenant, books, instance, workflow, &mut save);
         let growth = standing.stored_bytes as i64 - books.stored_bytes as i64;
         books.stored_bytes = standing.stored_bytes;
+        // Most commits have one, and it is large.
+        self.commit.changes.reserve_exact(usize::from(self.commit.changes.is_empty()));
         self.commit.changes.push(Change {
             key: books.key.clone(),
             expect: books.expect.clone(),
@@ -137,7 +140,7 @@ impl Draft {
         }
         let run = instance.identity().run;
         self.emitted.extend(effects.emitted.into_iter().map(|(frame, event)| (event, Some((run, frame)))));
-        self.add_lifecycle_events(&books.key, &workflow.label, &effects.history);
+        self.add_lifecycle_events(tenant, &books.key, &workflow.label, &effects.history);
         self.commit.not_after = self.commit.not_after.into_iter().chain(effects.not_after).min();
         Staged {
             history: effects.history,
@@ -152,7 +155,10 @@ impl Draft {
         books.details.archive_bytes += parts.archived.iter().map(|(_, bytes)| bytes.len() as u64).sum::<u64>();
         let is_shared = books.shares_parts;
         let mut stored = |parts: Vec<(u64, Vec<u8>)>| -> Vec<Part> {
-            parts.into_iter().map(|(id, bytes)| Part { id, payload: self.payload(bytes, is_shared) }).collect()
+            parts
+                .into_iter()
+                .map(|(id, bytes)| Part { id, payload: self.payload(&books.key.tenant, bytes, is_shared) })
+                .collect()
         };
         let trim = books.trim.take().unwrap_or_default();
         Edits {
@@ -171,22 +177,28 @@ impl Draft {
                 .collect(),
             unsubscribed: std::mem::take(&mut effects.unsubscribed),
             subscribed: std::mem::take(&mut effects.subscribed),
-            queue: effects.queue.map(|change| self.queue_edit(change)),
+            queue: effects.queue.map(|change| Self::queue_edit(&books.key.tenant, change)),
         }
     }
 
-    fn queue_edit(&self, change: QueueChange) -> QueueEdit {
+    fn queue_edit(tenant: &str, change: QueueChange) -> QueueEdit {
         match change {
             QueueChange::Leave => QueueEdit::Leave,
             QueueChange::Join { queue, limit } => QueueEdit::Join {
-                queue: uuid::Uuid::new_v5(&queue, self.tenant.name.as_bytes()),
+                queue: uuid::Uuid::new_v5(&queue, tenant.as_bytes()),
                 limit,
                 letter: Message::Admitted.encode(None).into(),
             },
         }
     }
 
-    fn standing(&self, books: &mut Books, instance: &Instance, workflow: &Loaded, save: &mut Save) -> Standing {
+    fn standing(
+        tenant: &TenantState,
+        books: &mut Books,
+        instance: &Instance,
+        workflow: &Loaded,
+        save: &mut Save,
+    ) -> Standing {
         let mut group = Group {
             workflow: workflow.label.clone(),
             status: save.status,
@@ -198,7 +210,7 @@ impl Draft {
                 .map(|error_type| without_nul(&shortened(error_type, ERROR_TYPE_BYTES))),
         };
         let mut exact_group = None;
-        if !self.tenant.groups.admit(&group) {
+        if !tenant.groups.admit(&group) {
             let others = Group { task: None, error_type: Some(Group::OTHERS.into()), ..group.clone() };
             exact_group = Some(Box::new(std::mem::replace(&mut group, others)));
         }

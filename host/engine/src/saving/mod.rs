@@ -3,11 +3,11 @@
 mod books;
 mod trimming;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 use uuid::Uuid;
 use windlass_core::event::CloudEvent;
 use windlass_core::history::Entry;
@@ -44,9 +44,8 @@ pub(crate) struct Staged {
 }
 
 /// A commit that is being put together.
+#[derive(Default)]
 pub(crate) struct Draft {
-    pub engine: Arc<Engine>,
-    pub tenant: Arc<TenantState>,
     pub commit: Commit,
     emitted: Vec<(CloudEvent, Option<Emitter>)>,
     /// It gives instances these deployments, so they must not have been freed.
@@ -60,27 +59,14 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    pub fn new(engine: &Arc<Engine>, tenant: &Arc<TenantState>) -> Self {
-        Self {
-            engine: engine.clone(),
-            tenant: tenant.clone(),
-            commit: Commit::default(),
-            emitted: Vec::new(),
-            deployments: Vec::new(),
-            made_under: None,
-            shared: HashMap::new(),
-            bytes: 0,
-        }
-    }
-
     pub fn needs(&mut self, deployment: &Arc<str>) {
         if !self.deployments.contains(deployment) {
             self.deployments.push(deployment.clone());
         }
     }
 
-    fn payload(&mut self, bytes: Vec<u8>, is_shared: bool) -> Payload {
-        let mut payload = if is_shared { Payload::shared(&self.tenant.name, bytes) } else { bytes.into() };
+    fn payload(&mut self, tenant: &str, bytes: Vec<u8>, is_shared: bool) -> Payload {
+        let mut payload = if is_shared { Payload::shared(tenant, bytes) } else { bytes.into() };
         if let Some(digest) = payload.digest {
             if let Some(known) = self.shared.get(&digest) {
                 payload.bytes = known.clone();
@@ -93,11 +79,17 @@ impl Draft {
     }
 
     /// Lifecycle events are broadcast only if a filter names their type.
-    fn add_lifecycle_events(&mut self, key: &InstanceKey, workflow: &Arc<str>, history: &[Entry]) {
-        let view = self.tenant.catalog();
-        if view.lifecycle_types.is_empty() {
+    fn add_lifecycle_events(
+        &mut self,
+        tenant: &TenantState,
+        key: &InstanceKey,
+        workflow: &Arc<str>,
+        history: &[Entry],
+    ) {
+        if !tenant.hears_lifecycle_events() {
             return;
         }
+        let view = tenant.catalog();
         for entry in history {
             let tracked = Tracked::new(key, workflow, entry.clone());
             if tracked.lifecycle_type().is_some_and(|event_type| view.lifecycle_types.contains(event_type.as_str())) {
@@ -107,36 +99,40 @@ impl Draft {
     }
 
     /// Fails as [`StoreError::Outdated`] if a deployment that it needs has gone.
-    pub async fn write(mut self, owner: Option<&Owner>) -> StoreResult<Committed> {
+    pub async fn write(
+        mut self,
+        engine: &Engine,
+        tenant: &TenantState,
+        owner: Option<&Owner>,
+    ) -> StoreResult<Committed> {
         let mut commit = Arc::new(std::mem::take(&mut self.commit));
         let is_guarded = self.made_under.is_some() || !self.emitted.is_empty() || !self.deployments.is_empty();
         loop {
             if is_guarded {
-                self.guard(Arc::make_mut(&mut commit))?;
+                self.guard(engine, tenant, Arc::make_mut(&mut commit))?;
             }
-            match self.engine.store.commit(owner, commit.clone()).await {
-                Err(StoreError::Outdated) => drop(Box::pin(self.tenant.refresh(&self.engine)).await?),
+            match engine.store.commit(owner, commit.clone()).await {
+                Err(StoreError::Outdated) => drop(Box::pin(tenant.refresh(engine)).await?),
                 Err(error) => return Err(error),
                 Ok(committed) => {
-                    self.engine.troubles.note_save();
-                    self.engine.tracking.counters.saved_bytes.fetch_add(self.bytes as u64, Relaxed);
+                    engine.troubles.note_save();
+                    engine.tracking.counters.saved_bytes.fetch_add(self.bytes as u64, Relaxed);
                     return Ok(committed);
                 }
             }
         }
     }
 
-    fn guard(&self, commit: &mut Commit) -> StoreResult<()> {
-        let view = self.tenant.catalog();
+    fn guard(&self, engine: &Engine, tenant: &TenantState, commit: &mut Commit) -> StoreResult<()> {
+        let view = tenant.catalog();
         let has_moved_on = self.made_under.is_some_and(|version| version != view.version);
         if has_moved_on || !self.deployments.iter().all(|deployment| view.catalog.can_run(deployment)) {
             return Err(StoreError::Outdated);
         }
-        let now = self.engine.clock.now();
-        let route =
-            |(event, emitter): &(CloudEvent, Option<Emitter>)| self.tenant.route(&view, event, *emitter, None, now);
+        let now = engine.clock.now();
+        let route = |(event, emitter): &(CloudEvent, Option<Emitter>)| tenant.route(&view, event, *emitter, None, now);
         commit.broadcasts = crate::heavy::in_own_task(|| self.emitted.iter().map(route).collect());
-        commit.guard = Some(self.tenant.guard(&view));
+        commit.guard = Some(tenant.guard(&view));
         Ok(())
     }
 }

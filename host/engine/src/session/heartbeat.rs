@@ -59,7 +59,7 @@ impl Heartbeat {
             drop(beat);
             finished
         };
-        if engine.store.has_virtual_time() {
+        if engine.has_virtual_time {
             tokio::spawn(async { drop(run.await) });
         } else {
             let on_own_thread = || {

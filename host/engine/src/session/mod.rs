@@ -69,7 +69,11 @@ impl Session {
 
     /// False also for a process that has just thawed, and whose heartbeat has yet to notice.
     pub fn is_safe(&self) -> bool {
-        Instant::now() < *self.safe_until.lock()
+        self.is_safe_at(Instant::now())
+    }
+
+    pub fn is_safe_at(&self, now: Instant) -> bool {
+        now < *self.safe_until.lock()
     }
 
     pub fn block(&self, program: &Arc<str>) {

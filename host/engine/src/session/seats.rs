@@ -1,6 +1,6 @@
 //! The instances that a host has loaded, and how much of its room each program and tenant takes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -60,7 +60,7 @@ struct Ledger {
     total: Use,
     by_program: foldhash::HashMap<Arc<str>, ProgramUse>,
     by_tenant: foldhash::HashMap<Arc<str>, Use>,
-    occupants: HashMap<InstanceKey, Occupant>,
+    occupants: foldhash::HashMap<InstanceKey, Occupant>,
     seated: u64,
     /// While a claim is under way: the instances that got letters, and may be among those that it brings.
     mail_during_claim: Option<HashSet<InstanceKey>>,
@@ -299,9 +299,13 @@ impl Seat {
         }
     }
 
+    fn is_large(&self) -> bool {
+        self.used.bytes >= SEAT_BYTES + WEIGHED_IN_BYTES
+    }
+
     /// Whether the host needs the memory that it takes.
     pub fn is_in_the_way(&self) -> bool {
-        if self.used.bytes < SEAT_BYTES + WEIGHED_IN_BYTES {
+        if !self.is_large() {
             return false;
         }
         let ledger = self.session.seats.0.lock();
@@ -311,7 +315,7 @@ impl Seat {
 
     /// Whether it is large, on a host whose instances have taken half of their memory.
     pub fn weighs_on_the_host(&self) -> bool {
-        if self.used.bytes < SEAT_BYTES + WEIGHED_IN_BYTES {
+        if !self.is_large() {
             return false;
         }
         let ledger = self.session.seats.0.lock();

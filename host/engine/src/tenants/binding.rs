@@ -1,9 +1,10 @@
 //! What a workflow's calls reach on this host.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use windlass_activity::components::{Compiled, Grants};
 use windlass_activity::origins::AllowList;
@@ -32,7 +33,7 @@ pub(crate) struct Bindings {
 /// What makes the bodies of a workflow in code.
 pub(crate) struct Code {
     pub compiled: Arc<dyn Compiled>,
-    pub grants: Grants,
+    pub grants: Arc<Grants>,
 }
 
 /// The program, and whether it is that of an instance whose components were repinned.
@@ -67,7 +68,7 @@ impl TenantState {
             tenant: self,
             policy: self.policy(),
             workflow,
-            activities: HashMap::new(),
+            activities: HashMap::default(),
             lacking: Vec::new(),
         };
         let mut code = None;
@@ -120,13 +121,17 @@ impl Binder<'_> {
         Ok(())
     }
 
-    async fn load(&mut self, component: &str, pinned: &PinnedComponent) -> StoreResult<Option<Code>> {
+    async fn load(
+        &mut self,
+        component: &str,
+        pinned: &PinnedComponent,
+    ) -> StoreResult<Option<(Arc<dyn Compiled>, Grants)>> {
         let grants = self.grants(component, pinned);
         let compiled = self.tenant.compiled(self.engine, &pinned.digest).await?;
         if let Err(refusal) = &compiled {
             self.lacking.push(format!("component `{component}` ({})", refusal.cause));
         }
-        Ok(compiled.ok().map(|compiled| Code { compiled, grants }))
+        Ok(compiled.ok().map(|compiled| (compiled, grants)))
     }
 
     async fn bind_component(
@@ -135,7 +140,7 @@ impl Binder<'_> {
         pinned: &PinnedComponent,
         names: &BTreeSet<&Arc<str>>,
     ) -> StoreResult<()> {
-        let Some(Code { compiled, grants }) = self.load(component, pinned).await? else { return Ok(()) };
+        let Some((compiled, grants)) = self.load(component, pinned).await? else { return Ok(()) };
         let functions: Vec<_> = names.iter().map(|name| split(name).1).collect();
         self.activities.extend(names.iter().map(|name| Arc::clone(name)).zip(compiled.activities(&functions, grants)));
         Ok(())
@@ -146,7 +151,7 @@ impl Binder<'_> {
         let workflow = self.workflow;
         let components: BTreeMap<_, _> = workflow.manifest.components.iter().chain(&repinned.components).collect();
         for (component, pinned) in components {
-            let Some(Code { compiled, grants }) = self.load(component, pinned).await? else { continue };
+            let Some((compiled, grants)) = self.load(component, pinned).await? else { continue };
             let functions = compiled.callable();
             let names = functions.iter().map(|function| format!("{component}.{function}").into());
             self.activities.extend(names.zip(compiled.clone().activities(&functions, grants)));
@@ -154,10 +159,9 @@ impl Binder<'_> {
         for (name, native) in &self.policy.natives {
             self.activities.insert(name[..].into(), Arc::new(native.clone()));
         }
-        match workflow.manifest.components.get(own) {
-            Some(pinned) => self.load(own, pinned).await,
-            None => Ok(None),
-        }
+        let Some(pinned) = workflow.manifest.components.get(own) else { return Ok(None) };
+        let loaded = self.load(own, pinned).await?;
+        Ok(loaded.map(|(compiled, grants)| Code { compiled, grants: grants.of_a_body().into() }))
     }
 
     /// What was pinned, as far as the newest component of that name in its project, and the host, still give it.

@@ -220,7 +220,7 @@ impl TenantState {
 pub(super) async fn parse(engine: &Engine, text: String) -> Result<Definition, String> {
     let parse = move || load::load_stored(&text).map_err(|refusal| refusal.message);
     // Another thread would make a simulation's order of events a matter of chance.
-    if engine.store.has_virtual_time() {
+    if engine.has_virtual_time {
         return parse();
     }
     tokio::task::spawn_blocking(parse).await.unwrap_or_else(|error| Err(error.to_string()))

@@ -12,7 +12,7 @@ mod start_up;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use arc_swap::ArcSwap;
 use tokio::sync::Semaphore;
 use windlass_activity::pool::Pool;
 use windlass_core::Time;
@@ -45,8 +45,9 @@ pub(crate) struct TenantState {
     pub groups: Groups,
     /// Instances that compute for long take these.
     pub cores: Arc<Semaphore>,
-    given: RwLock<Given>,
-    catalog: RwLock<Arc<CatalogView>>,
+    /// Every save reads these two, and a lock would make the cores take turns at it.
+    given: ArcSwap<Given>,
+    catalog: ArcSwap<CatalogView>,
     catalog_register: Arc<str>,
     quotas: Quotas,
 }
@@ -70,8 +71,12 @@ impl TenantState {
             library: Library::default(),
             groups: Groups::default(),
             cores: Arc::new(Semaphore::new(if is_operator { cores } else { cores.div_ceil(2) })),
-            given: RwLock::new(Given { call_permits: policy.concurrent_calls.map(Pool::new), policy, has_policy }),
-            catalog: RwLock::default(),
+            given: ArcSwap::from_pointee(Given {
+                call_permits: policy.concurrent_calls.map(Pool::new),
+                policy,
+                has_policy,
+            }),
+            catalog: ArcSwap::default(),
             catalog_register: Catalog::register(&name).into(),
             quotas: Quotas::default(),
             name,
@@ -79,42 +84,50 @@ impl TenantState {
     }
 
     pub fn policy(&self) -> Arc<TenantPolicy> {
-        self.given.read().policy.clone()
+        self.given.load().policy.clone()
     }
 
     pub fn has_policy(&self) -> bool {
-        self.given.read().has_policy
+        self.given.load().has_policy
     }
 
     pub fn call_permits(&self) -> Option<Arc<Pool>> {
-        self.given.read().call_permits.clone()
+        self.given.load().call_permits.clone()
     }
 
     pub fn set_policy(&self, policy: TenantPolicy) {
-        let mut given = self.given.write();
-        // Calls under way keep their permits, and count against the new limit.
-        given.call_permits = policy.concurrent_calls.map(|calls| {
-            let permits = given.call_permits.take().unwrap_or_else(|| Pool::new(calls));
-            permits.resize(calls);
-            permits
+        let policy = Arc::new(policy);
+        self.given.rcu(|given| {
+            // Calls under way keep their permits, and count against the new limit.
+            let call_permits = policy.concurrent_calls.map(|calls| {
+                let permits = given.call_permits.clone().unwrap_or_else(|| Pool::new(calls));
+                permits.resize(calls);
+                permits
+            });
+            Given { policy: policy.clone(), has_policy: true, call_permits }
         });
-        given.policy = Arc::new(policy);
-        given.has_policy = true;
-        drop(given);
         self.library.grants_have_changed();
     }
 
     pub fn catalog(&self) -> Arc<CatalogView> {
-        self.catalog.read().clone()
+        self.catalog.load_full()
+    }
+
+    pub fn hears_lifecycle_events(&self) -> bool {
+        !self.catalog.load().lifecycle_types.is_empty()
+    }
+
+    pub fn most_state_bytes(&self) -> usize {
+        self.given.load().policy.state_bytes
     }
 
     pub async fn refresh(&self, engine: &Engine) -> StoreResult<Arc<CatalogView>> {
         let stored = engine.store.read(&self.catalog_register).await?;
         if let Some(stored) = stored.filter(|stored| stored.version > self.catalog().version) {
             let view = Arc::new(CatalogView::new(stored.version, Catalog::decode(&stored.bytes)?));
-            let mut catalog = self.catalog.write();
-            if view.version > catalog.version {
-                *catalog = view;
+            let known =
+                self.catalog.rcu(|known| if view.version > known.version { view.clone() } else { known.clone() });
+            if view.version > known.version {
                 self.library.grants_have_changed();
             }
         }

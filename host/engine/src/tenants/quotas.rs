@@ -31,7 +31,7 @@ impl TenantState {
     /// Counts one more live instance, unless a quota is used up.
     pub fn admit(&self) -> Result<()> {
         self.check_stored_bytes()?;
-        let Some(quota) = self.given.read().policy.live_instances else { return Ok(()) };
+        let Some(quota) = self.given.load().policy.live_instances else { return Ok(()) };
         let admitted = self.quotas.live.fetch_update(Relaxed, Relaxed, |live| (live < quota).then_some(live + 1));
         admitted.map(drop).map_err(|_| Error::Quota(format!("tenant `{}` has its {quota} live instances", self.name)))
     }
@@ -47,7 +47,7 @@ impl TenantState {
     }
 
     pub fn check_stored_bytes(&self) -> Result<()> {
-        match self.given.read().policy.stored_bytes {
+        match self.given.load().policy.stored_bytes {
             Some(quota) if self.quotas.stored_bytes.load(Relaxed).max(0).unsigned_abs() >= quota => {
                 Err(Error::Quota(format!(
                     "tenant `{}` has stored its {}; purge instances that have ended",

@@ -88,11 +88,11 @@ impl Live {
 
 impl ComponentBody {
     /// Waits for a sandbox.
-    pub async fn new(compiled: Arc<Compiled>, tenant: &Arc<str>, grants: &Grants) -> Result<Self, Problem> {
+    pub async fn new(compiled: Arc<Compiled>, tenant: &Arc<str>, grants: &Arc<Grants>) -> Result<Self, Problem> {
         let entrance = compiled.exports.workflows.clone();
         let entrance = entrance.ok_or_else(|| Problem::new(ErrorKind::Defect, "the component has no workflows"))?;
         let party = Party { tenant: tenant.clone(), name: PARTY.into() };
-        let expected_bytes = compiled.body_memory_bytes.load(Relaxed);
+        let expected_bytes = compiled.body_memory_bytes.get();
         let reservation = Box::new(compiled.capacity.reserve(&party, expected_bytes).await);
 
         let reserved_bytes = compiled.capacity.reservation_bytes(expected_bytes);
@@ -101,7 +101,7 @@ impl ComponentBody {
         limit_each_round(&mut store, grants);
         let scene = Arc::<Scene>::default();
         let guest = store.data_mut();
-        guest.config = grants.config.clone();
+        guest.grants = Some(grants.clone());
         guest.scene = Some(scene.clone());
         guest.hooks = Hooks::OfBody;
         Ok(Self {
@@ -163,7 +163,7 @@ impl ComponentBody {
         while let Some(running) = self.next_run(context) {
             match lane::run(Box::pin(until_it_sleeps(running, self.scene.clone())), &self.ticks).await {
                 Pause::Answered(text, live) => {
-                    self.compiled.body_memory_bytes.store(live.store.data().limiter.used_bytes, Relaxed);
+                    self.compiled.body_memory_bytes.note(live.store.data().limiter.used_bytes);
                     let answer = parse_output(&text.map_err(|error| self.problem_of(&error, context))?)?;
                     self.state = State::Idle(live);
                     match answer.as_array() {
@@ -190,7 +190,7 @@ impl ComponentBody {
             self.console.lock().end();
             return trap_problem(error, context);
         };
-        self.compiled.body_memory_bytes.store(*wanted_bytes, Relaxed);
+        self.compiled.body_memory_bytes.note(*wanted_bytes);
         full.problem()
     }
 }

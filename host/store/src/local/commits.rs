@@ -76,10 +76,9 @@ impl Database {
                 self.put_row(Some(earlier), renamed);
                 (None, Row { mailbox: earlier.mailbox, ..self.new_row(change, origin, now)? })
             }
-            (_, old) => (old, old.cloned().ok_or(StoreError::Fenced)?),
+            (_, old) => (old, old.ok_or(StoreError::Fenced)?.with_standing(change.standing.clone())),
         };
         row.owner = epoch.filter(|_| !change.release);
-        row.summary.standing = change.standing.clone();
         row.summary.updated_at = now;
         row.summary.revision += 1;
         row.summary.takeovers = 0;

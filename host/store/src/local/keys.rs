@@ -3,6 +3,7 @@
 //! What belongs to an instance is keyed by its serial number, so that new instances fill pages at one end, whatever
 //! their ids.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -13,8 +14,26 @@ use windlass_core::event::Topic;
 use crate::{Cursor, InstanceKey};
 
 /// A key under construction.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Key(pub(super) SmallVec<[u8; 40]>);
+
+/// By their bytes. Most differ within their first nine, which takes no call of `memcmp`.
+impl Ord for Key {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let head = |key: &Self| key.first_chunk().map(|[kind, rest @ ..]: &[u8; 9]| (*kind, u64::from_be_bytes(*rest)));
+        match head(self).zip(head(other)) {
+            Some((own, others)) if own != others => own.cmp(&others),
+            _ => self[..].cmp(other),
+        }
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 /// What an instance has under its serial number.
 #[derive(Clone, Copy)]
@@ -186,7 +205,10 @@ pub(super) fn instances() -> Key {
 }
 
 pub(super) fn field(serial: u64, field: Field) -> Key {
-    instances().number(serial).bytes(&[field as u8])
+    let mut bytes = [b'i'; 10];
+    bytes[1..9].copy_from_slice(&serial.to_be_bytes());
+    bytes[9] = field as u8;
+    Key::from(&bytes[..])
 }
 
 /// The bytes of named records, by name.

@@ -40,7 +40,10 @@ impl OwnedRows {
 
     pub fn insert(&mut self, row: Row) {
         self.running += usize::from(is_running(&row));
-        let old = self.by_key.insert(row.summary.key.clone(), Arc::new(row));
+        let old = match self.by_key.get_mut(&row.summary.key) {
+            Some(known) => Some(std::mem::replace(known, Arc::new(row))),
+            None => self.by_key.insert(row.summary.key.clone(), Arc::new(row)),
+        };
         self.running -= usize::from(old.as_deref().is_some_and(is_running));
     }
 

@@ -8,7 +8,7 @@ use windlass_core::stored_struct;
 use super::Database;
 use super::keys::{self, Field, Key};
 use super::lanes::Due;
-use crate::{Cursor, InstanceKey, Notice, QueuePlace, Run, StoreError, StoreResult, Summary};
+use crate::{Cursor, InstanceKey, Notice, QueuePlace, Run, Standing, StoreError, StoreResult, Summary};
 
 #[derive(Clone)]
 pub(super) struct Row {
@@ -34,6 +34,13 @@ impl saved::Record for Row {
 impl Row {
     pub fn new(serial: u64, summary: Summary) -> Self {
         Self { serial, summary, owner: None, last_batch: (0, 0), mailbox: serial, queue: None }
+    }
+
+    pub fn with_standing(&self, standing: Standing) -> Self {
+        let Summary { key, origin, blocked, .. } = &self.summary;
+        let summary =
+            Summary { standing, key: key.clone(), origin: origin.clone(), blocked: blocked.clone(), ..self.summary };
+        Self { summary, queue: self.queue.clone(), ..*self }
     }
 
     pub fn field(&self, field: Field) -> Key {
@@ -107,8 +114,11 @@ impl Database {
 
     fn reindex(&mut self, old: Option<&Row>, new: Option<&Row>) {
         self.reindex_name(old, new);
-        self.reindex_owner(old.and_then(Row::owned_key), new.and_then(Row::owned_key));
-        self.reindex_dues(old, new);
+        let stays_owned = old.zip(new).is_some_and(|(old, new)| old.owner.is_some() && old.owner == new.owner);
+        if !stays_owned {
+            self.reindex_owner(old.and_then(Row::owned_key), new.and_then(Row::owned_key));
+            self.reindex_dues(old, new);
+        }
         if old.zip(new).is_none_or(|(old, new)| !old.is_in_the_same_sets(new)) {
             self.reindex_sets(old, new);
         }

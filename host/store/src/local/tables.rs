@@ -9,7 +9,7 @@ use itertools::{EitherOrBoth, Itertools};
 use serde::{Deserialize, Serialize};
 use windlass_core::saved;
 
-use super::Key;
+use super::{Key, PIECE_BYTES};
 use crate::{StoreError, StoreResult};
 
 /// The lowest layer, which is on disk.
@@ -81,12 +81,19 @@ pub struct Tables {
     pages: Option<Arc<dyn Pages>>,
     /// The edits that the journal has yet to get.
     pub unsynced: Vec<u8>,
+    scratch: Vec<u8>,
 }
 
 impl Tables {
     /// With nothing below, and no journal.
     pub fn in_memory() -> Self {
-        Self { active: Layer::default(), frozen: Arc::default(), pages: None, unsynced: Vec::new() }
+        Self {
+            active: Layer::default(),
+            frozen: Arc::default(),
+            pages: None,
+            unsynced: Vec::new(),
+            scratch: Vec::new(),
+        }
     }
 
     /// With no changes yet.
@@ -146,23 +153,35 @@ impl Tables {
 
     /// If the start of the value is lost, none of it is kept.
     fn splice(&mut self, key: Key, length: usize, more: &[u8]) -> StoreResult<()> {
-        let start = match self.active.0.get_mut(&key) {
-            Some(changed) => changed.value.take(),
-            None => self.get(&key)?,
+        let extend = |value: &mut Option<Vec<u8>>| {
+            value.take_if(|value| value.len() < length);
+            if let Some(value) = value {
+                value.truncate(length);
+                // What has grown once mostly grows until it is full.
+                value.reserve_exact(PIECE_BYTES.saturating_sub(length));
+                value.extend_from_slice(more);
+            }
         };
-        let extended = start.filter(|value| value.len() >= length).map(|mut value| {
-            value.truncate(length);
-            value.extend_from_slice(more);
-            value
-        });
-        self.set(key, extended, false);
+        if let Some(changed) = self.active.0.get_mut(&key) {
+            extend(&mut changed.value);
+            return Ok(());
+        }
+        let mut value = self.get(&key)?;
+        extend(&mut value);
+        self.set(key, value, false);
         Ok(())
     }
 
-    pub(super) fn put(&mut self, key: Key, value: impl Into<Vec<u8>>) {
-        let value = value.into();
-        self.log(&Edit::Put(&key, &value));
-        self.set(key, Some(value), false);
+    /// Most puts replace a value with one of about its size, and use its memory again.
+    pub(super) fn put(&mut self, key: Key, value: impl AsRef<[u8]>) {
+        let value = value.as_ref();
+        self.log(&Edit::Put(&key, value));
+        let is_new = self.pages.is_none();
+        let changed = self.active.0.entry(key).or_insert(Changed { value: None, is_new });
+        match &mut changed.value {
+            Some(old) if old.capacity() / 2 <= value.len() => value.clone_into(old),
+            old => *old = Some(value.into()),
+        }
     }
 
     /// Puts a key that is known to be absent.
@@ -173,7 +192,12 @@ impl Tables {
     }
 
     pub(super) fn put_record(&mut self, key: Key, record: &impl saved::Record) {
-        self.put(key, &saved::encode(record)[..]);
+        let mut encoded = std::mem::take(&mut self.scratch);
+        saved::append(record, &mut encoded);
+        self.put(key, &encoded);
+        encoded.clear();
+        encoded.shrink_to(PIECE_BYTES);
+        self.scratch = encoded;
     }
 
     pub(super) fn remove(&mut self, key: Key) {

@@ -1,0 +1,63 @@
+//! Workflows in code: how long one takes to resume, and what those that wait take.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use windlass::{CloudEvent, Component, Runtime, Selector, Status};
+use windlass_test_support::{Folder, guest};
+
+use crate::measure::*;
+
+const STEPS: u64 = 10_000;
+const WAITING: usize = 100_000;
+
+async fn host(folder: &Folder, language: &str) -> Runtime {
+    let probe = Component::from_file(guest(&format!("{language}-probe"))).unwrap();
+    on_sled(folder).unload_after(Duration::ZERO).bundle(flows(&[]).component("code", probe)).start().await.unwrap()
+}
+
+async fn until_waiting(runtime: &Runtime, count: usize) {
+    let waiting = Selector { statuses: vec![Status::Waiting], ..Selector::default() };
+    while runtime.count(&waiting).await.unwrap() < count as u64 {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+async fn resume(language: &str) {
+    let folder = Folder::new();
+    let runtime = host(&folder, language).await;
+    let mut instances = Vec::new();
+    for _ in 0..3 {
+        instances.push(runtime.start("code.long", &json!({"steps": STEPS, "activity": "bench.echo"})).await.unwrap());
+    }
+    until_waiting(&runtime, instances.len()).await;
+    let go_on = async |run: usize| {
+        instances[run].send(&CloudEvent::new("go", "/", windlass::Value::Null).unwrap()).await.unwrap();
+        assert_eq!(instances[run].output::<Value>().await.unwrap(), STEPS);
+    };
+    median(&format!("{language}: from an event to the end, with {STEPS} steps behind it"), instances.len(), go_on)
+        .await;
+}
+
+async fn wait() {
+    let folder = Folder::new();
+    let runtime = host(&folder, "python").await;
+    let starter = runtime.clone();
+    let start = move |_| {
+        let runtime = starter.clone();
+        async move { drop(runtime.start("code.long", &json!({"steps": 0, "activity": "bench.echo"})).await.unwrap()) }
+    };
+    let all_wait = async {
+        for_all(0..WAITING, start).await;
+        until_waiting(&runtime, WAITING).await;
+    };
+    once(&format!("{WAITING} Python workflows come to wait"), all_wait).await;
+    report("resident MB now and at the peak", format!("{:?}", resident_mb("self")));
+}
+
+/// `WINDLASS_CASES` chooses some by their names.
+pub async fn all() {
+    for case in std::env::var("WINDLASS_CASES").as_deref().unwrap_or("waiting,rust,python,typescript").split(',') {
+        if case == "waiting" { wait().await } else { resume(case).await }
+    }
+}
