@@ -18,6 +18,7 @@ mod serve;
 mod start;
 mod test;
 mod token;
+mod toolchains;
 mod transfer;
 mod watch;
 
