@@ -6,7 +6,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 # Through `env`, because older versions of make look a command up on the PATH that they were started with.
 SHELL := /usr/bin/env sh
 
-.PHONY: demo test test-host test-console bench lint build tools
+.PHONY: demo test test-host test-console bench lint build available tools
 
 # The order is killed while it waits to retry its payment, and finishes when it is run again.
 demo: build
@@ -19,16 +19,19 @@ build:
 test: test-host test-console
 	$(MAKE) -C guest-activities test
 
-test-host: build
+# The command finds the ready activities in `share/windlass`, beside its own folder.
+available:
 	$(MAKE) -C guest-activities available
+	@mkdir -p target/share/windlass && cp guest-activities/dist/sql.wasm guest-activities/dist/http.wasm target/share/windlass
+
+test-host: build available
 	cargo test --locked --workspace --no-fail-fast
 
 test-console: test-host
 	@if [ -d tests/console/node_modules ] && command -v chromium >/dev/null; then npm --prefix tests/console test; \
 	else echo "skipped the console's tests: they need chromium and \`make tools\`"; test -z "$$CI"; fi
 
-bench:
-	$(MAKE) -C guest-activities available
+bench: available
 	cargo build --locked --release --workspace --bin windlass --bin windlass-bench
 	tests/bench/run
 

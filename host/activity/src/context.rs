@@ -1,11 +1,13 @@
 //! What an activity knows about its call.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use windlass_core::Time;
-use windlass_core::instance::Call;
+use tokio::sync::Notify;
+use windlass_core::instance::{Call, FrameId, Loss};
+use windlass_core::{Time, Value};
 
 use crate::{NamedThrottle, Passage};
 
@@ -16,7 +18,8 @@ const LINE_OVERHEAD: usize = 64;
 const LINE_BYTES: usize = 16 << 10;
 
 /// How much a line of a log matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Level {
     Debug,
@@ -55,18 +58,26 @@ pub struct Caller {
     pub workflow: Arc<str>,
     pub trace: Option<Arc<str>>,
     pub services: Arc<dyn Services>,
+    /// Has the instance take the notes of a call that goes on.
+    pub on_notes: Box<dyn Fn(FrameId) + Send + Sync>,
 }
 
 struct Facts {
     caller: Arc<Caller>,
     call: Call,
-    log: Mutex<Log>,
+    notes: Mutex<Notes>,
+    loss: OnceLock<Loss>,
+    is_asked_to_stop: AtomicBool,
+    stop: Notify,
 }
 
+/// What a call has to say besides its result.
 #[derive(Default)]
-struct Log {
-    lines: Vec<LogLine>,
+pub struct Notes {
+    pub lines: Vec<LogLine>,
     bytes: usize,
+    pub progress: Option<Value>,
+    is_announced: bool,
 }
 
 /// One call of an activity. Clones share it.
@@ -76,7 +87,14 @@ pub struct Context(Arc<Facts>);
 impl Context {
     #[doc(hidden)]
     pub fn new(caller: Arc<Caller>, call: Call) -> Self {
-        Self(Arc::new(Facts { caller, call, log: Mutex::default() }))
+        Self(Arc::new(Facts {
+            caller,
+            call,
+            notes: Mutex::default(),
+            loss: OnceLock::new(),
+            is_asked_to_stop: AtomicBool::new(false),
+            stop: Notify::new(),
+        }))
     }
 
     #[doc(hidden)]
@@ -137,7 +155,7 @@ impl Context {
 
     /// Adds a line to the instance's history, up to 64 KiB for each call.
     pub fn log(&self, level: Level, message: &str) {
-        let mut log = self.0.log.lock();
+        let mut log = self.0.notes.lock();
         if log.bytes > LOG_BYTES {
             return;
         }
@@ -155,21 +173,64 @@ impl Context {
 
     #[doc(hidden)]
     pub fn log_is_full(&self) -> bool {
-        self.0.log.lock().bytes > LOG_BYTES
+        self.0.notes.lock().bytes > LOG_BYTES
     }
 
     /// The last lines on standard error, where a guest's runtime says why it gives up.
     #[doc(hidden)]
     pub fn last_words(&self) -> Vec<String> {
-        let log = self.0.log.lock();
+        let log = self.0.notes.lock();
         let on_standard_error = log.lines.iter().filter(|line| line.level == Level::Warn);
         itertools::Itertools::tail(on_standard_error, 10).map(|line| line.message.clone()).collect()
     }
 
     /// It may then write as much again.
     #[doc(hidden)]
-    pub fn take_log(&self) -> Vec<LogLine> {
-        std::mem::take(&mut *self.0.log.lock()).lines
+    pub fn take_notes(&self) -> Notes {
+        std::mem::take(&mut *self.0.notes.lock())
+    }
+
+    #[doc(hidden)]
+    pub fn note_progress(&self, progress: Option<Value>) {
+        if progress.is_some() {
+            self.0.notes.lock().progress = progress;
+        }
+    }
+
+    /// Its result is then void.
+    #[doc(hidden)]
+    pub fn note_loss(&self, loss: Loss) {
+        self.0.loss.get_or_init(|| loss);
+    }
+
+    #[doc(hidden)]
+    pub fn loss(&self) -> Option<Loss> {
+        self.0.loss.get().copied()
+    }
+
+    /// Has its notes saved now, and not only when it ends.
+    #[doc(hidden)]
+    pub fn announce_notes(&self) {
+        if !std::mem::replace(&mut self.0.notes.lock().is_announced, true) {
+            (self.0.caller.on_notes)(self.call().frame);
+        }
+    }
+
+    /// Its instance no longer wants it, and still waits to hear how it ended.
+    #[doc(hidden)]
+    pub fn ask_to_stop(&self) {
+        self.0.is_asked_to_stop.store(true, Relaxed);
+        self.0.stop.notify_one();
+    }
+
+    #[doc(hidden)]
+    pub fn is_asked_to_stop(&self) -> bool {
+        self.0.is_asked_to_stop.load(Relaxed)
+    }
+
+    #[doc(hidden)]
+    pub async fn asked_to_stop(&self) {
+        self.0.stop.notified().await;
     }
 }
 

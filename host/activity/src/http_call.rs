@@ -206,7 +206,7 @@ impl Activity for HttpActivity {
         Some(Url::parse(input.get("uri")?.as_str()?).ok()?.origin().ascii_serialization().into())
     }
 
-    async fn reserve(&self, party: &Party) -> Option<Reservation> {
+    async fn reserve(&self, party: &Party, _: &Call) -> Option<Reservation> {
         Some(Box::new(self.egress.reserve(party).await))
     }
 

@@ -18,10 +18,12 @@ pub mod source_section;
 mod throttle;
 pub mod units;
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use windlass_core::instance::{Call, Traits};
 use windlass_core::{Problem, Value};
 
@@ -48,7 +50,7 @@ impl TimeLimit {
 }
 
 /// Holds what an activity reserved for one call.
-pub type Reservation = Box<dyn Send>;
+pub type Reservation = Box<dyn Any + Send + Sync>;
 
 #[async_trait]
 pub trait Activity: Send + Sync {
@@ -66,9 +68,18 @@ pub trait Activity: Send + Sync {
     }
 
     /// Waits for room to run. The wait is not the call's time.
-    async fn reserve(&self, _: &Party) -> Option<Reservation> {
+    async fn reserve(&self, _: &Party, _: &Call) -> Option<Reservation> {
         None
     }
 
     async fn run(&self, context: &Context, input: Value) -> Result<Value, Problem>;
+
+    /// Runs the call of `context` in the room that was reserved for it.
+    fn run_reserved<'a>(
+        &'a self,
+        _: Option<&'a Reservation>,
+        context: &'a Context,
+    ) -> BoxFuture<'a, Result<Value, Problem>> {
+        self.run(context, context.call().input.clone())
+    }
 }

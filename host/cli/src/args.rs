@@ -50,6 +50,13 @@ pub struct Global {
     pub json: bool,
 }
 
+impl Global {
+    /// The variables that are meant for an operator's commands do not redirect an application's own host.
+    pub fn for_an_application(self, config: Option<PathBuf>, store: Option<String>) -> Self {
+        Self { config: config.or(self.config), store: store.or(self.store), server: None, tenant: None, ..self }
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a workflow to its end, or resume the instance with this id
@@ -84,6 +91,9 @@ pub enum Command {
         #[arg(long, env = "WINDLASS_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
         tls_key: Option<PathBuf>,
     },
+    /// Be the host of an application that runs this command as its child
+    #[command(hide = true)]
+    Host,
     /// Create a project, or within one add an activity
     New {
         /// The name of the project and its activity

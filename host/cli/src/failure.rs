@@ -37,10 +37,14 @@ impl Failure {
         Err(Self { diagnostics: failures.into_iter().flat_map(|failure| failure.diagnostics).collect(), status })
     }
 
+    pub fn to_json(&self) -> String {
+        serde_json::json!({ "errors": self.diagnostics }).to_string()
+    }
+
     pub fn report(&self, as_json: bool) -> ExitCode {
         if !self.diagnostics.is_empty() {
             let text = || safe_lines(&self.diagnostics.iter().join("\n\n"));
-            note(if as_json { serde_json::json!({ "errors": self.diagnostics }).to_string() } else { text() });
+            note(if as_json { self.to_json() } else { text() });
         }
         self.status.into()
     }

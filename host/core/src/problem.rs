@@ -139,6 +139,22 @@ impl Problem {
         self.text("outcome") == "unknown"
     }
 
+    /// The error that a guest or worker has described. It is a runtime error, as far as it says nothing else.
+    #[doc(hidden)]
+    pub fn stated_by(members: &Value) -> Self {
+        let status = members.get("status").and_then(Value::as_integer).and_then(|status| status.try_into().ok());
+        let base = match members.get("type").and_then(Value::as_str).unwrap_or_default() {
+            "" => Self::new(ErrorKind::Runtime, "").with_status(status.unwrap_or(500)),
+            type_uri => Self::custom(&shortened(type_uri, 500), status.unwrap_or(500)),
+        };
+        let members = members.as_object().into_iter().flat_map(|members| members.iter());
+        let others = members.filter(|(name, value)| !["type", "status"].contains(&&***name) && !value.is_null());
+        others.fold(base, |problem, (name, value)| match value.as_str() {
+            Some(text) => problem.with_text(name, text),
+            None => problem.with(name, value.clone()),
+        })
+    }
+
     /// Just enough to recognise it.
     #[must_use]
     pub fn brief(&self) -> Self {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use windlass_core::builder::Workflow;
 
-use crate::{Component, Result, Source};
+use crate::{Component, Result, Source, WorkerSettings};
 
 /// Workflows with the components that they call. It is deployed as a whole or not at all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub struct Bundle {
     pub workflows: Vec<Source>,
     #[doc(hidden)]
     pub components: BTreeMap<String, Component>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) workers: BTreeMap<String, WorkerSettings>,
     pub(crate) name: Option<String>,
     /// It is only some of its project.
     pub(crate) partial: bool,
@@ -68,6 +70,13 @@ impl Bundle {
     #[must_use]
     pub fn component(mut self, name: impl Into<String>, component: Component) -> Self {
         self.components.insert(name.into(), component);
+        self
+    }
+
+    /// Declares an activity that workers supply.
+    #[must_use]
+    pub fn worker(mut self, activity: impl Into<String>, settings: WorkerSettings) -> Self {
+        self.workers.insert(activity.into(), settings);
         self
     }
 
@@ -125,6 +134,7 @@ impl Bundle {
     pub fn merge(mut self, mut other: Self) -> Self {
         self.workflows.append(&mut other.workflows);
         self.components.append(&mut other.components);
+        self.workers.append(&mut other.workers);
         Self {
             name: other.name.or(self.name),
             partial: self.partial || other.partial,

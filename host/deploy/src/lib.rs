@@ -14,6 +14,7 @@ mod manifest;
 pub mod names;
 mod policy;
 mod sandboxes;
+mod workers;
 
 pub use self::bundle::Bundle;
 pub use self::check::{Checked, Checker, Shelf};
@@ -24,5 +25,6 @@ pub use self::grants::{Granted, Lack};
 pub use self::manifest::{Manifest, PinnedComponent, Source};
 pub use self::policy::TenantPolicy;
 pub use self::sandboxes::{default_cache_folder, new_sandboxes};
+pub use self::workers::WorkerSettings;
 #[cfg(feature = "sandbox")]
 pub use windlass_sandbox::compile_in_child_processes;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use windlass_core::definition::WorkflowName;
 
-use super::ComponentSettings;
+use super::{ComponentSettings, WorkerSettings};
 
 /// A workflow's text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,9 @@ pub struct Manifest {
     /// In the order of their names.
     pub workflows: Vec<(WorkflowName, String)>,
     pub components: BTreeMap<String, PinnedComponent>,
+    /// The activities that workers supply.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub workers: BTreeMap<String, WorkerSettings>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -46,3 +46,9 @@ pub fn check_tenant(name: &str) -> Result<()> {
 pub fn check_project(name: &str) -> Result<()> {
     check("a project's name", name, ID_BYTES, |letter| !letter.is_control())
 }
+
+pub fn check_worker_activity(name: &str) -> Result<()> {
+    check("the name of a worker's activity", name, ID_BYTES, |letter| {
+        letter.is_alphanumeric() || "-_.".contains(letter)
+    })
+}

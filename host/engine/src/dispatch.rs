@@ -47,7 +47,11 @@ impl Race {
 pub(crate) fn line_of(tenant: &str, name: &str, activity: &dyn Activity, input: &Value) -> Arc<str> {
     let throttle = activity.throttle(input).map(|(throttle, _)| throttle.into());
     let awaited: Option<Arc<str>> = throttle.or_else(|| activity.target(input));
-    format!("line/{tenant}/{}", awaited.as_deref().unwrap_or(name)).into()
+    line_named(tenant, awaited.as_deref().unwrap_or(name))
+}
+
+pub(crate) fn line_named(tenant: &str, awaited: &str) -> Arc<str> {
+    format!("line/{tenant}/{awaited}").into()
 }
 
 /// Where one instance's calls are made. They share it, so that none counts references to what all instances share.
@@ -70,7 +74,7 @@ pub(crate) struct Dispatch {
 struct Admission {
     pass: Option<Pass>,
     _of_tenant: Option<Share>,
-    _reservation: Option<Reservation>,
+    reservation: Option<Reservation>,
 }
 
 impl Dispatch {
@@ -96,11 +100,11 @@ impl Dispatch {
             Some(permits) => Some(permits.take(&party, 1).await),
             None => None,
         };
-        let reservation = activity.reserve(&party).await;
+        let reservation = activity.reserve(&party, call).await;
         if let Some(pass) = &pass {
             Box::pin(pass.stay_on_time()).await;
         }
-        Admission { pass, _of_tenant: of_tenant, _reservation: reservation }
+        Admission { pass, _of_tenant: of_tenant, reservation }
     }
 
     /// Tells the driver if the call has to wait.
@@ -135,7 +139,8 @@ impl Dispatch {
             attempt = call.attempt,
             error = tracing::field::Empty
         );
-        let result = self.run_within_limits(activity, began).instrument(span.clone()).await;
+        let result =
+            self.run_within_limits(activity, admission.reservation.as_ref(), began).instrument(span.clone()).await;
 
         let counters = &self.station.engine.tracking.counters;
         counters.calls.fetch_add(1, Relaxed);
@@ -150,11 +155,16 @@ impl Dispatch {
         Some(result)
     }
 
-    async fn run_within_limits(&self, activity: &dyn Activity, began: Instant) -> Result<Value, Problem> {
+    async fn run_within_limits(
+        &self,
+        activity: &dyn Activity,
+        reservation: Option<&Reservation>,
+        began: Instant,
+    ) -> Result<Value, Problem> {
         let call = self.context.call();
         let in_doubt =
             |problem: Problem| if activity.traits().reaches_outside { problem.with_unknown_outcome() } else { problem };
-        let mut running = AssertUnwindSafe(activity.run(&self.context, call.input.clone())).catch_unwind();
+        let mut running = AssertUnwindSafe(activity.run_reserved(reservation, &self.context)).catch_unwind();
 
         // Most calls end in their first poll, and need no timer.
         let first_poll = std::future::poll_fn(|task| Poll::Ready(running.poll_unpin(task))).await;

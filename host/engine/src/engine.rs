@@ -20,6 +20,7 @@ use crate::tenants::TenantState;
 use crate::tracking::Tracking;
 use crate::troubles::Troubles;
 use crate::waiters::Waiters;
+use crate::workers::Workers;
 
 /// Which instances a runtime runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -87,6 +88,7 @@ pub(crate) struct Engine {
     /// Present while the lease holds.
     pub session: RwLock<Option<Arc<Session>>>,
     pub waiters: Waiters,
+    pub workers: Arc<Workers>,
     pub last_broadcast: LastBroadcast,
     /// The digest of the files that it was started with.
     pub files: OnceLock<Arc<str>>,

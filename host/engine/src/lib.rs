@@ -21,6 +21,7 @@ mod tracking;
 mod troubles;
 mod upkeep;
 mod waiters;
+mod workers;
 
 use windlass_deploy::{Error, Result};
 
@@ -33,3 +34,6 @@ pub use self::tenants::DEFAULT_TENANT;
 pub use self::tracking::link_spans_with;
 pub use self::tracking::{Counters, Tracked};
 pub use self::troubles::{Trouble, TroubleKind};
+pub use self::workers::WorkerStatus;
+#[doc(hidden)]
+pub use self::workers::{CallReport, Ending, Orders, WorkerLink, WorkerOffer};

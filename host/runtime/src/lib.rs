@@ -70,7 +70,7 @@ pub use windlass_deploy::catalog::{Change, ChangeKind, Subject};
 #[cfg(feature = "sandbox")]
 pub use windlass_deploy::compile_in_child_processes;
 pub use windlass_deploy::names::{check_instance_id, check_new_instance_id};
-pub use windlass_deploy::{Bundle, Component, ComponentSettings, Error, Result, TenantPolicy};
+pub use windlass_deploy::{Bundle, Component, ComponentSettings, Error, Result, TenantPolicy, WorkerSettings};
 pub use windlass_engine::*;
 #[cfg(feature = "service")]
 pub use windlass_service::{self as service, ServiceHost};

@@ -332,7 +332,7 @@ impl Activity for ComponentActivity {
         self.grants.throttle.clone()
     }
 
-    async fn reserve(&self, party: &Party) -> Option<Reservation> {
+    async fn reserve(&self, party: &Party, _: &Call) -> Option<Reservation> {
         Some(Box::new(self.target.compiled.capacity.reserve(party, self.target.compiled.memory_bytes.get()).await))
     }
 

@@ -25,6 +25,7 @@ mod times;
 mod tls;
 mod tokens;
 mod webhooks;
+mod workers;
 
 use std::io::{self, Write};
 use std::path::Path;

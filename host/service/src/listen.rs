@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::{Listener, ListenerExt};
+use futures_util::future::{FutureExt, OptionFuture};
 use http::HeaderValue;
 use http::header::CONNECTION;
 use hyper::body::Incoming;
@@ -50,12 +51,16 @@ pub fn local_socket(store_folder: &Path) -> io::Result<(PathBuf, File)> {
     Ok((folder.join("api.sock"), opened))
 }
 
+fn lengthen_queue(listener: impl std::os::fd::AsFd) {
+    if let Err(error) = rustix::net::listen(listener, QUEUED_CLIENTS) {
+        tracing::warn!("cannot lengthen the queue of clients: {error}");
+    }
+}
+
 impl ServiceHost {
     /// Serves until the runtime shuts down; HTTPS, if it has a [certificate](Self::tls).
     pub async fn serve(&self, listener: TcpListener) {
-        if let Err(error) = rustix::net::listen(&listener, QUEUED_CLIENTS) {
-            tracing::warn!("cannot lengthen the queue of clients: {error}");
-        }
+        lengthen_queue(&listener);
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         self.accept(listener, self.router(), self.tls.as_ref()).await;
     }
@@ -66,19 +71,28 @@ impl ServiceHost {
     /// # Errors
     /// If the socket cannot be made. With another kind of store it does nothing.
     pub fn serve_locally(&self) -> io::Result<impl Future<Output = ()> + Send + use<>> {
-        let listener = self.runtime.store().folder().map(|folder| {
+        let serving = self.runtime.store().folder().map(|folder| {
             windlass_platform::files::create_private_folder(&folder.join("run"))?;
             let (path, _opened) = local_socket(folder)?;
-            // This process holds the folder, so any socket there is a dead one's.
-            drop(std::fs::remove_file(&path));
-            tokio::net::UnixListener::bind(path)
+            self.serve_on_socket(&path)
         });
-        let (host, listener) = (self.clone(), listener.transpose()?);
-        Ok(async move {
-            if let Some(listener) = listener {
-                host.accept(listener, host.router().layer(axum::Extension(crate::Access::Operator)), None).await;
-            }
-        })
+        Ok(OptionFuture::from(serving.transpose()?).map(drop))
+    }
+
+    /// Serves the operator, with no token, on a socket in a folder that is this process's alone.
+    #[doc(hidden)]
+    pub fn serve_on_socket(&self, path: &Path) -> io::Result<impl Future<Output = ()> + Send + use<>> {
+        if let Some(folder) = self.runtime.store().folder() {
+            windlass_platform::files::create_private_folder(&folder.join("run"))?;
+        }
+        // Any socket there is a dead process's.
+        drop(std::fs::remove_file(path));
+        let listener = tokio::net::UnixListener::bind(path)?;
+        lengthen_queue(&listener);
+        let host = self.clone();
+        Ok(
+            async move { host.accept(listener, host.router().layer(axum::Extension(crate::Access::Operator)), None).await },
+        )
     }
 
     async fn accept(&self, mut listener: impl Listener, router: Router, tls: Option<&TlsAcceptor>) {
@@ -103,7 +117,7 @@ impl ServiceHost {
         };
         tokio::select! {
             () = accepting => {}
-            () = self.runtime.shutting_down() => {}
+            () = self.runtime.done_with_requests() => {}
         }
         drop(listener);
         stopping.cancel();

@@ -14,6 +14,7 @@ tags:
   - {name: instances, description: 'Starting, reading and operating instances'}
   - {name: events, description: CloudEvents in and out}
   - {name: outside, description: 'Webhooks and callback links, which need no token'}
+  - {name: workers, description: Processes that offer activities}
   - {name: tokens, description: Tokens with roles}
   - {name: console, description: Signing in to the console}
   - {name: host, description: The host and its store}
@@ -642,6 +643,12 @@ paths:
                   minItems: 1
                   maxItems: 100
                   items: *filled
+                activities:
+                  description: With `worker`, and needed then, the activities that it may offer.
+                  type: [array, 'null']
+                  minItems: 1
+                  maxItems: 1000
+                  items: *filled
                 expires: {type: [string, 'null'], description: How long it holds; for ever by default., examples: [30d]}
       responses:
         '201':
@@ -837,6 +844,123 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Load'}}}
         <<: *refusals
 
+  /v1/workers/{id}:
+    post:
+      operationId: connectWorker
+      tags: [workers]
+      summary: Offer activities, and be sent their calls
+      description: >-
+        For the role `worker`, or full access. The answer has no end. A worker connects again when it breaks, or has had
+        no line for 10 s. The host keeps the calls of a broken connection for 2 s.
+      parameters:
+        - *tenant
+        - &workerId
+          name: id
+          in: path
+          required: true
+          description: Made up by the worker, and kept for its life.
+          schema: {type: string, pattern: '^[A-Za-z0-9-]{8,64}$'}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [activities, capacity]
+              properties:
+                name: {type: [string, 'null'], description: For people.}
+                activities: {type: array, minItems: 1, maxItems: 1000, items: *filled}
+                capacity: {type: integer, minimum: 1, maximum: 10000, description: How many calls it takes at once.}
+                silence:
+                  type: [string, 'null']
+                  description: It is taken for dead after this long without a report. From 1 s to 10 minutes.
+                  default: 10s
+                holding:
+                  type: array
+                  items: &callNumber {type: integer, minimum: 0}
+                  description: The calls that it has from an earlier connection.
+      responses:
+        '200':
+          description: One object a line, at least every 2 s.
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                properties:
+                  host: {type: string, description: In the first line.}
+                  cancel: {type: array, items: *callNumber, description: Calls to stop. Their ends are still reported.}
+                  calls:
+                    type: array
+                    items:
+                      type: object
+                      required: [call, activity, input, key, attempt, tenant, instance, workflow, task, progress, traceparent]
+                      properties:
+                        call: *callNumber
+                        activity: *text
+                        input: {}
+                        key: {type: string, description: 'The idempotency key, which a repeat has too.'}
+                        attempt: {type: integer, minimum: 1}
+                        tenant: *text
+                        instance: *text
+                        workflow: *text
+                        task: *text
+                        progress: {description: What an earlier try last reported.}
+                        traceparent: {type: [string, 'null']}
+        <<: *refusals
+
+  /v1/workers/{id}/reports:
+    post:
+      operationId: reportCalls
+      tags: [workers]
+      summary: Say what has become of calls, or only that the worker lives
+      description: At least three times in each `silence`. It is safe to send again.
+      parameters: [*tenant, *workerId]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                leaving: {type: boolean, description: It is to get no further calls.}
+                calls:
+                  type: array
+                  items:
+                    type: object
+                    additionalProperties: false
+                    required: [call]
+                    properties:
+                      call: *callNumber
+                      output: {description: It has completed.}
+                      error:
+                        description: >-
+                          It has failed. An object with `detail`, and perhaps `type`, `status`, `permanent`,
+                          `retryAfterMs`, `traceback` and `outcome`.
+                      returned: {type: boolean, description: 'It is given back, to be made again.'}
+                      progress: {description: Up to 1 MiB for a repeat to go on from.}
+                      log:
+                        type: array
+                        items:
+                          type: object
+                          required: [level, message]
+                          properties: {level: {enum: [debug, info, warn, error]}, message: *text}
+      responses:
+        '200':
+          description: The report is taken.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [refused]
+                properties:
+                  refused: {type: array, items: *callNumber, description: Calls that are no longer the worker's.}
+        '421':
+          description: This host does not have the worker. Send the report again.
+          content: {application/problem+json: {schema: {$ref: '#/components/schemas/Problem'}}}
+        <<: *refusals
+
   /v1/compact:
     post:
       operationId: compactStore
@@ -1029,7 +1153,7 @@ components:
   schemas:
     Duration: {type: string, description: A length of time., examples: [500ms, 30s, PT2M]}
     Status: {type: string, enum: [pending, running, waiting, suspended, completed, faulted, cancelled]}
-    Role: {type: string, enum: [read, start, operate, deploy]}
+    Role: {type: string, enum: [read, start, operate, deploy, worker]}
     TroubleKind: {type: string, enum: [lease, claims, saves, deployments, upkeep]}
 
     Problem:
@@ -1246,6 +1370,7 @@ components:
         role: *role
         tenant: *text
         workflows: *opened
+        activities: {type: array, items: *text, description: What a worker may offer.}
         createdAt: *time
         expiresAt: *optionalTime
 
@@ -1301,6 +1426,12 @@ components:
               bytes: {type: string, contentEncoding: base64, contentMediaType: application/wasm}
               file: {<<: *optionalText, description: For messages.}
               settings: {$ref: '#/components/schemas/ComponentSettings'}
+        workers:
+          description: The activities that workers supply, by name.
+          type: object
+          additionalProperties:
+            type: object
+            properties: {timeout: *optionalText, throttle: {$ref: '#/components/schemas/Throttle'}}
         name:
           <<: *optionalText
           description: Its project. The next bundle of this name removes the workflows that it no longer has.
@@ -1428,6 +1559,12 @@ components:
         instanceBytes: {<<: *count, description: About how much memory they take.}
         memoryBudget: {<<: *count, description: In bytes.}
         freeSandboxSlots: *count
+        workers:
+          type: array
+          items:
+            type: object
+            required: [name, tenant, activities, capacity, calls, since]
+            properties: {name: *text, tenant: *text, activities: *texts, capacity: *count, calls: *count, since: *time}
         troubles:
           description: What is wrong with it now.
           type: array

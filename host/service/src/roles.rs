@@ -32,11 +32,13 @@ pub enum Role {
     Operate,
     /// Operates, and changes what is deployed.
     Deploy,
+    /// Carries out calls of named activities, and can do nothing else.
+    Worker,
 }
 
 impl Role {
     /// Every role.
-    pub const ALL: [Self; 4] = [Self::Read, Self::Start, Self::Operate, Self::Deploy];
+    pub const ALL: [Self; 5] = [Self::Read, Self::Start, Self::Operate, Self::Deploy, Self::Worker];
 
     /// Its name.
     pub fn as_str(self) -> &'static str {
@@ -45,6 +47,7 @@ impl Role {
             Self::Start => "start",
             Self::Operate => "operate",
             Self::Deploy => "deploy",
+            Self::Worker => "worker",
         }
     }
 }
@@ -76,17 +79,25 @@ pub struct Permit {
     pub tenant: String,
     /// The only workflows that it opens. Absent if it opens all.
     pub workflows: Option<Vec<String>>,
+    /// What a worker may offer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub activities: Option<Vec<String>>,
 }
 
 impl Permit {
     /// This role, for all of this tenant.
     pub fn new(tenant: impl Into<String>, role: Role) -> Self {
-        Self { name: None, role, tenant: tenant.into(), workflows: None }
+        Self { name: None, role, tenant: tenant.into(), workflows: None, activities: None }
     }
 
     /// [`Role::Start`] for these workflows only, each `NAMESPACE.NAME`, or `NAME` in any namespace.
     pub fn to_start<S: Into<String>>(tenant: impl Into<String>, workflows: impl IntoIterator<Item = S>) -> Self {
         Self { workflows: Some(workflows.into_iter().map(Into::into).collect()), ..Self::new(tenant, Role::Start) }
+    }
+
+    /// [`Role::Worker`] for these activities.
+    pub fn to_work<S: Into<String>>(tenant: impl Into<String>, activities: impl IntoIterator<Item = S>) -> Self {
+        Self { activities: Some(activities.into_iter().map(Into::into).collect()), ..Self::new(tenant, Role::Worker) }
     }
 
     /// Has history say that `name` acted.
@@ -126,7 +137,9 @@ impl Access {
 /// What a route asks of its caller.
 #[derive(Clone, Copy)]
 pub(crate) enum Need {
+    /// Any but a worker's.
     AnyToken,
+    Work,
     Read,
     Start,
     ReadOrStart,
@@ -143,7 +156,8 @@ impl Need {
     /// The roles that meet it.
     pub fn roles(self) -> &'static [Role] {
         match self {
-            Self::AnyToken | Self::ReadOrStart => &Role::ALL,
+            Self::AnyToken | Self::ReadOrStart => &[Role::Read, Role::Start, Role::Operate, Role::Deploy],
+            Self::Work => &[Role::Worker],
             Self::Read => &[Role::Read, Role::Operate, Role::Deploy],
             Self::Start | Self::Broadcast => &[Role::Start, Role::Operate, Role::Deploy],
             Self::Operate => &[Role::Operate, Role::Deploy],

@@ -8,11 +8,11 @@ use axum::routing::{MethodRouter, delete, get, post};
 
 use crate::problem::ApiError;
 use crate::roles::Need::{
-    self, AnyToken, Broadcast, Deploy, ManageTokens, Operate, Operator, Read, ReadOrStart, Start,
+    self, AnyToken, Broadcast, Deploy, ManageTokens, Operate, Operator, Read, ReadOrStart, Start, Work,
 };
 use crate::{
     Service, access, actions, callbacks, catalog, console, events, instances, metrics, openapi, operations, requests,
-    sign_in, tokens, webhooks,
+    sign_in, tokens, webhooks, workers,
 };
 
 type Shared = Arc<Service>;
@@ -54,6 +54,8 @@ fn with_a_token() -> Router<Shared> {
         .route("/v1/counts", Read.to(get(instances::counts)))
         .route("/v1/events", Broadcast.to(post(events::broadcast)))
         .route("/v1/lifecycle", Read.to(get(events::lifecycle)))
+        .route("/v1/workers/{id}", Work.to(post(workers::connect)))
+        .route("/v1/workers/{id}/reports", Work.to(post(workers::report)))
         .route("/v1/access", AnyToken.to(get(operations::access)))
         .route("/v1/tokens", ManageTokens.to(get(tokens::list).post(tokens::create)))
         .route("/v1/tokens/{id}", ManageTokens.to(delete(tokens::revoke)))

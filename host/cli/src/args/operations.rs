@@ -184,7 +184,7 @@ pub enum Token {
     /// Print a new token. It cannot be shown again
     Create {
         /// What it may do
-        #[arg(long, value_parser = ["read", "start", "operate", "deploy"])]
+        #[arg(long, value_parser = ["read", "start", "operate", "deploy", "worker"])]
         role: String,
         /// What history calls it
         #[arg(long)]
@@ -192,6 +192,9 @@ pub enum Token {
         /// Only for this workflow; repeat it for more
         #[arg(long, short, value_name = "NAME")]
         workflow: Vec<String>,
+        /// For a worker: an activity that it may offer; repeat it for more
+        #[arg(long, short, value_name = "NAME")]
+        activity: Vec<String>,
         /// How long it lasts, such as 30d [default: until it is revoked]
         #[arg(long, value_name = "DURATION")]
         expires: Option<Span>,

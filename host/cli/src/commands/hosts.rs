@@ -1,7 +1,7 @@
 //! `hosts` and `compact`, which concern the whole store.
 
 use serde::{Deserialize, Serialize};
-use windlass::HostView;
+use windlass::{HostView, WorkerStatus};
 
 use crate::client::{Client, Route};
 use crate::failure::Outcome;
@@ -28,6 +28,23 @@ fn describe(hosts: &[HostView]) -> String {
         ]
     };
     let mut text = table_under(["HOST", "EPOCH", "LEASE", "UNTIL", "LOADED", "STARTED"], hosts.iter().map(row));
+    let workers =
+        hosts.iter().flat_map(|host| host.load.iter().flat_map(|load| &load.workers).zip(std::iter::repeat(host)));
+    let row = |(worker, host): (&WorkerStatus, &HostView)| {
+        let calls = format!("{} of {}", worker.calls, worker.capacity);
+        [
+            worker.name.clone(),
+            host.id.clone(),
+            worker.tenant.clone(),
+            calls,
+            time(worker.since),
+            worker.activities.join(", "),
+        ]
+    };
+    if workers.clone().next().is_some() {
+        text += "\n\n";
+        text += &table_under(["WORKER", "HOST", "TENANT", "CALLS", "SINCE", "ACTIVITIES"], workers.map(row));
+    }
     for host in hosts {
         for trouble in host.load.iter().flat_map(|load| &load.troubles) {
             let state = if trouble.stops_work { "has made no progress" } else { "has had trouble" };

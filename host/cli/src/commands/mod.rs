@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod console;
 mod deploy;
+mod embedded;
 mod examine;
 mod hosting;
 mod hosts;
@@ -37,6 +38,7 @@ pub async fn run(Cli { command, global }: Cli) -> Outcome {
         Command::Serve { listen, watch, tls_cert, tls_key } => {
             serve::serve(Place::find(global, None)?, &listen, watch, tls_cert.zip(tls_key)).await
         }
+        Command::Host => embedded::host(global).await,
         Command::New { name, language, workflow } => new::new(&Place::find(global, None)?, &name, language, workflow),
         Command::Build { names } => build::build(&Place::find(global, None)?, &names),
         Command::Inspect { component } => examine::inspect(global, &component).await,

@@ -119,9 +119,13 @@ async fn stuck(runtime: &Runtime, instance: &InstanceHandle) -> Outcome<Instance
                 return Err(error.into());
             }
         }
+        let has_workers = |host: &windlass::HostView| host.load.as_ref().is_some_and(|load| !load.workers.is_empty());
         if load.running == 0
             && let Ok(Some(found)) = find_stuck(runtime, instance.id()).await
         {
+            if found.blocked.is_some() && runtime.hosts().await?.iter().any(has_workers) {
+                continue;
+            }
             return match &found.blocked {
                 Some(cause) => Err(Failure::refused(
                     format!("instance `{}` cannot run here: {cause}", found.id),

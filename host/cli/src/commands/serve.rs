@@ -7,9 +7,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
 use windlass::service::Access;
 use windlass::store::StoreError;
-use windlass::{Error, Runtime, ServiceHost};
+use windlass::{Error, Runtime, RuntimeBuilder, ServiceHost};
 
 use super::deploy::warn_of_quick_builds;
 use super::hosting::{open_to_other_commands, shut_down};
@@ -20,6 +21,69 @@ use crate::render::{count, note, patiently};
 
 /// The files of a certificate and its key.
 type Tls = (PathBuf, PathBuf);
+
+/// The address on which the API and the console are served.
+pub struct Public {
+    listener: TcpListener,
+    url: String,
+    tls: Option<Tls>,
+}
+
+impl Public {
+    /// Refuses all that it can now, since a runtime that has started has deployed.
+    pub async fn bind(place: &Place, listen: &str, tls: Option<Tls>) -> Outcome<Self> {
+        place.project.check_service()?;
+        if let Some((certificate, key)) = &tls {
+            windlass::service::check_tls(certificate, key)?;
+        }
+        let address =
+            listen.trim_start_matches(':').parse::<u16>().map_or(listen.into(), |port| format!("127.0.0.1:{port}"));
+        let listener = TcpListener::bind(&address).await.map_err(|error| {
+            Failure::refused(format!("cannot listen on {address}: {error}"), "name another address with --listen")
+        })?;
+        let url = url_of(if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
+        Ok(Self { listener, url, tls })
+    }
+
+    pub fn prepare(&self, mut builder: RuntimeBuilder) -> RuntimeBuilder {
+        builder.protected.extend(self.tls.iter().map(|(_, key)| key.clone()));
+        builder.default_public_url(&self.url)
+    }
+
+    /// Returns the task that serves, and what to tell the operator.
+    pub async fn open(self, place: &Place, runtime: &Runtime) -> Outcome<(JoinHandle<()>, String)> {
+        let Self { listener, url, tls } = self;
+        let (token, token_place) = operators_token(place)?;
+        let host = match service(place, runtime, &token, tls) {
+            Ok(host) => host,
+            Err(refusal) => {
+                runtime.shutdown().await;
+                return Err(refusal);
+            }
+        };
+        if let Err(error) = host.announce(&url).await {
+            note(format!("warning: `windlass console` will need --url: {error}"));
+        }
+        let greeting = format!(
+            "windlass is listening on {url}\n  host     {}, on {}\n  token    {token_place}\n  console  {}",
+            runtime.host_id(),
+            runtime.store().describe(),
+            way_to_console(&host, &url).await
+        );
+        Ok((tokio::spawn(async move { host.serve(listener).await }), greeting))
+    }
+}
+
+/// With where it is kept.
+fn operators_token(place: &Place) -> Outcome<(String, String)> {
+    if let Some(token) = place.global.token.as_deref().map(str::trim).filter(|token| !token.is_empty()) {
+        return Ok((token.into(), "as given".into()));
+    }
+    let file = place.token_file()?;
+    let token = windlass::service::token_in_file(&file)
+        .map_err(|error| Failure::failed(format!("cannot keep the token in `{}`: {error}", file.display())))?;
+    Ok((token, format!("in {}", file.display())))
+}
 
 pub async fn serve(place: Place, listen: &str, watch: bool, tls: Option<Tls>) -> Outcome {
     place.require_own_store("it serves all the tenants in windlass.toml")?;
@@ -32,58 +96,25 @@ pub async fn serve(place: Place, listen: &str, watch: bool, tls: Option<Tls>) ->
         None => warn_of_quick_builds(&gathered),
     }
     let in_code = patiently("checking and compiling", gathered.check(&mut builder)).await?;
-    // Now, since a runtime that has started has deployed.
-    place.project.check_service()?;
-    if let Some((certificate, key)) = &tls {
-        windlass::service::check_tls(certificate, key)?;
-    }
-    let address =
-        listen.trim_start_matches(':').parse::<u16>().map_or(listen.into(), |port| format!("127.0.0.1:{port}"));
-    let listener = TcpListener::bind(&address).await.map_err(|error| {
-        Failure::refused(format!("cannot listen on {address}: {error}"), "name another address with --listen")
-    })?;
-
-    let url = url_of(if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
-    builder = builder.default_public_url(&url);
-    builder.protected.extend(tls.iter().map(|(_, key)| key.clone()));
+    let workflows = gathered.bundle.size().0 + in_code.len();
+    let public = Public::bind(&place, listen, tls).await?;
 
     let stop = crate::signals::stop_request()?;
-    let runtime = builder.shared_store(location.open().await?).bundle(gathered.bundle.clone()).start().await?;
-    let given = place.global.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
-    let (token, token_place) = match given {
-        Some(token) => (token.into(), "as given".into()),
-        None => {
-            let file = place.token_file()?;
-            let token = windlass::service::token_in_file(&file)
-                .map_err(|error| Failure::failed(format!("cannot keep the token in `{}`: {error}", file.display())))?;
-            (token, format!("in {}", file.display()))
-        }
-    };
-    let host = match service(&place, &runtime, &token, tls) {
-        Ok(host) => host,
-        Err(refusal) => {
-            runtime.shutdown().await;
-            return Err(refusal);
-        }
-    };
-    if let Err(error) = host.announce(&url).await {
-        note(format!("warning: `windlass console` will need --url: {error}"));
-    }
-    let console = way_to_console(&host, &url).await;
+    let runtime = public.prepare(builder).shared_store(location.open().await?).bundle(gathered.bundle).start().await?;
+    let (public, greeting) = public.open(&place, &runtime).await?;
     let local = open_to_other_commands(&runtime);
-    let public = tokio::spawn(async move { host.serve(listener).await });
-    note(format!("windlass is listening on {url}"));
-    note(format!("  host     {}, on {}", runtime.host_id(), runtime.store().describe()));
-    note(format!(
-        "  serving  {}\n  token    {token_place}\n  console  {console}",
-        count(gathered.bundle.size().0 + in_code.len(), "workflow")
-    ));
-    drop(gathered);
+    note(format!("{greeting}\n  serving  {}", count(workflows, "workflow")));
 
+    let watching = async {
+        match watch {
+            Some(watch) => watch.run(&runtime).await,
+            None => std::future::pending().await,
+        }
+    };
     let result = tokio::select! {
         () = stop => Ok(ExitCode::SUCCESS),
         error = store_stops(&runtime) => Err(error.into()),
-        Some(()) = async { Some(watch?.run(&runtime).await) } => Ok(ExitCode::SUCCESS),
+        () = watching => Ok(ExitCode::SUCCESS),
     };
     note("shutting down");
     shut_down(runtime, local.into_iter().chain([public])).await;
@@ -120,7 +151,7 @@ fn url_of(scheme: &str, mut address: SocketAddr) -> String {
 }
 
 /// A store that has stopped answers again only when it is reopened, so the process ends and its supervisor starts it.
-async fn store_stops(runtime: &Runtime) -> Error {
+pub async fn store_stops(runtime: &Runtime) -> Error {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         if !runtime.load().has_lease

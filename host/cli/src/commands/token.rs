@@ -17,6 +17,7 @@ struct Described {
     role: String,
     tenant: Option<String>,
     workflows: Option<Vec<String>>,
+    activities: Option<Vec<String>>,
     created_at: Time,
     expires_at: Option<Time>,
 }
@@ -34,13 +35,16 @@ fn read<'a, T: Deserialize<'a>>(answer: &'a Value) -> Outcome<T> {
 
 pub async fn token(client: &Client, command: Token, as_json: bool) -> Outcome<()> {
     match command {
-        Token::Create { role, name, workflow, expires } => {
+        Token::Create { role, name, workflow, activity, expires } => {
             let mut wanted = json!({ "role": role });
             if let Some(name) = name {
                 wanted["name"] = name.into();
             }
             if !workflow.is_empty() {
                 wanted["workflows"] = workflow.into();
+            }
+            if !activity.is_empty() {
+                wanted["activities"] = activity.into();
             }
             if let Some(expires) = expires {
                 wanted["expires"] = expires.to_string().into();
@@ -78,12 +82,12 @@ async fn list(client: &Client, as_json: bool) -> Outcome<()> {
             token.name.unwrap_or_default(),
             token.role,
             token.tenant.unwrap_or_default(),
-            token.workflows.unwrap_or_default().join(", "),
+            token.workflows.or(token.activities).unwrap_or_default().join(", "),
             time(token.created_at),
             token.expires_at.map(time).unwrap_or_default(),
         ]
     };
     let tokens: Vec<Described> = read(&answer["tokens"])?;
-    let heading = ["ID", "NAME", "ROLE", "TENANT", "WORKFLOWS", "CREATED", "EXPIRES"];
+    let heading = ["ID", "NAME", "ROLE", "TENANT", "ONLY FOR", "CREATED", "EXPIRES"];
     Ok(say(table_under(heading, tokens.into_iter().map(row)))?)
 }

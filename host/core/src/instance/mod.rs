@@ -53,7 +53,7 @@ pub use self::snapshot::Snapshot;
 pub use self::state::FrameId;
 use self::state::{Phase, State, Step};
 pub use self::status::Status;
-pub use self::transition::{Call, ChildStart, Effects, Host, Save, Stop, Traits, Transition};
+pub use self::transition::{Call, ChildStart, Effects, Host, Loss, Save, Stop, Traits, Transition};
 pub use self::views::is_a_view_name;
 use crate::definition::Definition;
 use crate::history::{Archived, Entry, Happening};
@@ -282,9 +282,9 @@ impl Instance {
         self.moment(now).take_back(frame);
     }
 
-    /// Tells it that the worker which had a call has gone down. The call is made again.
-    pub fn lose_call(&mut self, frame: FrameId, now: Time) {
-        self.moment(now).lose_call(frame);
+    /// Tells it that the worker which had a call no longer has. The call is made again.
+    pub fn lose_call(&mut self, frame: FrameId, loss: Loss, now: Time) {
+        self.moment(now).lose_call(frame, loss);
     }
 
     /// Keeps what a heartbeat carried, for a repeat of the call.

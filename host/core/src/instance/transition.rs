@@ -196,4 +196,15 @@ pub struct Call {
     pub credentials: Option<Credentials>,
     /// What the last heartbeat of an earlier try carried; null if there was none.
     pub progress: Value,
+    /// How many workers have gone down during it, since it last made progress.
+    pub losses: u32,
+}
+
+/// Why a call has no result, though it was handed to a worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// The call may be the cause.
+    WorkerWentDown,
+    /// The worker has left in good order, or never got it.
+    GivenBack,
 }

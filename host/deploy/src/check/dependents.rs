@@ -83,7 +83,7 @@ impl Checker<'_> {
         for task in &definition.tasks {
             if let TaskKind::Call { activity, with } = &task.kind
                 && activity.split_once('.').is_some_and(|(component, _)| changed.contains(component))
-                && let Err(unfit) = self.check_call(activity, with.as_ref(), &findings.components)
+                && let Err(unfit) = self.check_call(activity, with.as_ref(), manifest, &findings.components)
             {
                 refuse(format!("at {}, {}", task.path, unfit.message), unfit.help);
             }

@@ -87,6 +87,8 @@ impl Checker<'_> {
         bundle.name.as_deref().map_or(Ok(()), crate::names::check_project)?;
         let mut findings = Findings::default();
         self.check_components(&bundle, &mut findings).await;
+        findings.manifest.workers.clone_from(&bundle.workers);
+        findings.refusals.extend(references::unusable_workers(&bundle, &findings.components));
 
         let mut sources = bundle.workflows.clone();
         sources.extend(self.workflows_in_code(&bundle, &mut findings));
@@ -157,7 +159,9 @@ impl Checker<'_> {
         let references = loaded.iter().flat_map(|(_, loaded)| &loaded.references);
         let mut called: BTreeSet<_> = references
             .filter_map(|reference| match &reference.target {
-                Target::Activity { name, .. } if !self.policy.natives.contains_key(&**name) => {
+                Target::Activity { name, .. }
+                    if !self.policy.natives.contains_key(&**name) && !bundle.workers.contains_key(&**name) =>
+                {
                     Some(name.split_once('.')?.0)
                 }
                 _ => None,
@@ -194,8 +198,7 @@ impl Checker<'_> {
         let mut files = BTreeMap::new();
         for (source, loaded) in loaded {
             let unmet = loaded.references.iter().filter_map(|reference| {
-                let checked =
-                    self.check_reference(&reference.target, loaded.definition.as_ref(), &findings.components, &known);
+                let checked = self.check_reference(&reference.target, loaded.definition.as_ref(), findings, &known);
                 Some(checked.err()?.at(&source.file, reference.position))
             });
             let mut found: Vec<_> =

@@ -9,7 +9,8 @@ use windlass_core::diagnostic::{listed, nearest};
 use windlass_core::instance::CALLBACK_KEYS;
 use windlass_core::load::Target;
 
-use super::{Checker, Components};
+use super::{Checker, Components, Findings};
+use crate::{Bundle, Manifest, names};
 
 const BUILT_IN_CALLS: [&str; 5] = ["http", "persistencePoint", "suspend", "reply", "callback"];
 
@@ -20,12 +21,14 @@ impl Checker<'_> {
         &self,
         target: &Target,
         definition: Option<&Definition>,
-        components: &Components,
+        findings: &Findings,
         workflows: &[&WorkflowName],
     ) -> Verdict {
         let policy = self.policy;
         match target {
-            Target::Activity { name, with } => self.check_call(name, with.as_ref(), components),
+            Target::Activity { name, with } => {
+                self.check_call(name, with.as_ref(), &findings.manifest, &findings.components)
+            }
             Target::Workflow(child) => self.check_child(child, workflows),
             Target::Secret(name) if !policy.secrets.contains_key(&**name) => {
                 let given = listed(policy.secrets.keys());
@@ -56,22 +59,34 @@ impl Checker<'_> {
         Err(Diagnostic::new(format!("HTTP to {origin} is not allowed")).help(help))
     }
 
-    pub(super) fn check_call(&self, name: &str, with: Option<&Template>, components: &Components) -> Verdict {
+    pub(super) fn check_call(
+        &self,
+        name: &str,
+        with: Option<&Template>,
+        manifest: &Manifest,
+        components: &Components,
+    ) -> Verdict {
         let (component, function) = name.split_once('.').unwrap_or((name, ""));
         match components.get(component) {
-            _ if self.policy.natives.contains_key(name) || name == "reply" => Ok(()),
+            _ if self.policy.natives.contains_key(name) || manifest.workers.contains_key(name) || name == "reply" => {
+                Ok(())
+            }
             _ if name == "callback" => check_callback(with),
             // Its refusal says enough.
             Some(None) => Ok(()),
             Some(Some(compiled)) => check_function(component, &**compiled, function, with),
             None => {
-                let names = components.keys().chain(self.policy.natives.keys()).map(String::as_str);
+                let names = components
+                    .keys()
+                    .chain(self.policy.natives.keys())
+                    .chain(manifest.workers.keys())
+                    .map(String::as_str);
                 let known: Vec<_> = names.chain(BUILT_IN_CALLS).unique().collect();
-                let help = match nearest(component, known.iter().copied()) {
+                let help = match [name, component].into_iter().find_map(|name| nearest(name, known.iter().copied())) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => self.policy.help(
                         format!(
-                            "add its component under `[activities.{component}]` in windlass.toml; there is {}",
+                            "add its component under `[activities.{component}]` in windlass.toml, or its name under `[workers]`; there is {}",
                             listed(&known)
                         ),
                         format!(
@@ -104,6 +119,20 @@ impl Checker<'_> {
         };
         Err(Diagnostic::new(format!("no workflow `{child}`")).help(help))
     }
+}
+
+/// A name must say one thing.
+pub(super) fn unusable_workers(bundle: &Bundle, components: &Components) -> Vec<Diagnostic> {
+    let refusal = |name: &String| {
+        let (component, function) = name.split_once('.').unwrap_or((name, ""));
+        let rival = match components.get(component) {
+            _ if BUILT_IN_CALLS.contains(&name.as_str()) => "is built in".into(),
+            Some(Some(compiled)) if compiled.has(function) => format!("is a function of the component `{component}`"),
+            _ => return Some(Diagnostic::new(names::check_worker_activity(name).err()?.to_string())),
+        };
+        Some(Diagnostic::new(format!("workers cannot supply `{name}`, which {rival}")).help("give it another name"))
+    };
+    bundle.workers.keys().filter_map(refusal).collect()
 }
 
 fn check_function(component: &str, compiled: &dyn Compiled, function: &str, with: Option<&Template>) -> Verdict {

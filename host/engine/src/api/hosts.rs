@@ -8,10 +8,12 @@ use windlass_store::Report;
 
 use super::Runtime;
 use crate::engine::Engine;
-use crate::{Counters, GateStatus, Result, Trouble};
+use crate::{Counters, GateStatus, Result, Trouble, WorkerStatus};
 
 /// A report goes into every renewal of a lease, so it stays small.
 const MOST_REPORTED_GATES: usize = 100;
+const MOST_REPORTED_WORKERS: usize = 100;
+const MOST_REPORTED_ACTIVITIES: usize = 20;
 
 /// What one host is doing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +38,8 @@ pub struct Load {
     pub free_sandbox_slots: usize,
     /// Its throttles.
     pub gates: Vec<GateStatus>,
+    /// The workers that are connected to it.
+    pub workers: Vec<WorkerStatus>,
     /// What is wrong with it now.
     pub troubles: Vec<Trouble>,
     /// What it has done since it started.
@@ -95,6 +99,7 @@ impl Engine {
             is_shutting_down: self.draining.is_cancelled(),
             memory_budget: self.budget.memory_bytes,
             free_sandbox_slots: self.sandboxes.free(),
+            workers: self.workers.status(),
             troubles: self.troubles.list(),
             counters: self.tracking.counters(),
             ..Load::default()
@@ -114,6 +119,8 @@ impl Engine {
         let mut load = self.load();
         load.gates.sort_by_key(|gate| (!gate.breaker_open, gate.queued == 0));
         load.gates.truncate(MOST_REPORTED_GATES);
+        load.workers.truncate(MOST_REPORTED_WORKERS);
+        load.workers.iter_mut().for_each(|worker| worker.activities.truncate(MOST_REPORTED_ACTIVITIES));
         let loaded = load.loaded as u64;
         let reported = Reported { files: self.files.get().cloned(), load: Some(load) };
         Report { loaded, bytes: serde_json::to_vec(&reported).unwrap_or_default().into() }

@@ -16,6 +16,7 @@ mod starting;
 mod starts;
 mod tenant;
 mod views;
+mod working;
 
 pub use self::actions::Action;
 pub use self::asking::{Asked, LONGEST_ASK};

@@ -173,6 +173,7 @@ impl RuntimeBuilder {
         Ok(Arc::new(Engine {
             tenants: RwLock::new(tenants.collect()),
             store_id: store_id(&*store).await?,
+            workers: Arc::default(),
             has_virtual_time: store.has_virtual_time(),
             store,
             settings: self.settings,

@@ -95,7 +95,9 @@ impl From<Head> for InstanceSummary {
             labels: labels_by_name(&details.labels),
             run: details.earlier_runs + 1,
             previous_run: text(&details.previous),
-            blocked: damage.or_else(|| summary.blocked.clone()),
+            blocked: damage
+                .or_else(|| summary.blocked.clone())
+                .or_else(|| crate::workers::reason_to_wait(&summary.key.tenant, &summary.standing.line.as_ref()?.name)),
         }
     }
 }

@@ -62,7 +62,8 @@ struct Surroundings<'a> {
     lines: Option<&'a Lines>,
     /// Absent under a virtual clock, where a slice must not depend on real time.
     until: Option<Instant>,
-    takes_one_step: bool,
+    /// Without one, it takes a single step.
+    has_a_seat: bool,
     runs_bodies: bool,
 }
 
@@ -100,6 +101,11 @@ impl Host for Surroundings<'_> {
     }
 
     fn line_for(&self, name: &str, input: &Value) -> Option<Arc<str>> {
+        if let Some(remote) = self.bindings.filter(|_| self.has_a_seat)?.remote.get(name)
+            && remote.sends_to_store(self.lines.is_none())
+        {
+            return Some(remote.line.clone());
+        }
         let lines = self.lines.filter(|lines| lines.are_in_use())?;
         let line = line_of(&self.tenant.name, name, &**self.bindings?.activities.get(name)?, input);
         lines.sends_to_store(&line).then_some(line)
@@ -110,7 +116,7 @@ impl Host for Surroundings<'_> {
     }
 
     fn wants_a_break(&self) -> bool {
-        self.takes_one_step || self.until.is_some_and(|until| Instant::now() >= until)
+        !self.has_a_seat || self.until.is_some_and(|until| Instant::now() >= until)
     }
 }
 
@@ -124,7 +130,7 @@ impl Driver {
             bindings: self.bindings.as_deref(),
             lines: self.seat.as_ref().filter(|_| self.ticket.is_none()).map(|seat| &seat.session.lines),
             until: (!self.engine.has_virtual_time).then(|| began + SLICE),
-            takes_one_step: self.seat.is_none(),
+            has_a_seat: self.seat.is_some(),
             // A start is not kept waiting for a sandbox, and an instance on its way out needs none.
             runs_bodies: !self.books.is_new() && !(self.is_leaving && self.calls.is_empty()),
         };

@@ -88,7 +88,7 @@ impl Driver {
             None => Box::pin(self.rebuild(round)).await?,
         };
         let answer = awake.body.round(round, &awake.context).await;
-        for line in awake.context.take_log() {
+        for line in awake.context.take_notes().lines {
             self.instance.log_for_body(line.at, line.level.as_str(), &line.message);
         }
         awake.rounds += 1;

@@ -76,6 +76,8 @@ impl Driver {
                 self.instance
                     .settle(frame, Err(Problem::new(ErrorKind::Cancelled, "the call was withdrawn before it began")));
                 has_withdrawn = true;
+            } else if let Some(call) = self.calls.under_way.get(&frame) {
+                call.context.ask_to_stop();
             }
         }
         has_withdrawn
@@ -115,12 +117,14 @@ impl Driver {
     }
 
     pub(super) fn caller(&self, services: Arc<dyn Services>) -> Arc<Caller> {
+        let driver = self.seat.as_ref().map(|seat| seat.sender.clone());
         Arc::new(Caller {
             tenant: self.books.key.tenant.clone(),
             instance: self.books.key.id.clone(),
             workflow: self.workflow.label.clone(),
             trace: self.instance.identity().trace.clone(),
             services,
+            on_notes: Box::new(move |frame| drop(driver.as_ref().map(|driver| driver.send(Signal::Noted(frame))))),
         })
     }
 
@@ -145,22 +149,42 @@ impl Driver {
         Some(Dispatch { station, activity, context, race: Arc::default() })
     }
 
-    /// Interrupts it, unless it has ended, and takes its log into history.
+    fn take_notes(&mut self, context: &Context) {
+        let frame = context.call().frame;
+        let notes = context.take_notes();
+        for line in notes.lines {
+            self.instance.log(frame, line.at, line.level.as_str(), &line.message);
+        }
+        if let Some(progress) = notes.progress {
+            self.instance.note_progress(frame, progress, self.engine.clock.now());
+        }
+    }
+
+    pub(super) fn save_notes(&mut self, frame: FrameId) {
+        if let Some(context) = self.calls.under_way.get(&frame).map(|call| call.context.clone()) {
+            self.take_notes(&context);
+            self.instance.request_save();
+        }
+    }
+
+    /// Interrupts it, unless it has ended, and takes its notes.
     fn end_call(&mut self, frame: FrameId) {
         self.note_dequeued(frame);
-        let Some(call) = self.calls.under_way.remove(&frame) else { return };
-        for line in call.context.take_log() {
-            self.instance.log(frame, line.at, line.level.as_str(), &line.message);
+        if let Some(call) = self.calls.under_way.remove(&frame) {
+            self.take_notes(&call.context);
         }
     }
 
     pub(super) fn settle(&mut self, frame: FrameId, race: &Arc<Race>, result: Result<Value, Problem>) {
         // An interrupted call may have ended all the same, after an operator had its frame call again.
-        if self.calls.under_way.get(&frame).is_some_and(|call| Arc::ptr_eq(&call.race, race)) {
-            self.end_call(frame);
-            self.instance.settle(frame, result);
-            self.solo = None;
+        let Some(call) = self.calls.under_way.get(&frame).filter(|call| Arc::ptr_eq(&call.race, race)) else { return };
+        let loss = call.context.loss();
+        self.end_call(frame);
+        match loss {
+            Some(loss) => self.instance.lose_call(frame, loss, self.engine.clock.now()),
+            None => self.instance.settle(frame, result),
         }
+        self.solo = None;
     }
 
     pub(super) fn note_queued(&mut self, frame: FrameId) {
@@ -183,13 +207,20 @@ impl Driver {
         }
     }
 
-    /// Gives its call back if a burst has left it in a queue far too long for memory. It then waits in the store.
+    /// Gives its call back if a burst has left it in a queue far too long for memory, and its calls that have found no
+    /// worker here. It then waits in the store.
     pub(super) fn leave_long_queues(&mut self) {
-        let Some(seat) = self.seat.as_ref().filter(|_| self.calls.under_way.len() == 1) else { return };
+        let Some((seat, bindings)) = self.seat.as_ref().zip(self.bindings.as_ref()) else { return };
+        let remote = |call: &UnderWay| bindings.remote.get(&call.context.call().activity);
+        let awaits_workers = self.calls.under_way.values().all(|call| remote(call).is_some());
+        if awaits_workers {
+            self.calls.under_way.values().filter_map(remote).for_each(|remote| remote.shut_line());
+        }
         let is_far_back = |call: &UnderWay| {
-            call.ticket.as_ref().is_some_and(|ticket| seat.session.lines.is_far_too_long(ticket.line()))
+            let is_alone = self.calls.under_way.len() == 1;
+            is_alone && call.ticket.as_ref().is_some_and(|ticket| seat.session.lines.is_far_too_long(ticket.line()))
         };
-        for frame in self.calls.frames_where(|call| is_far_back(call) && call.race.withdraw()) {
+        for frame in self.calls.frames_where(|call| (awaits_workers || is_far_back(call)) && call.race.withdraw()) {
             self.calls.under_way.remove(&frame);
             self.calls.queued -= 1;
             self.instance.take_back(frame, self.engine.clock.now());

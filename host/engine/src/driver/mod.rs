@@ -52,6 +52,8 @@ pub(crate) enum Signal {
     Settled(FrameId, Arc<Race>, Result<Value, Problem>),
     Queued(FrameId),
     Dequeued(FrameId),
+    /// A call that goes on has logged, or has made progress.
+    Noted(FrameId),
     /// Make no more calls, and leave when those under way have settled.
     Drain,
     /// Leave now.
@@ -292,6 +294,7 @@ impl Driver {
                 Signal::Settled(frame, race, result) => self.settle(frame, &race, result),
                 Signal::Queued(frame) => self.note_queued(frame),
                 Signal::Dequeued(frame) => self.note_dequeued(frame),
+                Signal::Noted(frame) => self.save_notes(frame),
                 Signal::Drain => self.drain_calls(),
                 Signal::Interrupt => self.interrupt_calls(),
             }

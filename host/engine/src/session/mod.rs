@@ -19,7 +19,7 @@ use windlass_store::{Notice, Owner, Watcher};
 pub(crate) use self::heartbeat::Heartbeat;
 pub(crate) use self::lines::{Lines, Ticket};
 use self::peers::Peers;
-use self::scheduler::Alarm;
+pub(crate) use self::scheduler::Alarm;
 pub(crate) use self::seats::{Seat, Seats};
 use crate::engine::Engine;
 use crate::gate::Gates;
@@ -47,6 +47,7 @@ impl Session {
     fn new(engine: &Arc<Engine>, owner: Owner, safe_until: Instant) -> Arc<Self> {
         let stop = engine.stopped.child_token();
         let alarm = Arc::new(Alarm::default());
+        engine.workers.wake_with(alarm.clone());
         let session = Arc::new(Self {
             gates: Arc::new(Gates::new(engine, owner.epoch, stop.clone())),
             seats: Seats::new(engine.settings.max_running, engine.budget.instance_bytes()),

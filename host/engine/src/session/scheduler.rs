@@ -133,7 +133,8 @@ impl Scheduler<'_> {
         let vacancy = session.seats.vacancy();
         self.passed_over = vacancy.except;
 
-        let mut except = [session.blocked(), session.lines.full(), self.passed_over.clone()].concat();
+        let mut except =
+            [session.blocked(), session.lines.full(), engine.workers.shut_lines(), self.passed_over.clone()].concat();
         if engine.settings.hosting != Hosting::Everything {
             except.push(Group::SCHEDULES.into());
         }

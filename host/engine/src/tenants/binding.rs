@@ -11,11 +11,12 @@ use windlass_activity::origins::AllowList;
 use windlass_activity::scrubber::Scrubber;
 use windlass_activity::{Activity, HttpActivity, HttpGrants};
 use windlass_core::definition::TaskKind;
-use windlass_deploy::{Lack, Manifest, PinnedComponent, TenantPolicy};
+use windlass_deploy::{Lack, Manifest, PinnedComponent, TenantPolicy, WorkerSettings};
 use windlass_store::StoreResult;
 
 use super::{Loaded, TenantState};
 use crate::engine::Engine;
+use crate::workers::Remote;
 
 /// The interpreter does these itself, unless a native activity has the name.
 const BUILT_IN: [&str; 2] = ["reply", "callback"];
@@ -23,6 +24,8 @@ const BUILT_IN: [&str; 2] = ["reply", "callback"];
 pub(crate) struct Bindings {
     pub program: Arc<str>,
     pub activities: HashMap<Arc<str>, Arc<dyn Activity>>,
+    /// Those of them that workers supply.
+    pub remote: HashMap<Arc<str>, Arc<Remote>>,
     /// Present if the workflow is in code.
     pub code: Option<Code>,
     /// Why this host cannot run it.
@@ -46,6 +49,7 @@ struct Binder<'a> {
     policy: Arc<TenantPolicy>,
     workflow: &'a Loaded,
     activities: HashMap<Arc<str>, Arc<dyn Activity>>,
+    remote: HashMap<Arc<str>, Arc<Remote>>,
     lacking: Vec<String>,
 }
 
@@ -69,6 +73,7 @@ impl TenantState {
             policy: self.policy(),
             workflow,
             activities: HashMap::default(),
+            remote: HashMap::default(),
             lacking: Vec::new(),
         };
         let mut code = None;
@@ -92,6 +97,7 @@ impl TenantState {
         Ok(Bindings {
             program: workflow.program(components.map(|digest| &**digest)),
             activities: binder.activities,
+            remote: binder.remote,
             code,
             blocked: (!lacking.is_empty()).then(|| format!("it waits for a host that has {lacking}")),
             generation,
@@ -107,6 +113,8 @@ impl Binder<'_> {
             let TaskKind::Call { activity: name, .. } = &task.kind else { continue };
             if let Some(native) = self.policy.natives.get(&**name) {
                 self.activities.insert(name.clone(), Arc::new(native.clone()));
+            } else if let Some(settings) = workflow.manifest.workers.get(&**name) {
+                self.bind_remote(name, settings);
             } else if !BUILT_IN.contains(&&**name) {
                 by_component.entry(split(name).0).or_default().insert(name);
             }
@@ -119,6 +127,12 @@ impl Binder<'_> {
             }
         }
         Ok(())
+    }
+
+    fn bind_remote(&mut self, name: &str, settings: &WorkerSettings) {
+        let remote = Arc::new(Remote::new(&self.engine.workers, &self.tenant.name, name, settings));
+        self.activities.insert(name.into(), remote.clone());
+        self.remote.insert(name.into(), remote);
     }
 
     async fn load(
@@ -155,6 +169,11 @@ impl Binder<'_> {
             let functions = compiled.callable();
             let names = functions.iter().map(|function| format!("{component}.{function}").into());
             self.activities.extend(names.zip(compiled.clone().activities(&functions, grants)));
+        }
+        for (name, settings) in workflow.manifest.workers.iter() {
+            if !self.policy.natives.contains_key(name) {
+                self.bind_remote(name, settings);
+            }
         }
         for (name, native) in &self.policy.natives {
             self.activities.insert(name[..].into(), Arc::new(native.clone()));

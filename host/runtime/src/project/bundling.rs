@@ -9,7 +9,7 @@ use windlass_core::definition::WorkflowName;
 use windlass_core::load::{self, Loaded, Target};
 
 use super::config::ThrottleConfig;
-use super::{Gathered, Project, read_text};
+use super::{Gathered, Project, read_text, ready_name};
 use crate::{Bundle, Component, ComponentSettings, Error, Result};
 
 /// A workflow file that has been read.
@@ -180,9 +180,10 @@ impl Project {
             return self.gather_files(files, Reach::Everything);
         }
 
-        let bundle = chosen
-            .iter()
-            .fold(Bundle::new(), |bundle, file| bundle.source(file.path.display().to_string(), &file.text));
+        let workers = self.config.workers.iter();
+        let bundle = workers.fold(Bundle::new(), |bundle, (name, config)| bundle.worker(name, (*config).into()));
+        let bundle =
+            chosen.iter().fold(bundle, |bundle, file| bundle.source(file.path.display().to_string(), &file.text));
         let mut gathered = Gathered {
             bundle: if files.is_empty() { self.own(bundle) } else { self.own(bundle).partial() },
             files: chosen.iter().map(|file| file.path.clone()).chain(self.config_file().map(Path::to_owned)).collect(),
@@ -200,7 +201,7 @@ impl Project {
         let (mut components, mut secrets) = (BTreeSet::new(), BTreeSet::new());
         for target in chosen.iter().flat_map(Candidate::targets) {
             match target {
-                Target::Activity { name, .. } => {
+                Target::Activity { name, .. } if !self.config.workers.contains_key(&**name) => {
                     components.extend(name.split_once('.').map(|(component, _)| component))
                 }
                 Target::Secret(name) => drop(secrets.insert(name.to_string())),
@@ -247,7 +248,7 @@ impl Project {
                 settings.throttle =
                     ThrottleConfig { concurrency: config.concurrency, rate: config.rate, breaker: config.breaker }
                         .into();
-                (self.folder.join(&config.component), settings)
+                (self.component_file(&config.component), settings)
             }
             None if name.contains(['/', '\\']) => return,
             None => match folders.iter().map(|folder| folder.join(format!("{name}.wasm"))).find(|path| path.exists()) {
@@ -261,6 +262,11 @@ impl Project {
                 gathered.bundle.components.insert(name.into(), component);
             }
             Err(Error::Refused(mut refusals)) => {
+                if self.config.activities.get(name).is_some_and(|config| ready_name(&config.component).is_some()) {
+                    let help = "`windlass:sql` and `windlass:http` come with the packages of windlass; in a checkout, \
+                                `make available` puts them there";
+                    refusals.iter_mut().for_each(|refusal| refusal.help = Some(help.into()));
+                }
                 gathered.refusals.append(&mut refusals);
                 gathered.missing.push(name.into());
             }

@@ -33,6 +33,7 @@ pub(super) struct Config {
     pub databases: BTreeMap<String, Spanned<Sensitive>>,
     pub secrets: BTreeMap<String, Spanned<SecretConfig>>,
     pub activities: BTreeMap<Spanned<String>, ActivityConfig>,
+    pub workers: BTreeMap<String, WorkerConfig>,
     pub tenants: BTreeMap<Spanned<String>, TenantConfig>,
     #[cfg_attr(not(feature = "service"), allow(dead_code))]
     pub webhooks: BTreeMap<Spanned<String>, WebhookConfig>,
@@ -106,11 +107,28 @@ pub(super) struct ThrottleConfig {
     pub breaker: Option<BreakerConfig>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct BreakerConfig {
     failures: NonZeroU32,
     pause: Span,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct WorkerConfig {
+    timeout: Option<Span>,
+    concurrency: Option<NonZeroU32>,
+    rate: Option<Rate>,
+    breaker: Option<BreakerConfig>,
+}
+
+impl From<WorkerConfig> for crate::WorkerSettings {
+    fn from(WorkerConfig { timeout, concurrency, rate, breaker }: WorkerConfig) -> Self {
+        let mut settings = Self::new().throttle(ThrottleConfig { concurrency, rate, breaker }.into());
+        settings.timeout = timeout;
+        settings
+    }
 }
 
 impl From<ThrottleConfig> for Throttle {
@@ -130,7 +148,7 @@ pub(super) struct SecretConfig {
     pub reveal: bool,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct ActivityConfig {
     pub component: PathBuf,

@@ -86,6 +86,11 @@ impl Gathered {
         })
     }
 
+    /// The same for the same files and settings.
+    pub fn digest(&self) -> String {
+        windlass_activity::components::digest(&serde_json::to_vec(&self.bundle).unwrap_or_default()).to_string()
+    }
+
     /// The components that run source which was handed to them after their build.
     pub fn quickly_built(&self) -> impl Iterator<Item = &String> {
         let components = self.bundle.components.iter();

@@ -2,6 +2,7 @@
 
 mod bundling;
 mod config;
+mod embedding;
 mod gathered;
 #[cfg(feature = "service")]
 mod webhooks;
@@ -10,6 +11,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use embedding::Embedding;
 pub use gathered::Gathered;
 #[doc(hidden)]
 pub use windlass_activity::source_section::with_source;
@@ -41,6 +44,11 @@ pub enum StoreLocation {
     Sled(PathBuf),
     /// A connection string of PostgreSQL, which may hold a password.
     Postgres(String),
+}
+
+/// `sql` of `windlass:sql`.
+fn ready_name(component: &Path) -> Option<&str> {
+    component.to_str()?.strip_prefix("windlass:")
 }
 
 /// A URL whose scheme is damaged or missing would make a folder with a password in its name.
@@ -160,8 +168,15 @@ impl Project {
         self.config.activities.iter().map(|(name, activity)| {
             let usual = Some(self.folder.join("activities").join(name.get_ref())).filter(|folder| folder.is_dir());
             let source = activity.source.as_ref().map(|source| self.folder.join(source)).or(usual);
-            (name.get_ref().as_str(), source, self.folder.join(&activity.component))
+            (name.get_ref().as_str(), source, self.component_file(&activity.component))
         })
+    }
+
+    /// A ready activity lies in `share/windlass`, beside the folder of the program.
+    fn component_file(&self, named: &Path) -> PathBuf {
+        let Some(name) = ready_name(named) else { return self.folder.join(named) };
+        let program = std::env::current_exe().and_then(std::fs::canonicalize).unwrap_or_default();
+        program.ancestors().nth(2).unwrap_or(Path::new("")).join(format!("share/windlass/{name}.wasm"))
     }
 
     fn database(&self, name: &str) -> Option<Result<Database, Diagnostic>> {

@@ -23,6 +23,7 @@ use crate::{Access, Permit, Role, ServiceHost, State};
 /// Every host keeps all tokens in memory.
 const MOST_FOR_EACH_TENANT: usize = 500;
 const MOST_WORKFLOWS: usize = 100;
+const MOST_ACTIVITIES: usize = 1000;
 const NAME_BYTES: usize = 64;
 /// A namespace, a dot and a name.
 const LABEL_BYTES: usize = 127;
@@ -82,6 +83,14 @@ fn check(permit: &Permit) -> Result<()> {
     names::check_tenant(&permit.tenant)?;
     if permit.name.as_deref().is_some_and(|name| !is_a_name(name)) {
         let cause = format!("a token's name has 1 to {NAME_BYTES} bytes, more than dots, and no control characters");
+        return Err(Error::Invalid(cause));
+    }
+    let activities = permit.activities.as_deref().unwrap_or_default();
+    activities.iter().try_for_each(|activity| names::check_worker_activity(activity))?;
+    if (permit.role == Role::Worker) != permit.activities.is_some()
+        || permit.activities.is_some() && !(1..=MOST_ACTIVITIES).contains(&activities.len())
+    {
+        let cause = format!("a token of the role `worker`, and no other, names 1 to {MOST_ACTIVITIES} `activities`");
         return Err(Error::Invalid(cause));
     }
     let Some(workflows) = &permit.workflows else { return Ok(()) };
@@ -185,6 +194,7 @@ struct Order {
     role: Role,
     name: Option<String>,
     workflows: Option<Vec<String>>,
+    activities: Option<Vec<String>>,
     expires: Option<Span>,
 }
 
@@ -195,9 +205,9 @@ pub(crate) async fn create(
     body: Body<REQUEST_BYTES>,
 ) -> ApiResult {
     let order = body.json().await?.unwrap_or_default().to_serde();
-    let Order { role, name, workflows, expires } =
+    let Order { role, name, workflows, activities, expires } =
         order.map_err(|error| ApiError::invalid(format!("the body describes no token: {error}")))?;
-    let permit = Permit { name, role, tenant: caller.tenant.name().into(), workflows };
+    let permit = Permit { name, role, tenant: caller.tenant.name().into(), workflows, activities };
     let created = service.tokens.create(permit, expires.map(|lifetime| lifetime.0)).await?;
     Ok((StatusCode::CREATED, Json(created)).into_response())
 }

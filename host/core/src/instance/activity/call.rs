@@ -133,6 +133,7 @@ impl Moment<'_> {
         let is_on_record = std::mem::replace(outside, reaches_outside);
         let input = input.clone();
         let progress = notes.as_ref().map(|notes| notes.progress.clone()).unwrap_or_default();
+        let losses = notes.as_ref().map_or(0, |notes| notes.losses);
         let guarded = reaches_outside && !repeatable;
         self.working.must_save |= guarded && (self.working.changed || !is_on_record);
         self.working.in_flight.insert(id, guarded);
@@ -147,6 +148,7 @@ impl Moment<'_> {
             has_own_timeout: self.has_own_timeout(id),
             credentials,
             progress,
+            losses,
         })
     }
 

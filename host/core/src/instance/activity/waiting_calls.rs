@@ -2,8 +2,8 @@
 
 use crate::history::Happening;
 use crate::instance::moment::Moment;
-use crate::instance::state::{CallNotes, FrameId, Phase};
-use crate::instance::transition::Host;
+use crate::instance::state::{CallNotes, FrameId, Phase, Step};
+use crate::instance::transition::{Host, Loss};
 use crate::{ErrorKind, Problem, Time, Value};
 
 /// A call whose worker has gone down this often is taken for the cause.
@@ -101,17 +101,23 @@ impl Moment<'_> {
     }
 
     /// The worker that had the call has gone down. That uses no attempt.
-    pub fn lose_call(&mut self, id: FrameId) {
+    pub fn lose_call(&mut self, id: FrameId, loss: Loss) {
         if self.working.in_flight.remove(&id).is_none() {
             return;
         }
         self.set_queued(id, false);
         self.working.changed = true;
+        if self.frame(id).closing.is_some() {
+            // A repeat, only to learn how it ended, could take hours.
+            let gone = Problem::new(ErrorKind::Cancelled, "its worker has gone").with_unknown_outcome();
+            return self.state.tree.agenda.push_back(Step::Settle(id, Err(gone)));
+        }
         let Some(notes) = self.notes_mut(id) else { return };
-        notes.losses += 1;
+        notes.losses += u32::from(loss == Loss::WorkerWentDown);
         if notes.losses < MOST_LOSSES {
             return self.repeat_call(id);
         }
+        notes.losses = 0;
         self.doubt_key(id);
         let detail =
             format!("{MOST_LOSSES} workers went down during this call; mend the activity, and resume the instance");
@@ -123,7 +129,9 @@ impl Moment<'_> {
         if self.working.in_flight.contains_key(&id)
             && let Some(notes) = self.notes_mut(id)
         {
-            notes.progress = progress;
+            if std::mem::replace(&mut notes.progress, progress) != notes.progress {
+                notes.losses = 0;
+            }
             self.working.must_save = true;
         }
     }

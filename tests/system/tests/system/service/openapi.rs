@@ -112,8 +112,15 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_the_document_lacks() {
     ]);
     // A request to an instance that takes none waits for 30 s.
     command.args(["--request-timeout", "60"]);
-    // That stream has no end.
-    command.args(["--exclude-path", "/v1/lifecycle", "--suppress-health-check", "all"]);
+    // Those streams have no end.
+    command.args([
+        "--exclude-path",
+        "/v1/workers/{id}",
+        "--exclude-path",
+        "/v1/lifecycle",
+        "--suppress-health-check",
+        "all",
+    ]);
     let finished = command.output().unwrap();
     println!("{}", String::from_utf8_lossy(&finished.stdout));
     assert!(finished.status.success(), "{}", String::from_utf8_lossy(&finished.stderr));

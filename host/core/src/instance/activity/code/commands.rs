@@ -12,8 +12,10 @@ use crate::instance::views::is_a_view_name;
 use crate::instance::{Call, IdempotencyKey, Instance};
 use crate::{ErrorKind, Problem, Time, Value, limits};
 
+const TITLE: &str = "Defect in the workflow's code";
+
 pub(super) fn defect(detail: impl AsRef<str>) -> Problem {
-    Problem::new(ErrorKind::Defect, detail).with_text("title", "Defect in the workflow's code")
+    Problem::new(ErrorKind::Defect, detail).with_text("title", TITLE)
 }
 
 /// The commands in an answer, or what the body has crashed with.
@@ -26,23 +28,15 @@ pub(super) fn commands_in(answer: &Value) -> Result<&[Value], Problem> {
     }
 }
 
-/// A step's error stays as it came. One that the code has made is a runtime error, as far as it says nothing else.
+/// A step's error says where it arose, and stays as it came.
 fn error_of(command: &Value) -> Problem {
-    let error = match limited("the error", command.get("error").cloned().unwrap_or_default()) {
-        Ok(error) => error,
-        Err(excess) => return excess,
-    };
-    if let Some(problem) = Problem::try_from(error.clone()).ok().filter(|problem| !problem.type_uri().is_empty()) {
-        return problem;
+    match limited("the error", command.get("error").cloned().unwrap_or_default()) {
+        Ok(error) if error.get("instance").is_some() => {
+            Problem::try_from(error.clone()).unwrap_or_else(|_| Problem::stated_by(&error))
+        }
+        Ok(error) => Problem::stated_by(&error),
+        Err(excess) => excess,
     }
-    let status = error.get("status").and_then(Value::as_integer).and_then(|status| status.try_into().ok());
-    let base = match text(&error, "type") {
-        "" => Problem::new(ErrorKind::Runtime, "").with_status(status.unwrap_or(500)),
-        type_uri => Problem::custom(type_uri, status.unwrap_or(500)),
-    };
-    let members = error.as_object().into_iter().flat_map(|members| members.iter());
-    let others = members.filter(|(name, value)| !["type", "status"].contains(&&***name) && !value.is_null());
-    others.fold(base, |problem, (name, value)| problem.with(name, value.clone()))
 }
 
 impl Instance {
@@ -59,6 +53,7 @@ impl Instance {
             has_own_timeout: false,
             credentials: None,
             progress: Value::Null,
+            losses: 0,
         }
     }
 
@@ -76,6 +71,8 @@ impl Instance {
 
 impl Moment<'_> {
     fn suspend_body(&mut self, problem: Problem) {
+        let is_its_own = problem.is(ErrorKind::Defect) && Value::from(problem.clone()).get("instance").is_none();
+        let problem = if is_its_own { problem.with_text("title", TITLE) } else { problem };
         self.working.must_save = true;
         self.state.suspended = true;
         self.record_instance(crate::history::Happening::Suspended, Some(&problem.clone().into()));
