@@ -7,12 +7,17 @@
 //! assert_eq!(http::get("https://a.example/").send().unwrap().text(), "https://a.example/");
 //! ```
 //!
-//! As in the sandbox, nothing is granted until the test says so.
+//! As in the sandbox, nothing is granted until the test says so. [`WorkflowTest`] runs workflows.
+
+mod engine;
+mod workflow;
+mod world;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+pub use self::workflow::{End, Run, Taken, WorkflowTest};
 use crate::context::Call;
 use crate::http::{Request, Response};
 use crate::log::Level;
@@ -36,6 +41,15 @@ thread_local!(static STATE: RefCell<State> = RefCell::default());
 /// Sets what [`context::current`](crate::context::current) returns. Until then it is a first attempt.
 pub fn set_call(call: Call) {
     STATE.with_borrow_mut(|state| state.call = Some(call));
+}
+
+/// Runs an activity of a workflow under test.
+fn in_attempt<T>(attempt: u32, activity: impl FnOnce() -> T) -> T {
+    let outer = crate::context::current();
+    set_call(Call { attempt, ..outer.clone() });
+    let outcome = activity();
+    set_call(outer);
+    outcome
 }
 
 /// Grants a setting.

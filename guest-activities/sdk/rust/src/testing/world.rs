@@ -1,0 +1,115 @@
+//! What lies outside a workflow under test: mocks, and the events that come.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::Failure;
+use crate::flow::Workflows;
+
+const TEN_YEARS: Duration = Duration::from_secs(3653 * 24 * 3600);
+
+type Mock = dyn FnMut(&str) -> Result<String, Failure>;
+
+pub(super) struct World {
+    pub component: String,
+    pub workflows: &'static Workflows,
+    pub mocks: HashMap<String, Box<Mock>>,
+    pub durations: HashMap<String, Duration>,
+    pub cancel_at: Option<Duration>,
+    pub horizon: Duration,
+    pub long_past_rounds: u32,
+    /// Those not yet taken, by their time.
+    events: Vec<(Duration, Value)>,
+}
+
+fn text<'a>(object: &'a Value, name: &str) -> &'a str {
+    object[name].as_str().unwrap_or_default()
+}
+
+fn has_members(data: &Value, wanted: &Value) -> bool {
+    match wanted.as_object() {
+        Some(members) => members.iter().all(|(name, wanted)| has_members(&data[name], wanted)),
+        None => data == wanted,
+    }
+}
+
+fn is_awaited_by(event: &Value, listen: &Value) -> bool {
+    event["type"] == listen["name"]
+        && listen.get("subject").is_none_or(|subject| event["subject"] == *subject)
+        && listen.get("where").is_none_or(|wanted| has_members(&event["data"], wanted))
+}
+
+impl World {
+    pub fn new(component: &str, workflows: &'static Workflows) -> Self {
+        Self {
+            component: component.into(),
+            workflows,
+            mocks: HashMap::new(),
+            durations: HashMap::new(),
+            cancel_at: None,
+            horizon: TEN_YEARS,
+            long_past_rounds: u32::MAX,
+            events: Vec::new(),
+        }
+    }
+
+    pub fn send(&mut self, at: Duration, attributes: Value) {
+        assert!(attributes["type"].is_string(), "an event needs a `type`: {attributes}");
+        let mut event =
+            json!({"specversion": "1.0", "id": format!("event-{}", self.events.len() + 1), "source": "/test"});
+        for (name, value) in attributes.as_object().into_iter().flatten() {
+            event[name] = value.clone();
+        }
+        let index = self.events.partition_point(|(other, _)| *other <= at);
+        self.events.insert(index, (at, event));
+    }
+
+    /// When the first event that this command listens for comes, or came.
+    pub fn time_of_event(&self, listen: &Value) -> Option<Duration> {
+        self.events.iter().find(|(_, event)| is_awaited_by(event, listen)).map(|(at, _)| *at)
+    }
+
+    pub fn take_event(&mut self, listen: &Value) -> Option<Value> {
+        let index = self.events.iter().position(|(_, event)| is_awaited_by(event, listen))?;
+        Some(self.events.remove(index).1)
+    }
+
+    pub fn name_of(&self, command: &Value) -> String {
+        match (text(command, "do"), text(command, "name")) {
+            ("child" | "spawn", name) if !name.contains('.') => format!("{}.{name}", self.component),
+            (action, "") => action.into(),
+            (_, name) => name.into(),
+        }
+    }
+
+    /// How long an attempt takes and how it ends, for any step but a listen or a block.
+    pub fn attempt(&mut self, command: &Value, attempt: u32) -> (Duration, Result<Value, Failure>) {
+        let name = self.name_of(command);
+        let input = &command["input"];
+        let step = &command["step"];
+        let outcome = match text(command, "do") {
+            "sleep" => return (Duration::from_secs_f64(input.as_f64().unwrap_or_default()), Ok(Value::Null)),
+            "call" => super::in_attempt(attempt, || self.call(&name, input)),
+            "child" => self.call(&name, input),
+            "http" => self.call(&name, input).map(|content| json!({"statusCode": 200, "content": content})),
+            "spawn" | "emit" => Ok(format!("test-{step}").into()),
+            "callback" => {
+                Ok(json!({"url": format!("https://test.example/{step}"), "expiresAt": "2030-01-31T00:00:00Z"}))
+            }
+            _ => Ok(Value::Null),
+        };
+        (self.durations.get(&name).copied().unwrap_or_default(), outcome)
+    }
+
+    fn call(&mut self, name: &str, input: &Value) -> Result<Value, Failure> {
+        let own = self.workflows.activities.iter().find(|own| name == format!("{}.{}", self.component, own.name));
+        let output = match (self.mocks.get_mut(name), own) {
+            (Some(mock), _) => mock(&input.to_string())?,
+            (None, Some(activity)) => activity.run(&input.to_string())?,
+            (None, None) => panic!("nothing answers `{name}`: give it a `mock`"),
+        };
+        Ok(serde_json::from_str(&output)?)
+    }
+}

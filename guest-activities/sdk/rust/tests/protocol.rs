@@ -1,0 +1,143 @@
+//! The text that a body exchanges with the host. Each test has its own thread, and so its own body.
+
+use std::time::Duration;
+
+use futures::future::select;
+use futures::try_join;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use windlass_guest::{Failure, Retry, flow};
+
+windlass_guest::export!();
+windlass_guest::workflows!(
+    relay.description("Passes on").version("2.0.0").input_schema(r#"{"type": "object"}"#).queue("${ .id }", 2),
+    amend.named("amended").cron("0 0 * * *").timezone("Europe/Oslo").overlap("skip").suspend_on_fault().hide_data(),
+    options.secrets(&["mail"]).schedule(r#"{"after": "PT1H"}"#).timeout("P1D").labels(r#"{"id": "${ .id }"}"#),
+    race.every("PT1M"),
+);
+
+fn start(workflow: &str, input: &str) -> String {
+    WORKFLOWS.round(&format!(r#"[{{"is":"start","component":"c","workflow":"{workflow}","id":"i","input":{input}}}]"#))
+}
+
+fn parsed(text: &str) -> Value {
+    serde_json::from_str(text).unwrap()
+}
+
+fn round(news: Value) -> Value {
+    parsed(&WORKFLOWS.round(&news.to_string()))
+}
+
+#[test]
+fn options_are_described() {
+    let without_nulls = |text: &String| {
+        let mut description = parsed(text);
+        description.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        description
+    };
+    let expected = json!([
+        {"name": "relay", "description": "Passes on", "version": "2.0.0", "input": {"type": "object"},
+         "queue": {"key": "${ .id }", "concurrency": 2}},
+        {"name": "amended", "schedule": {"cron": "0 0 * * *"}, "timezone": "Europe/Oslo", "overlap": "skip",
+         "onFault": "suspend", "hideData": true},
+        {"name": "options", "secrets": ["mail"], "schedule": {"after": "PT1H"}, "timeout": "P1D",
+         "labels": {"id": "${ .id }"}},
+        {"name": "race", "schedule": {"every": "PT1M"}},
+    ]);
+    assert_eq!(WORKFLOWS.describe().iter().map(without_nulls).collect::<Value>(), expected);
+}
+
+async fn relay(input: Box<RawValue>) -> Result<Box<RawValue>, Failure> {
+    flow::call("a", input).output().await
+}
+
+const LONG_NUMBER: &str = "123456789012345678901234567890.10";
+
+#[test]
+fn numbers_keep_every_digit() {
+    assert_eq!(start("relay", LONG_NUMBER), format!(r#"[{{"do":"call","name":"a","input":{LONG_NUMBER},"step":1}}]"#));
+    assert_eq!(
+        WORKFLOWS.round(&format!(r#"[{{"is":"done","step":1,"output":{LONG_NUMBER}}}]"#)),
+        format!(r#"[{{"do":"return","output":{LONG_NUMBER},"stretch":0}}]"#)
+    );
+}
+
+#[test]
+fn a_steps_problem_goes_on_as_it_came() {
+    start("relay", "1");
+    let problem = format!(r#"{{"title":"Down","type":"urn:x","status":503,"response":{LONG_NUMBER}}}"#);
+    assert_eq!(
+        WORKFLOWS.round(&format!(r#"[{{"is":"failed","step":1,"error":{problem}}}]"#)),
+        format!(r#"[{{"do":"raise","error":{problem},"stretch":0}}]"#)
+    );
+}
+
+async fn amend(_: ()) -> Result<Value, Failure> {
+    flow::call("a", ()).await.map_err(|failure| failure.with_status(402).permanent())
+}
+
+#[test]
+fn a_changed_problem_keeps_its_other_members() {
+    start("amended", "null");
+    let error = json!({"type": "urn:x", "status": 503, "detail": "d", "instance": "/do/0/a", "retryAfterMs": 5});
+    assert_eq!(
+        round(json!([{"is": "failed", "step": 1, "error": error}]))[0]["error"],
+        json!({"type": "urn:x", "status": 402, "detail": "d", "instance": "/do/0/a", "retryAfterMs": 5, "permanent": true})
+    );
+}
+
+async fn options(_: ()) -> Result<(), Failure> {
+    let second = Duration::from_secs(1);
+    let request = flow::http("get", "https://a.example/").query("q", [1, 2]).header("A", "old").header("a", "new");
+    try_join!(
+        request.secret_header("Authorization", "Bearer ", "mail").repeatable(),
+        flow::child("x.y", 1).version("1.2.0").retry(Retry::forever().jitter(second).duration(9 * second)),
+        flow::emit("e", 2).subject("s"),
+        flow::callback("e").subject("s").title("t").choices(&["y"]).data(json!({"n": 1})).expires(second),
+        flow::save(),
+    )?;
+    Ok(())
+}
+
+#[test]
+fn options_reach_the_host() {
+    let expected = json!([
+        {"do": "http", "step": 1, "repeatable": true, "input": {
+            "method": "get", "url": "https://a.example/", "query": {"q": [1, 2]}, "headers": {"a": "new"},
+            "secretHeaders": {"authorization": {"prefix": "Bearer ", "secret": "mail"}}}},
+        {"do": "child", "step": 2, "name": "x.y", "input": 1, "version": "1.2.0",
+         "retry": {"delay": 1.0, "exponential": false, "jitter": 1.0, "duration": 9.0}},
+        {"do": "emit", "step": 3, "name": "e", "input": 2, "subject": "s"},
+        {"do": "callback", "step": 4, "input": {
+            "type": "e", "subject": "s", "title": "t", "choices": ["y"], "data": {"n": 1},
+            "expires": {"milliseconds": 1000}}},
+        {"do": "save", "step": 5},
+    ]);
+    assert_eq!(parsed(&start("options", "null")), expected);
+}
+
+async fn race(_: ()) -> Result<Value, Failure> {
+    let block = flow::retry(Retry::count(1), || flow::call("a", ()));
+    let winner = select(block, flow::call("b", ())).await.factor_first().0?;
+    flow::call("c", winner).await
+}
+
+#[test]
+fn a_block_that_is_dropped_as_its_attempt_is_announced_stops() {
+    start("race", "null");
+    let news = json!([{"is": "done", "step": 2, "output": "b"}, {"is": "run", "stretch": 1}]);
+    assert_eq!(round(news), json!([{"do": "cancel", "step": 1}, {"do": "call", "step": 3, "name": "c", "input": "b"}]));
+    assert_eq!(round(json!([{"is": "cancel", "stretch": 1}])), json!([{"do": "stopped", "stretch": 1}]));
+    assert_eq!(round(json!([{"is": "cancelled", "step": 1}])), json!([]));
+}
+
+#[test]
+fn a_late_cancel_of_one_attempt_spares_the_next() {
+    start("race", "null");
+    round(json!([{"is": "run", "stretch": 1}]));
+    round(json!([{"is": "failed", "step": 3, "error": {"type": "urn:x", "status": 500}}]));
+    assert_eq!(
+        round(json!([{"is": "cancel", "stretch": 1}, {"is": "run", "stretch": 1}])),
+        json!([{"do": "call", "step": 4, "stretch": 1, "name": "a", "input": null}])
+    );
+}
