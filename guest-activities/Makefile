@@ -11,6 +11,7 @@ SHELL := /usr/bin/env sh
 TARGET := wasm32-wasip2
 RUST := rust rust-probe sql http bench bench-code probe typed stranger
 SHOP := --manifest-path ../examples/order/activities/Cargo.toml
+CODE_RUST := --manifest-path ../examples/code-rust/activities/shop/Cargo.toml
 C_WARNINGS := -Wall -Wextra -Werror
 C_SDK := $(wildcard sdk/c/*.c)
 
@@ -29,6 +30,8 @@ rust: target
 	@mkdir -p dist
 	cargo build --locked --release --target $(TARGET) --target-dir target $(SHOP)
 	@cmp -s target/$(TARGET)/release/shop.wasm dist/shop.wasm || cp target/$(TARGET)/release/shop.wasm dist/shop.wasm
+	cargo build --locked --release --target $(TARGET) --target-dir target $(CODE_RUST)
+	@built=target/$(TARGET)/release/code_rust.wasm; cmp -s $$built dist/code-rust.wasm || cp $$built dist/code-rust.wasm
 	@for name in $(RUST); do \
 	  built=target/$(TARGET)/release/activity_$$(echo $$name | tr - _).wasm; \
 	  cmp -s $$built dist/$$name.wasm || cp $$built dist/$$name.wasm || exit 1; \
@@ -79,10 +82,12 @@ tools:
 lint: target
 	cargo fmt --all --check
 	cargo fmt $(SHOP) --check
-	rustfmt --edition 2024 --check templates/rust/src/lib.rs
+	cargo fmt $(CODE_RUST) --check
+	rustfmt --edition 2024 --check templates/rust/src/lib.rs templates/code/rust/src/lib.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --target $(TARGET) -- -D warnings
 	cargo clippy --locked $(SHOP) --target $(TARGET) --target-dir target -- -D warnings
+	cargo clippy --locked $(CODE_RUST) --all-targets --target-dir target -- -D warnings
 	ruff check .
 	ruff format --check .
 	rm -rf target/python-bindings
@@ -100,6 +105,7 @@ test: test-rust
 
 test-rust:
 	cargo test --locked
+	cargo test --locked $(CODE_RUST) --target-dir target
 
 test-python:
 	PYTHONPATH=sdk/python python3 -m unittest discover -s tests/python
