@@ -42,6 +42,9 @@ fn set_up_tracing() -> Result<Option<Telemetry>, Failure> {
 }
 
 fn main() -> ExitCode {
+    if cfg!(target_feature = "crt-static") {
+        windlass_platform::names::use_only_built_in_lookups();
+    }
     windlass::compile_in_child_processes();
     let cli = Cli::parse();
     let as_json = cli.global.json;

@@ -15,7 +15,6 @@ use tracing::Instrument;
 use windlass_activity::pool::Share;
 use windlass_activity::units::Span;
 use windlass_activity::{Activity, Caller, Context, Reservation};
-use windlass_core::problem::shortened;
 use windlass_core::{ErrorKind, Problem, Value};
 
 use crate::driver::Signal;
@@ -65,7 +64,8 @@ pub(crate) struct Station {
 
 pub(crate) struct Dispatch {
     pub station: Arc<Station>,
-    pub activity: Option<Arc<dyn Activity>>,
+    /// Code can call what is not there.
+    pub activity: Result<Arc<dyn Activity>, Problem>,
     pub context: Context,
     pub race: Arc<Race>,
 }
@@ -82,8 +82,8 @@ impl Dispatch {
     pub async fn run(self) -> Option<Signal> {
         let call = self.context.call();
         let result = match &self.activity {
-            Some(activity) => self.admit_and_run(&**activity).await?,
-            None => Err(Problem::new(ErrorKind::Defect, format!("no activity `{}`", shortened(&call.activity, 200)))),
+            Ok(activity) => self.admit_and_run(&**activity).await?,
+            Err(unknown) => Err(unknown.clone()),
         };
         Some(Signal::Settled(call.frame, self.race, result))
     }

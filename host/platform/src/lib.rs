@@ -9,6 +9,7 @@ compile_error!("windlass runs on Linux and macOS. On Windows, build and run it i
 pub mod connection_string;
 pub mod files;
 pub mod limits;
+pub mod names;
 pub mod tls;
 
 use itertools::Itertools;

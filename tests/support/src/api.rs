@@ -1,5 +1,7 @@
 //! A client of the HTTP API.
 
+use std::io::{BufRead, BufReader};
+
 use serde_json::Value;
 use ureq::http::{HeaderMap, Request};
 
@@ -73,6 +75,15 @@ impl Api {
     #[track_caller]
     pub fn post(&self, route: &str, body: impl ToString) -> Answer {
         self.try_send("POST", route, body.to_string()).unwrap()
+    }
+
+    /// Posts, and gives the answer's lines as they come.
+    pub fn lines(&self, route: &str, body: Value) -> impl Iterator<Item = String> + use<> {
+        let request = self.agent.post(format!("{}{route}", self.url));
+        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let response = request.send(body.to_string()).unwrap();
+        assert_eq!(response.status(), 200, "{:?}", response.into_body().read_to_string());
+        BufReader::new(response.into_body().into_reader()).lines().map_while(Result::ok)
     }
 
     /// Waits until an instance has this status, and returns it.

@@ -101,6 +101,13 @@ impl Instance {
     }
 }
 
+/// What code listens for, as the filter that YAML would have.
+fn needs_of_step(step: &Value) -> Value {
+    let given = |(attribute, option)| Some((attribute, step.get(option).filter(|value| !value.is_null())?.clone()));
+    let with = [("type", "name"), ("subject", "subject"), ("data", "where")].into_iter().filter_map(given);
+    Value::object([("with", Value::object(with)), ("correlate", Value::object::<&str>([]))])
+}
+
 fn describe(tree: &Tree, id: FrameId, definition: &Definition) -> ActiveTask {
     let frame = &tree.frames[&id];
     let task = &definition[frame.task];
@@ -140,7 +147,11 @@ fn describe(tree: &Tree, id: FrameId, definition: &Definition) -> ActiveTask {
                 let any = || if definition.is_code() { tree.step_name(id).into() } else { "*".into() };
                 let patterns = listen.to.filters.iter().map(Pattern::of);
                 described.events = patterns.map(|pattern| pattern.event_type.unwrap_or_else(any)).collect();
-                described.needs = listening.wanted.needs(&listen.to).into_iter().map(crate::link::masked).collect();
+                let needs = match tree.step_of(id).filter(|_| definition.is_code()) {
+                    Some(step) => vec![needs_of_step(step)],
+                    None => listening.wanted.needs(&listen.to),
+                };
+                described.needs = needs.into_iter().map(crate::link::masked).collect();
             }
             "event"
         }

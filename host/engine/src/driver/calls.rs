@@ -87,7 +87,7 @@ impl Driver {
         let is_alone = calls.len() == 1 && self.calls.is_empty() && !can_go_on;
         for call in calls {
             let Some(dispatch) = self.dispatch_of(call) else { return };
-            let is_pure = dispatch.activity.as_ref().is_some_and(|activity| !activity.traits().reaches_outside);
+            let is_pure = dispatch.activity.as_ref().is_ok_and(|activity| !activity.traits().reaches_outside);
             let frame = dispatch.context.call().frame;
             let mut under_way =
                 UnderWay { task: None, race: dispatch.race.clone(), context: dispatch.context.clone(), ticket: None };
@@ -144,7 +144,7 @@ impl Driver {
 
     fn dispatch_of(&mut self, call: Call) -> Option<Dispatch> {
         let station = self.station()?;
-        let activity = self.bindings.as_ref()?.activities.get(&call.activity).cloned();
+        let activity = self.bindings.as_ref()?.activity(&call.activity);
         let context = Context::new(station.caller.clone(), call);
         Some(Dispatch { station, activity, context, race: Arc::default() })
     }

@@ -11,6 +11,9 @@ use windlass_activity::origins::AllowList;
 use windlass_activity::scrubber::Scrubber;
 use windlass_activity::{Activity, HttpActivity, HttpGrants};
 use windlass_core::definition::TaskKind;
+use windlass_core::diagnostic::{listed, nearest};
+use windlass_core::problem::shortened;
+use windlass_core::{ErrorKind, Problem};
 use windlass_deploy::{Lack, Manifest, PinnedComponent, TenantPolicy, WorkerSettings};
 use windlass_store::StoreResult;
 
@@ -31,6 +34,17 @@ pub(crate) struct Bindings {
     /// Why this host cannot run it.
     pub blocked: Option<String>,
     pub(super) generation: u64,
+}
+
+impl Bindings {
+    pub fn activity(&self, name: &str) -> Result<Arc<dyn Activity>, Problem> {
+        self.activities.get(name).cloned().ok_or_else(|| {
+            let known = || self.activities.keys().map(|known| &**known).filter(|known| *known != "http").sorted();
+            let help = nearest(name, known())
+                .map_or_else(|| format!("there is {}", listed(known())), |near| format!("did you mean `{near}`?"));
+            Problem::new(ErrorKind::Defect, format!("no activity `{}`; {help}", shortened(name, 200)))
+        })
+    }
 }
 
 /// What makes the bodies of a workflow in code.

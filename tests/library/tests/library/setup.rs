@@ -17,10 +17,12 @@ pub fn on_sled(folder: &Folder) -> RuntimeBuilder {
     builder().store(SledStore::open(folder.join("store")).unwrap())
 }
 
+pub fn compile_cache() -> std::path::PathBuf {
+    std::env::var_os("WINDLASS_CACHE").map_or_else(|| root().join("target/compiled"), Into::into)
+}
+
 pub fn builder() -> RuntimeBuilder {
-    Runtime::builder().compile_cache(Some(
-        std::env::var_os("WINDLASS_CACHE").map_or_else(|| root().join("target/compiled"), Into::into),
-    ))
+    Runtime::builder().compile_cache(Some(compile_cache()))
 }
 
 pub fn component(name: &str) -> Component {

@@ -15,12 +15,13 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 use windlass::store::Store;
-use windlass::{CloudEvent, Error, Hosting, Runtime, Status, Throttle};
+use windlass::{Bundle, CloudEvent, Error, Hosting, Runtime, Status, Throttle};
 use windlass_test_support::rounds;
 
 use self::network::Link;
 use self::plan::{Expected, Task};
 use self::world::{Seen, World};
+use crate::setup::{compile_cache, component};
 
 const LEASE: Duration = Duration::from_secs(1);
 const STORM: Duration = Duration::from_secs(6);
@@ -34,6 +35,12 @@ enum Sabotage {
     AcknowledgeEarly,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Notation {
+    Yaml,
+    Code,
+}
+
 type Hosts = Arc<Mutex<BTreeMap<usize, Runtime>>>;
 
 /// Starts a host again whenever it has crashed or shut down, under the same id or a new one.
@@ -43,7 +50,7 @@ async fn supervise(world: Arc<World>, hosts: Hosts, number: usize, throttle: Thr
         let id = format!("h{number}-{}", if world.draw(2) == 0 { life } else { 0 });
         let builder = Runtime::builder()
             .store(link.clone())
-            .compile_cache(None)
+            .compile_cache(Some(compile_cache()))
             .host_id(id)
             .lease(LEASE)
             .native(world.effect().throttle(throttle));
@@ -80,9 +87,9 @@ async fn insist(world: &World, hosts: &Hosts, request: impl AsyncFn(Runtime) -> 
     }
 }
 
-async fn client(world: &World, hosts: &Hosts, id: &str, expected: &Expected, cancels: bool) {
+async fn client(world: &World, hosts: &Hosts, id: &str, start: (&str, serde_json::Value), expected: &Expected, cancels: bool) {
     sleep(Duration::from_millis(world.draw(1000))).await;
-    insist(world, hosts, async |host| host.start_with_id("main", id, &json!({"at": id})).await.map(drop)).await;
+    insist(world, hosts, async |host| host.start_with_id(start.0, id, &start.1).await.map(drop)).await;
     let cancel = async {
         if cancels {
             sleep(Duration::from_millis(world.draw(2000))).await;
@@ -117,15 +124,23 @@ async fn has_come_to_rest(world: &World) -> bool {
     world.store.counts("default").await.unwrap().iter().all(|(group, _)| group.status.has_ended())
 }
 
-async fn simulate(seed: u64, sabotage: Sabotage) -> Seen {
+async fn simulate(seed: u64, sabotage: Sabotage, notation: Notation) -> Seen {
     let (world, hosts) = (Arc::new(World::new(seed, sabotage)), Hosts::default());
     let task = Task::generate(&mut fastrand::Rng::with_seed(seed), 3, &mut (0..));
     let observer = Runtime::builder()
         .store(world.store.clone())
-        .compile_cache(None)
+        .compile_cache(Some(compile_cache()))
         .hosting(Hosting::Nothing)
         .native(world.effect());
-    let observer = observer.bundle(task.bundle()).start().await.unwrap();
+    let bundle = match notation {
+        Notation::Yaml => task.bundle(),
+        Notation::Code => Bundle::new().component("probe", component("rust-probe")),
+    };
+    let start = |id: &str| match notation {
+        Notation::Yaml => ("main", json!({"at": id})),
+        Notation::Code => ("probe.script", json!({"ops": [task.as_code(id)]})),
+    };
+    let observer = observer.bundle(bundle).start().await.unwrap();
     let throttle = if world.draw(8) == 0 { Throttle::new().concurrency(2) } else { Throttle::new() };
     (0..1 + world.draw(3) as usize)
         .for_each(|number| drop(tokio::spawn(supervise(world.clone(), hosts.clone(), number, throttle))));
@@ -141,7 +156,7 @@ async fn simulate(seed: u64, sabotage: Sabotage) -> Seen {
         *world.fault_rate.lock() = 0;
     };
     let clients = futures_util::future::join_all(
-        roots.iter().map(|(id, expected, cancels)| client(&world, &hosts, id, expected, *cancels)),
+        roots.iter().map(|(id, expected, cancels)| client(&world, &hosts, id, start(id), expected, *cancels)),
     );
     let finished = tokio::select! {
         biased;
@@ -198,21 +213,20 @@ async fn judge(observer: &Runtime, roots: &[(&str, Expected, bool)], seen: &mut 
     seen.violations.append(&mut faults);
 }
 
-fn run(seed: u64, sabotage: Sabotage) -> Seen {
+fn run(seed: u64, sabotage: Sabotage, notation: Notation) -> Seen {
     tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .start_paused(true)
         .build()
         .unwrap()
-        .block_on(simulate(seed, sabotage))
+        .block_on(simulate(seed, sabotage, notation))
 }
 
-#[test]
-fn no_fault_breaks_a_promise() {
-    let (first, runs) = (rounds("WINDLASS_SEED", 0) as u64, rounds("WINDLASS_SIMULATIONS", 1000) as u64);
+fn assert_promises(notation: Notation, quick_runs: usize) {
+    let (first, runs) = (rounds("WINDLASS_SEED", 0) as u64, rounds("WINDLASS_SIMULATIONS", quick_runs) as u64);
     let (mut commits, mut takeovers) = (0, 0);
     for seed in first..first + runs {
-        let seen = run(seed, Sabotage::None);
+        let seen = run(seed, Sabotage::None, notation);
         assert!(
             seen.violations.is_empty(),
             "replay with WINDLASS_SEED={seed} WINDLASS_SIMULATIONS=1: {:#?}",
@@ -225,14 +239,25 @@ fn no_fault_breaks_a_promise() {
 }
 
 #[test]
+fn no_fault_breaks_a_promise() {
+    assert_promises(Notation::Yaml, 1000);
+}
+
+#[test]
+fn nor_one_to_a_workflow_in_code() {
+    assert_promises(Notation::Code, 100);
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     for seed in 0..30 {
-        assert_eq!(run(seed, Sabotage::None).trace, run(seed, Sabotage::None).trace, "seed {seed}");
+        let trace = || run(seed, Sabotage::None, Notation::Yaml).trace;
+        assert_eq!(trace(), trace(), "seed {seed}");
     }
 }
 
 #[test]
 fn the_judge_notices_a_store_that_acknowledges_too_early() {
-    let violations = (0..30).flat_map(|seed| run(seed, Sabotage::AcknowledgeEarly).violations);
+    let violations = (0..30).flat_map(|seed| run(seed, Sabotage::AcknowledgeEarly, Notation::Yaml).violations);
     assert!(violations.into_iter().any(|violation| violation.ends_with("was called before it was saved")));
 }

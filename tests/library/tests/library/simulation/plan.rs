@@ -130,6 +130,41 @@ impl Task {
         json!({format!("t{}", self.number): body})
     }
 
+    /// The same as an operation of the probe's workflow `script`, which is in code.
+    pub fn as_code(&self, at: &str) -> Value {
+        let label = |suffix: &str| format!("{at}/{}{suffix}", self.number);
+        let call = |suffix: &str, failures: u32| json!({"op": "call", "name": "effect", "input": {"label": label(suffix), "failures": failures}});
+        let undoable = |suffix: &str| {
+            let mut step = call(suffix, 0);
+            step["undo"] = call(&format!("{suffix} undone"), 0);
+            step
+        };
+        let block = |ops: Vec<Value>, retries: u32| json!({"op": "retry", "retry": {"count": retries, "delay": 0.3}, "ops": ops});
+        let all = |ops: Vec<Value>| json!({"op": "all", "ops": ops});
+        match &self.node {
+            Node::Effect { undoable: true } => undoable(""),
+            Node::Effect { undoable: false } => call("", 0),
+            Node::Flaky(failures) => block(vec![call(" steady", 0), call("", *failures)], *failures),
+            Node::Saga(steps) => {
+                let steps = (0..*steps).map(|step| undoable(&format!(".{step}")));
+                json!({"op": "try", "ops": [block(steps.chain([json!({"op": "fail", "detail": "no"})]).collect(), 0)]})
+            }
+            Node::Wait(milliseconds) => json!({"op": "sleep", "seconds": *milliseconds as f64 / 1000.0}),
+            Node::Listen => json!({"op": "listen", "type": "sim", "subject": label("")}),
+            Node::Exchange => all(vec![json!({"op": "emit", "type": label("")}), json!({"op": "listen", "type": label("")})]),
+            Node::Sequence(tasks) => block(tasks.iter().map(|task| task.as_code(at)).collect(), 0),
+            Node::Fork(tasks) => all(tasks.iter().map(|task| task.as_code(at)).collect()),
+            Node::For { items, concurrency, body } => {
+                let passes = (0..*items).map(|index| body.as_code(&format!("{at}[{index}]"))).collect();
+                if concurrency.is_some() { all(passes) } else { block(passes, 0) }
+            }
+            Node::Child { awaited, body } => {
+                let op = if *awaited { "child" } else { "spawn" };
+                json!({"op": op, "name": "script", "input": {"ops": [body.as_code(&label(""))]}})
+            }
+        }
+    }
+
     /// `at` is the start of its labels.
     pub fn expect(&self, at: &str, in_root: bool, expected: &mut Expected) {
         let label = format!("{at}/{}", self.number);

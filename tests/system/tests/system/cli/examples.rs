@@ -16,7 +16,9 @@ pub fn example(name: &str) -> Folder {
         } else if file == "windlass.toml" {
             let settings = fs::read_to_string(path).unwrap().replace("../../guest-activities/dist/", "build/");
             for component in settings.split("\"build/").skip(1).filter_map(|rest| Some(rest.split_once(".wasm")?.0)) {
-                folder.copy(&format!("build/{component}.wasm"), guest(component));
+                // An example that has a component of its own is built under its own name.
+                let is_its_own = root().join("examples").join(name).join("activities").join(component).is_dir();
+                folder.copy(&format!("build/{component}.wasm"), guest(if is_its_own { name } else { component }));
             }
             folder.write(&file, settings);
         }
@@ -42,7 +44,7 @@ fn every_example_passes_check_and_the_tests_that_it_has() {
         }
         assert_eq!(tree(folder.path()), files, "{name} left files behind");
     }
-    for name in ["approval", "batch-import", "order", "saga"] {
+    for name in ["agent", "approval", "batch-import", "code-python", "code-rust", "code-typescript", "order", "saga"] {
         assert!(tested.iter().any(|found| found == name), "{name} is not among {tested:?}");
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use serde_json::json;
-use windlass_test_support::{Folder, Process, or_skip, root};
+use windlass_test_support::{Folder, Process, Server, eventually, or_skip, root};
 
 use crate::observing::{Observing, assert_mentions, tree};
 
@@ -37,6 +37,31 @@ fn assert_new_build_run(language: &str, tools: &[&str]) {
     assert_eq!(greeting.trim(), json!({"greeting": "Hello, Zoë!"}).to_string());
     assert_mentions(within(&["test"]), &["1 passed, 0 failed"]);
     assert_mentions(within(&["inspect", "hello-shop"]), &["Functions\n  greet"]);
+    if language == "c" {
+        return;
+    }
+
+    // The project becomes what `--workflow code` makes, while it is watched.
+    let mut watching = folder.command(&["serve", "--watch"]);
+    watching.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/scaffold")).env("PATH", &path);
+    let mut server = Server::start(watching.current_dir(folder.join("hello-shop")));
+    let other = Folder::new();
+    let created = other.succeed(&["new", "hello-shop", "--language", language, "--workflow", "code"]);
+    assert_mentions(created.stdout, &["windlass run hello-shop.welcome"]);
+    let read = |folder: &Folder, file: &str| std::fs::read(folder.join(file)).ok();
+    for file in tree(other.path()) {
+        let file = file.strip_prefix(other.path()).unwrap().to_str().unwrap();
+        if read(&other, file).is_some_and(|content| Some(content) != read(&folder, file)) {
+            folder.copy(file, other.join(file));
+        }
+    }
+    let welcome = || server.api.post("/v1/workflows/hello-shop.welcome/instances?wait=1m", json!({"name": "Zoë"}));
+    let welcomed = eventually("the edit is deployed", || Some(welcome()).filter(|answer| answer.status != 404));
+    assert_eq!(welcomed.json(201)["output"], json!({"greeting": "Hello, Zoë!"}));
+    assert_eq!(server.stderr().contains("building"), language == "rust", "a script needs no build: {}", server.stderr());
+    server.kill();
+    assert_mentions(within(&["test"]), &["1 passed, 0 failed"]);
+    assert_mentions(within(&["inspect", "hello-shop"]), &["Workflows\n  welcome"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod replies;
 mod resources;
 mod typescript;
 mod values;
+mod workflows;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;

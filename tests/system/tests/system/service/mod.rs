@@ -16,6 +16,7 @@ mod tenants;
 mod tls;
 mod traces;
 mod webhooks;
+mod workers;
 
 use serde_json::{Value, json};
 use windlass_test_support::{Answer, workflow};

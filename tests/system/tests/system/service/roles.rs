@@ -16,8 +16,8 @@ use super::{bundle, go, problem};
 use crate::both_stores::on_both_stores;
 use crate::observing::{AWAIT_GO, Observing, assert_mentions, column, items, time, tree};
 
-/// Who gets in: `r`ead, `s`tart, start for `n`amed workflows, `o`perate, `d`eploy, and the `t`enant's own token. The
-/// operator always does.
+/// Who gets in: `r`ead, `s`tart, start for `n`amed workflows, `o`perate, `d`eploy, the `t`enant's own token, and
+/// a `w`orker. The operator always does.
 const ROUTES: &str = "
     GET    /v1/workflows                     r..odt
     GET    /v1/workflows/{name}              r..odt
@@ -44,6 +44,8 @@ const ROUTES: &str = "
     GET    /v1/counts                        r..odt
     POST   /v1/events                        .s.odt
     GET    /v1/lifecycle                     r..odt
+    POST   /v1/workers/{id}                  .....tw
+    POST   /v1/workers/{id}/reports          .....tw
     GET    /v1/access                        rsnodt
     GET    /v1/tokens                        .....t
     POST   /v1/tokens                        .....t
@@ -98,6 +100,7 @@ fn every_route_against_every_role() {
         ('n', holder(&acme, json!({"role": "start", "workflows": ["w"]}))),
         ('o', with_role("operate")),
         ('d', with_role("deploy")),
+        ('w', holder(&acme, json!({"role": "worker", "activities": ["a"]}))),
         ('t', acme.clone()),
         ('*', server.api.with("windlass-tenant", "acme")),
     ];
