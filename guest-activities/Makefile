@@ -40,18 +40,31 @@ rust: target
 python typescript c: %: dist/%.wasm dist/%-probe.wasm
 
 available: rust
-	@+$(call with,componentize-py,python)
+	@+$(call with,componentize-py jco,python)
 	@+$(call with,jco,typescript)
 	@+$(call with,python-zig jco,c)
 
+PYTHON_SHOP := ../examples/code-python/activities/shop
+PYTHON_AGENT := ../examples/agent/activities/agent
+FIXED_HASHES := target/python-extensions/fixed_hashes.abi3.so
 dist/python.wasm: APP := python
 dist/python.wasm: $(call sources,python)
 dist/python-probe.wasm: APP := tests/python/probe
 dist/python-probe.wasm: $(call sources,tests/python/probe)
-dist/python.wasm dist/python-probe.wasm: $(call sources,sdk/python)
+dist/code-python.wasm: APP := $(PYTHON_SHOP)
+dist/code-python.wasm: $(wildcard $(PYTHON_SHOP)/*.py)
+dist/agent.wasm: APP := $(PYTHON_AGENT)
+dist/agent.wasm: $(wildcard $(PYTHON_AGENT)/*.py)
+python: dist/code-python.wasm dist/agent.wasm
+dist/python.wasm dist/python-probe.wasm dist/code-python.wasm dist/agent.wasm: $(call sources,sdk/python) $(FIXED_HASHES)
 	@mkdir -p dist
-	componentize-py -d sdk/python/wit componentize -p $(APP) -p sdk/python windlass_component -o $@
+	componentize-py -d sdk/python/wit componentize -p $(APP) -p sdk/python -p $(dir $(FIXED_HASHES)) \
+	  windlass_component -o $@
 	@find $(APP) sdk/python -name __pycache__ -prune -exec rm -rf {} +
+
+$(FIXED_HASHES): sdk/python/fixed-hashes.wat
+	@mkdir -p $(@D)
+	jco parse $< -o $@
 
 dist/typescript.wasm: APP := typescript
 dist/typescript.wasm: $(call sources,typescript)
@@ -94,6 +107,11 @@ lint: target
 	componentize-py --quiet -d sdk/python/wit bindings target/python-bindings
 	mypy sdk/python python
 	mypy templates/python
+	mypy templates/code/python
+	ruff check --config ruff.toml ../examples/code-python ../examples/agent
+	ruff format --config ruff.toml --check ../examples/code-python ../examples/agent
+	mypy $(PYTHON_SHOP)/*.py
+	mypy $(PYTHON_AGENT)/*.py ../examples/agent/mock_model.py
 	@mkdir -p target/template && ln -sfn ../../sdk/typescript target/template/sdk
 	eslint .
 	tsc
@@ -109,6 +127,7 @@ test-rust:
 
 test-python:
 	PYTHONPATH=sdk/python python3 -m unittest discover -s tests/python
+	PYTHONPATH=sdk/python python3 -m unittest discover -s $(PYTHON_SHOP)
 
 # Node before 21 has JSON source text access only behind a flag.
 test-typescript:

@@ -1,21 +1,21 @@
-"""The module that componentize-py builds. It exports the activities of the module `app`.
+"""The module that componentize-py builds. It exports the activities and workflows of the module `app`.
 
 Its top level runs once, at build time, and every call starts from a snapshot of the result.
 """
 
-import importlib.util
+import gc
+import importlib
 import inspect
 import io
-import math
-import os
 import sys
-import traceback
+from collections.abc import Callable
 
 from componentize_py_types import Err
 from wit_world import exports
 from wit_world.exports import activity as wit
+from wit_world.imports import config
 
-from windlass_guest import Failure, _activities, _archive, _generators, _host, _json
+from windlass_guest import Failure, _activities, _generators, _host, _json, _problems, _source, _workflows
 from windlass_guest._wit_host import WitHost, printable
 
 # The standard library imports these on first use, which would compile them again in every call.
@@ -32,21 +32,6 @@ _LAZY_MODULES = (
     "encodings.utf_8_sig",
     "unicodedata",
 )
-_MAX_WAIT_MS = 2**63
-_SDK_FILES = (__file__, os.path.dirname(_activities.__file__))
-
-
-def _load_app() -> None:
-    """Imports `app`, with the folder `packages` beside it on the path."""
-    spec = importlib.util.find_spec("app")
-    if spec is None or spec.origin is None:
-        raise RuntimeError("there is no app.py")
-    app_folder = os.path.dirname(spec.origin)
-    packages_folder = os.path.join(app_folder, "packages")
-    sys.path.insert(1, packages_folder)
-    with _generators.watching():
-        importlib.import_module("app")
-    _archive.keep(app_folder, packages_folder)
 
 
 def _describe(name: str, function: _activities.Function) -> wit.Function:
@@ -56,24 +41,56 @@ def _describe(name: str, function: _activities.Function) -> wit.Function:
     return wit.Function(name, inspect.getdoc(function.body), input_schema, output_schema, function.persist_on_close)
 
 
-def _traceback(error: BaseException) -> str | None:
-    """Leaves out the SDK's frames. A failure that has no others needs no traceback."""
-    trace = traceback.TracebackException.from_exception(error, lookup_lines=False)
-    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_SDK_FILES)]
-    return printable("".join(trace.format())) if trace.stack or not isinstance(error, Failure) else None
-
-
 def _failure(error: BaseException) -> wit.Failure:
-    failure = error if isinstance(error, Failure) else Failure(f"{type(error).__name__}: {error}".removesuffix(": "))
-    wait = failure.retry_after
+    failure = error if isinstance(error, Failure) else Failure(_problems.summary(error))
+    trace = _problems.traceback_of(error)
     return wit.Failure(
         type=printable(failure.type),
         detail=printable(failure.detail),
         status=failure.status,
         permanent=bool(failure.permanent),
-        retry_after_ms=math.ceil(min(wait * 1000, _MAX_WAIT_MS)) if wait and wait > 0 else None,
-        traceback=_traceback(error),
+        retry_after_ms=_problems.retry_after_ms(failure),
+        traceback=trace and printable(trace),
     )
+
+
+def _flush() -> None:
+    """The instance is dropped without an exit, which is when Python would flush."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+class _Component:
+    """What the app exports."""
+
+    def __init__(self) -> None:
+        self.has_begun = False
+        self.read_exports()
+        self.round: Callable[[str], str] | None = None
+        if self.workflows:
+            # Only a component with workflows holds asyncio.
+            from windlass_guest import _rehearsal
+
+            self.round = _rehearsal.ready_body().round
+
+    def read_exports(self) -> None:
+        self.functions = [_describe(name, function) for name, function in _activities.FUNCTIONS.items()]
+        self.workflows = [workflow.describe() for workflow in _workflows.WORKFLOWS.values()]
+        if not self.functions and not self.workflows:
+            raise RuntimeError("app.py has no activities or workflows; put `@activity` or `@workflow` above a function")
+
+    def begin(self) -> None:
+        """Leaves the snapshot behind, once in each sandbox."""
+        if self.has_begun:
+            return
+        _generators.reseed()
+        if (source := config.get("windlass:source")) is not None:
+            _source.replace(_json.loads(source))
+            self.read_exports()
+            if self.workflows and self.round is None:
+                raise RuntimeError("the component's first workflow takes a full build")
+        _host.current = _HOST
+        self.has_begun = True
 
 
 sys.set_int_max_str_digits(0)  # The limit guards against slow input, as the call's timeout does.
@@ -82,24 +99,42 @@ for _stream in (sys.stdout, sys.stderr):
         _stream.reconfigure(errors="backslashreplace")
 for _name in _LAZY_MODULES:
     importlib.import_module(_name)
-_load_app()
-_FUNCTIONS = [_describe(name, function) for name, function in _activities.FUNCTIONS.items()]
-if not _FUNCTIONS:
-    raise RuntimeError("app.py has no activities; put `@activity` above a function")
-_host.current = WitHost()
+_source.load()
+_HOST = WitHost()
+_COMPONENT = _Component()
+_source.pack()
+# A collection writes to each object that it visits, so every sandbox would copy the pages of the snapshot.
+gc.collect()
+gc.freeze()
 
 
 class Activity(exports.Activity):
     def describe(self) -> list[wit.Function]:
-        return _FUNCTIONS
+        _COMPONENT.begin()
+        return _COMPONENT.functions
 
     def run(self, name: str, input: str) -> str:
         try:
-            _generators.reseed()
+            _COMPONENT.begin()
             return _activities.run(name, input)
         except BaseException as error:
             raise Err(_failure(error)) from None
         finally:
-            # The instance is dropped without an exit, which is when Python would flush.
-            sys.stdout.flush()
-            sys.stderr.flush()
+            _flush()
+
+
+class Workflow(exports.Workflow):
+    def describe(self) -> list[str]:
+        _COMPONENT.begin()
+        return _COMPONENT.workflows
+
+    def round(self, news: str) -> str:
+        try:
+            _COMPONENT.begin()
+            if _COMPONENT.round is None:
+                raise LookupError("this component has no workflows")
+            return _COMPONENT.round(news)
+        except BaseException as error:
+            return _json.dumps([_problems.crash(error)])
+        finally:
+            _flush()

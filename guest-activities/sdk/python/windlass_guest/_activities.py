@@ -1,31 +1,26 @@
 """The functions that a component exports."""
 
 import inspect
-import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar, overload
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast, overload
 
-from . import _json, _numbers
+from . import _host, _json, _numbers
+from ._declared import Declared, Schema, remember
 from ._failure import Failure
 
 F = TypeVar("F", bound=Callable[..., object])
-Schema = Mapping[str, Any]
 
 
 @dataclass
-class Function:
-    body: Callable[..., object]
-    input_schema: Schema | None
+class Function(Declared):
     output_schema: Schema | None
     persist_on_close: bool
 
     @cached_property
     def reader(self) -> Callable[[str], Any] | None:
-        """Made after the module has loaded, so that annotations may name classes further down."""
-        parameters = list(inspect.signature(self.body).parameters)
-        return _json.input_reader(typing.get_type_hints(self.body).get(parameters[0], Any)) if parameters else None
+        return _json.input_reader(self.input_hint) if self.takes_input else None
 
 
 FUNCTIONS: dict[str, Function] = {}
@@ -60,10 +55,25 @@ def activity(
             raise TypeError(f"activity `{exported}` is async; make it a plain function")
         if len(inspect.signature(body).parameters) > 1:
             raise TypeError(f"activity `{exported}` takes several arguments; make them the fields of one dataclass")
-        FUNCTIONS[exported] = Function(body, input_schema, output_schema, persist_on_close)
-        return body
+        FUNCTIONS[exported] = function = Function(exported, body, input_schema, output_schema, persist_on_close)
+        guarded = _guarded(body) if inspect.isfunction(body) else body
+        remember(function, body, guarded)
+        return cast(F, guarded)
 
     return export if body is None else export(body)
+
+
+def _guarded(body: Callable[..., object]) -> Callable[..., object]:
+    """A direct call from a workflow would be no step, and would run again whenever the body is rebuilt."""
+
+    @wraps(body)
+    def guarded(*arguments: object, **keywords: object) -> object:
+        if _host.is_in_body:
+            name = body.__name__
+            raise TypeError(f"`{name}` is an activity, so a workflow runs it with `await flow.call({name}, …)`")
+        return body(*arguments, **keywords)
+
+    return guarded
 
 
 def run(name: str, text: str) -> str:

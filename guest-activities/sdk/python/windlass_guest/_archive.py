@@ -8,7 +8,7 @@ import os
 import pkgutil
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.resources.abc import Traversable, TraversableResources
 from pathlib import PurePosixPath
@@ -21,6 +21,7 @@ _UNUSABLE_ENDINGS = (".pyc", ".pyi", ".so")
 _archive = zipfile.ZipFile(io.BytesIO(), "w")
 _paths: set[str] = set()
 _folders: set[str] = set()
+_handed_over: dict[str, str] = {}
 
 
 def keep(app_folder: str, packages_folder: str) -> None:
@@ -48,6 +49,20 @@ def keep(app_folder: str, packages_folder: str) -> None:
         _folders.update(map(str, PurePosixPath(path).parents))
     sys.path_hooks.insert(0, _Finder)
     sys.path_importer_cache.clear()
+
+
+def replace(is_outdated: Callable[[str], bool], texts: dict[str, str]) -> None:
+    """Drops the outdated files, and adds these."""
+    _paths.difference_update([path for path in _paths if is_outdated(path)])
+    _folders.difference_update([folder for folder in _folders if is_outdated(f"{folder}/")])
+    _paths.update(texts)
+    _folders.update(str(folder) for path in texts for folder in PurePosixPath(path).parents)
+    _handed_over.update(texts)
+    sys.path_importer_cache.clear()
+
+
+def has_folder(folder: str) -> bool:
+    return folder in _folders
 
 
 def _sources(root: str, leaving_out: tuple[str, ...] = ()) -> Iterator[str]:
@@ -94,6 +109,8 @@ class _Loader(importlib.abc.SourceLoader):
         path = os.path.normpath(path)
         if path not in _paths:
             raise FileNotFoundError(f"{path} is not in the component")
+        if path in _handed_over:
+            return _handed_over[path].encode()
         return _archive.read(path.lstrip("/"))
 
     def get_resource_reader(self, fullname: str) -> TraversableResources:

@@ -1,16 +1,22 @@
 """Why a call did not complete."""
 
 from datetime import timedelta
+from functools import cached_property
+from typing import Any
 
 _STANDARD = "https://open-workflow-specification.org/spec/1.0.0/errors/"
 COMMUNICATION = _STANDARD + "communication"
+TIMEOUT = _STANDARD + "timeout"
 
 
 class Failure(Exception):
     """Raise it to choose the RFC 9457 problem that the workflow sees.
 
     A Retry passes a `permanent` failure on, and waits at least `retry_after` (seconds) after any other.
+    In a workflow, a step that has failed raises one.
     """
+
+    _of_step: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -29,6 +35,11 @@ class Failure(Exception):
         self.status = status
         self.permanent = permanent
         self.retry_after = retry_after.total_seconds() if isinstance(retry_after, timedelta) else retry_after
+
+    @cached_property
+    def problem(self) -> dict[str, Any]:
+        """The whole problem. A step's may have members such as `instance`, `response` and `outcome`."""
+        return self._of_step or {"type": self.type, "status": self.status, "detail": self.detail}
 
     @staticmethod
     def validation(detail: str) -> "Failure":
@@ -50,3 +61,7 @@ class Failure(Exception):
         """A failure of the standard communication type. It is permanent for a 4xx other than 408, 425 and 429."""
         permanent = 400 <= status < 500 and status not in (408, 425, 429)
         return Failure(detail, type=COMMUNICATION, status=status, permanent=permanent, retry_after=retry_after)
+
+
+class Timeout(Failure, TimeoutError):
+    """A step has run out of time. `except TimeoutError` catches it too."""

@@ -24,6 +24,8 @@ class Host(Protocol):
 
 
 current: Host | None = None
+# Whether the code that runs now is a workflow's.
+is_in_body = False
 
 
 def get() -> Host:
@@ -33,3 +35,15 @@ def get() -> Host:
             "in a test, use `with windlass_guest.testing.Host():`"
         )
     return current
+
+
+def for_http() -> Host:
+    if is_in_body:
+        raise RuntimeError("a workflow cannot send HTTP requests itself; use `await flow.http(…)`, or an activity")
+    return get()
+
+
+def for_sql() -> Host:
+    if is_in_body:
+        raise RuntimeError("a workflow cannot use SQL itself; use an activity, and run it with `await flow.call(…)`")
+    return get()

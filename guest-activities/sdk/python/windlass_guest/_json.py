@@ -42,6 +42,11 @@ def loads(text: str) -> Any:
     return _DECODER.decode(text)
 
 
+def loads_keeping_spelling(text: str) -> Any:
+    """Like `loads`, for a value that may be read as a `Decimal`, to which `1.10` is not `1.1`."""
+    return _DECODER_FOR_DECIMALS.decode(text)
+
+
 def dumps(value: object) -> str:
     """JSON text for a value that may hold dataclasses, enums, dates, decimals, UUIDs and bytes."""
     return well_formed(_exact_text(value) if _numbers.any_are_noted() else _ENCODER.encode(value))
@@ -123,6 +128,10 @@ def reader(hint: Any, records: dict[Any, Reader]) -> Reader:
     if kind in (list, Sequence):
         item = reader(arguments[0] if arguments else Any, records)
         return lambda value, path: [item(each, f"{path}[{at}]") for at, each in enumerate(_expect(list, value, path))]
+    if kind is tuple:
+        return _tuple(arguments or (Any, ...), records)
+    if kind is bytes:
+        return _bytes
     if kind in (dict, Mapping) and (not arguments or arguments[0] in (str, Any)):
         item = reader(arguments[1] if arguments else Any, records)
         return lambda value, path: {
@@ -132,7 +141,7 @@ def reader(hint: Any, records: dict[Any, Reader]) -> Reader:
         return records.setdefault(kind, _parsed(kind))
     if kind in _NAMES and not arguments:
         return lambda value, path: _expect(kind, value, path)
-    raise TypeError(f"an activity's input cannot hold {hint!r}; use a dataclass, a TypedDict or a JSON type")
+    raise TypeError(f"JSON cannot be read as {hint!r}; use a dataclass, a TypedDict or a JSON type")
 
 
 def _misfit(path: str, cause: str) -> Failure:
@@ -153,6 +162,27 @@ def _parsed(kind: type) -> Reader:
             return _PARSERS[kind](text)
         except (ValueError, ArithmeticError):
             raise _misfit(path, f"{dumps(value)} is not a valid {kind.__name__}") from None
+
+    return read
+
+
+def _bytes(value: Any, path: str) -> bytes:
+    text = _expect(str, _expect(dict, value, path).get("base64"), f"{path}.base64")
+    try:
+        return base64.b64decode(text, validate=True)
+    except ValueError:
+        raise _misfit(f"{path}.base64", "expected base64") from None
+
+
+def _tuple(hints: tuple[Any, ...], records: dict[Any, Reader]) -> Reader:
+    items = [reader(hint, records) for hint in hints if hint is not ...]
+
+    def read(value: Any, path: str) -> Any:
+        given = _expect(list, value, path)
+        readers = items * len(given) if hints[-1] is ... else items
+        if len(readers) != len(given):
+            raise _misfit(path, f"expected {len(readers)} items, got {len(given)}")
+        return tuple(item(given[at], f"{path}[{at}]") for at, item in enumerate(readers))
 
     return read
 

@@ -110,8 +110,9 @@ def request(method: str, url: str, **options: Unpack[Options]) -> Response:
     url = quote(_text.well_formed(url).partition("#")[0].strip(), safe=_KEPT_IN_URL)
     # The query and a password stay out of messages.
     label = f"{method} {re.sub('//[^/]*@', '//', url.partition('?')[0], count=1)}"
+    host = _host.for_http()
     try:
-        response = _host.get().send(_prepare(method, url, options))
+        response = host.send(_prepare(method, url, options))
     except Failure as failure:
         failure.detail = f"{label}: {failure.detail}"
         failure.args = (failure.detail,)

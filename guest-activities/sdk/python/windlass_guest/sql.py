@@ -46,7 +46,7 @@ class Database:
 
     def query(self, statement: str, *parameters: object) -> list[dict[str, Any]]:
         """Runs a statement and returns its rows, by column name."""
-        columns, rows = _host.get().query(self.name, statement, _bind(parameters))
+        columns, rows = _host.for_sql().query(self.name, statement, _bind(parameters))
         if repeated := [column for column in columns if columns.count(column) > 1]:
             raise Error("invalid", f"two columns are named `{repeated[0]}`; rename one with AS")
         return [dict(zip(columns, row, strict=True)) for row in rows]
@@ -60,22 +60,22 @@ class Database:
 
     def execute(self, statement: str, *parameters: object) -> int:
         """Runs a statement and returns the number of rows that it changed."""
-        return _host.get().execute(self.name, statement, _bind(parameters))
+        return _host.for_sql().execute(self.name, statement, _bind(parameters))
 
     def batch(self, statement: str, rows: Iterable[Sequence[object]]) -> int:
         """Runs a statement once for each row of parameters, and returns the number of rows changed in all."""
-        return _host.get().batch(self.name, statement, [_bind(row) for row in rows])
+        return _host.for_sql().batch(self.name, statement, [_bind(row) for row in rows])
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """If the `with` block raises, its writes are undone and the call can go on."""
-        _host.get().savepoint(self.name, "open")
+        _host.for_sql().savepoint(self.name, "open")
         try:
             yield
         except BaseException:
-            _host.get().savepoint(self.name, "rollback")
+            _host.for_sql().savepoint(self.name, "rollback")
             raise
-        _host.get().savepoint(self.name, "release")
+        _host.for_sql().savepoint(self.name, "release")
 
 
 def _bind(parameters: Sequence[object]) -> list[object]:

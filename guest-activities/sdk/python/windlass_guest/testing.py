@@ -1,4 +1,4 @@
-"""Plays the host in ordinary unit tests.
+"""Plays the host in ordinary unit tests: `Host` for activities, and `Run` for workflows.
 
 with Host(databases={"shop": sqlite3.connect(":memory:")}) as host:
     assert host.run("count", {}) == 0
@@ -12,8 +12,11 @@ from typing import Any, Self
 
 from . import _activities, _host, _json, sql
 from ._failure import Failure
+from ._run import Crash, Run, Step
 from .context import Call
 from .http import Request, Response
+
+__all__ = ["Crash", "Host", "Run", "Step"]
 
 _SAVEPOINTS = {"open": ["SAVEPOINT s"], "release": ["RELEASE s"], "rollback": ["ROLLBACK TO s", "RELEASE s"]}
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import workflows  # noqa: F401 - it declares them
+
 from windlass_guest import Failure, activity, http, log, sql
 
 HALF = "a\ud83db"
