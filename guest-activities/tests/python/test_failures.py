@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+from contextlib import suppress
 
 from running import Talk, WorkflowTest, done, run
 
@@ -158,6 +159,19 @@ class FailureTest(WorkflowTest):
         instance = run(main, mocks=MOCKS).cancel()
         self.assertEqual(instance.status, "cancelled")
         self.assertEqual([step.input for step in instance.steps[-4:]], ["finally", "car", "hotel", "flight-1"])
+
+    def test_a_block_that_is_cancelled_leaves_its_handlers_to_the_workflow(self):
+        async def block():
+            await flow.compensate(unbook, "seat")
+            await flow.listen("never")
+
+        async def main():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(flow.retry(block, Retry()), 1)
+            await flow.call("a.fail")
+
+        steps = run(main, mocks=MOCKS).advance(1).steps
+        self.assertEqual([step.name for step in steps[-2:]], ["a.fail", "app.unbook"])
 
     def test_a_call_that_timed_out_is_undone_if_asked(self):
         async def main():

@@ -18,7 +18,11 @@ from types import ModuleType
 _UNUSABLE_PACKAGES = ("ensurepip", "idlelib", "pydoc_data", "tkinter", "turtledemo", "venv")
 _UNUSABLE_ENDINGS = (".pyc", ".pyi", ".so")
 
-_archive = zipfile.ZipFile(io.BytesIO(), "w")
+# Source shrinks to about a quarter.
+_LEAST_COMPRESSION = 3
+
+_buffer = io.BytesIO()
+_archive = zipfile.ZipFile(_buffer, "w")
 _paths: set[str] = set()
 _folders: set[str] = set()
 _handed_over: dict[str, str] = {}
@@ -43,6 +47,9 @@ def keep(app_folder: str, packages_folder: str) -> None:
         _paths.add(path)
         module.__loader__ = spec.loader = _Loader(path)
 
+    # A buffer that grows leaves copies of itself in the snapshot, whereas zeros take no room there.
+    _buffer.seek(sum(map(os.path.getsize, _paths)) // _LEAST_COMPRESSION)
+    _buffer.write(b"\0")
     for path in sorted(_paths):
         with open(path, "rb") as file:
             _archive.writestr(zipfile.ZipInfo(path.lstrip("/")), file.read(), zipfile.ZIP_DEFLATED)

@@ -104,7 +104,7 @@ class Instance:
     async def run(self, input: Any) -> Any:
         while True:
             try:
-                async with self._scope([]) as armed:
+                async with self._scope(None) as armed:
                     return await self._stretch(MAIN, self.start | {"is": "start", "input": input}, armed)
             except Restart as restart:
                 input = restart.input
@@ -165,19 +165,26 @@ class Instance:
         return end["output"]
 
     @asynccontextmanager
-    async def _scope(self, outer: Armed) -> AsyncIterator[Armed]:
-        """What is armed in it is undone if it fails, and else handed to the scope around it."""
+    async def _scope(self, outer: Armed | None) -> AsyncIterator[Armed]:
+        """What is armed in it is undone if it fails, or if the instance is cancelled. Else it goes to `outer`."""
         armed: Armed = []
         try:
             yield armed
-        except (Failure, asyncio.CancelledError):
-            for number, input in reversed(armed):
-                try:
-                    await self._stretch(number, {"is": "run", "stretch": number, "input": input}, [])
-                except Failure as failure:
-                    self.abort(Crash(f"a compensation handler has failed: {failure.detail}"))
+        except (Failure, asyncio.CancelledError) as end:
+            if isinstance(end, Failure) or outer is None:
+                await self._compensate(armed)
             raise
-        outer.extend(armed)
+        finally:
+            if outer is not None:
+                outer.extend(armed)
+
+    async def _compensate(self, armed: Armed) -> None:
+        while armed:
+            number, input = armed.pop()
+            try:
+                await self._stretch(number, {"is": "run", "stretch": number, "input": input}, [])
+            except Failure as failure:
+                self.abort(Crash(f"a compensation handler has failed: {failure.detail}"))
 
     async def _step(self, command: Command, armed: Armed) -> Any:
         began = self.loop.now

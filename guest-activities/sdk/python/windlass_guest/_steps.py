@@ -123,7 +123,7 @@ async def run_block(body: Body, block: Callable[[], Awaitable[Any]], retry: Retr
 
 
 async def _wind_up(body: Body, number: int) -> None:
-    """Waits until a block that was cancelled has cleaned up, and its handlers have run."""
+    """Waits until a block that was cancelled has cleaned up."""
     end = body.expect(number)
     end.is_bounded = True
     await end
