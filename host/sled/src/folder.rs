@@ -86,11 +86,6 @@ impl Folder {
             return Ok(folder);
         }
         let bytes = fs::read(folder.path.join(MARKER)).map_err(stopped)?;
-        // A later format may have another checksum, so damage to the version looks the same.
-        if let Some(&version) = bytes.first().filter(|version| **version > saved::FORMAT_VERSION) {
-            let newer = saved::FormatError::Newer(version);
-            return Err(stopped(format!("{newer}. If none has opened it, its file `{MARKER}` is damaged")));
-        }
         let marker: Marker = saved::decode(&bytes)?;
         folder.format = bytes[0];
         folder.salt = marker.salt;

@@ -290,9 +290,12 @@ fn a_newer_sled_store_is_refused_and_left_alone() {
     let project = Folder::new();
     project.write("a.yaml", workflow("a", "  - say: {set: {state: done}}"));
     project.run(&["run", "a.yaml", "--store", "store"]).json(0);
-    let mut marker = fs::read(project.join("store/windlass-store")).unwrap();
-    marker[0] = 99;
-    project.write("store/windlass-store", marker);
+    let marker = fs::read(project.join("store/windlass-store")).unwrap();
+    // A record's checksum begins from its version.
+    let body = &marker[1..marker.len() - 4];
+    let mut checksum = crc32fast::Hasher::new_with_initial(99);
+    checksum.update(body);
+    project.write("store/windlass-store", [&[99], body, &checksum.finalize().to_le_bytes()].concat());
     let pages = fs::read(project.join("store/sled/db")).unwrap();
     assert_refused_as_newer(&project, "store");
     assert!(fs::read(project.join("store/sled/db")).unwrap() == pages);
