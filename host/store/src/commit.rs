@@ -75,8 +75,10 @@ pub enum Expect {
     Succeeds(Origin, Predecessor),
     /// This revision, owned by the committing host.
     Revision(u64),
-    /// This revision, with no owner.
+    /// This revision, with no owner whose lease holds.
     Unowned(u64),
+    /// The same, and with no letter after the last that the change has [seen](Standing::seen).
+    CaughtUp(u64),
 }
 
 /// A run whose id goes to a new one.

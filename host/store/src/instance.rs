@@ -35,6 +35,8 @@ pub struct Run {
     pub key: InstanceKey,
     /// When it was created.
     pub created_at: Time,
+    /// The number of its last letter when it was looked at.
+    pub posted: u64,
 }
 
 /// What is fixed when an instance is created.
@@ -173,7 +175,7 @@ impl Summary {
 
     /// This very run.
     pub fn run(&self) -> Run {
-        Run { key: self.key.clone(), created_at: self.created_at }
+        Run { key: self.key.clone(), created_at: self.created_at, posted: self.posted }
     }
 
     /// The most that a claim of it brings.

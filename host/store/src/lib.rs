@@ -110,7 +110,8 @@ pub trait Store: Send + Sync + 'static {
     /// A tenant's tallies whose names start with `prefix`, apart from those that are zero.
     async fn tallies(&self, tenant: &str, prefix: &str) -> StoreResult<Vec<(String, i64)>>;
 
-    /// Deletes those of the runs that have ended and have no unseen letter, or with `force` all, and returns them.
+    /// Deletes those of the runs that have ended, have no unseen letter and none after [`Run::posted`], or with `force`
+    /// all, and returns them.
     async fn purge(&self, runs: Vec<Run>, force: bool) -> StoreResult<Vec<Run>>;
 
     /// Forgets some of the broadcasts from before a time, of one tenant or of all. Returns whether more are left.

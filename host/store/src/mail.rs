@@ -38,6 +38,15 @@ pub enum Postage {
     Urgent,
     /// A faulted one too.
     Reviving,
+    /// As an event, and a faulted one too for as long as it has this revision.
+    Kept(u64),
+}
+
+impl Postage {
+    /// Whether a full inbox refuses it.
+    pub fn needs_room(self) -> bool {
+        matches!(self, Self::Event | Self::Kept(_))
+    }
 }
 
 /// What became of a [`Post`].

@@ -80,7 +80,7 @@ impl Books {
     pub fn note_commit(&mut self) {
         self.shares_parts = false;
         self.expect = Expect::Revision(match self.expect {
-            Expect::Revision(revision) | Expect::Unowned(revision) => revision + 1,
+            Expect::Revision(revision) | Expect::Unowned(revision) | Expect::CaughtUp(revision) => revision + 1,
             Expect::Absent(_) | Expect::Succeeds(..) => 1,
         });
     }

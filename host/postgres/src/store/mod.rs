@@ -179,13 +179,14 @@ impl Store for PostgresStore {
     }
 
     async fn purge(&self, runs: Vec<Run>, force: bool) -> StoreResult<Vec<Run>> {
-        let parameters: [Parameter<'_>; 4] = [
+        let parameters: [Parameter<'_>; 5] = [
             (&runs.iter().map(|run| &*run.key.tenant).collect_vec(), Type::TEXT_ARRAY),
             (&runs.iter().map(|run| &*run.key.id).collect_vec(), Type::TEXT_ARRAY),
             (&runs.iter().map(|run| run.created_at).collect_vec(), Type::TIMESTAMPTZ_ARRAY),
+            (&runs.iter().map(|run| run.posted as i64).collect_vec(), Type::INT8_ARRAY),
             (&force, Type::BOOL),
         ];
-        let purge = "SELECT windlass.purge_runs($1, $2, $3, $4) AS positions";
+        let purge = "SELECT windlass.purge_runs($1, $2, $3, $4, $5) AS positions";
         let positions: Vec<i64> = get(&self.connections.query_one(purge, &parameters).await?, "positions")?;
         Ok(positions.into_iter().filter_map(|position| runs.get(position as usize - 1).cloned()).collect())
     }

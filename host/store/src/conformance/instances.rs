@@ -127,6 +127,16 @@ pub async fn history_keeps_its_indexes_whatever_is_dropped(store: Subject) {
     assert!(indexes(&store, 10, 0, 100).await.ends_with(&[57, 58, 59, 60]));
 }
 
+pub async fn purge_spares_a_run_that_got_a_letter_since_it_was_looked_at(store: Subject) {
+    store.put([create("a").at_rest(Status::Faulted)]).await;
+    let earlier = store.summary("a").await.run();
+    store.deliver(Post { postage: Postage::Kept(1), ..letter("a", Some(1)) }).await;
+    store.put([amend("a", 1).at_rest(Status::Faulted).seen(1)]).await;
+    assert_eq!(store.purge(vec![earlier], false).await, Ok(Vec::new()));
+    let later = vec![store.summary("a").await.run()];
+    assert_eq!(store.purge(later.clone(), false).await, Ok(later));
+}
+
 pub async fn purge_takes_only_what_has_ended(store: Subject) {
     let host = store.host("h").await;
     let full = create("done").listening(&[1]).edits(|edits| {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use windlass_core::instance::Status;
+
 use super::fixture::*;
 use crate::*;
 
@@ -95,4 +97,11 @@ pub async fn an_unowned_instance_can_be_changed_without_a_claim(store: Subject) 
     assert_eq!(store.owner_of("a").await, None);
     store.save(&*host, amend("a", 2)).await;
     assert_eq!(store.owner_of("a").await, Some("h".into()));
+}
+
+pub async fn an_instance_whose_owner_has_lapsed_can_be_changed_without_a_claim(store: Subject) {
+    let _lapsed = store.lapsed_owner_of("a").await;
+    store.put([amend("a", 1).at_rest(Status::Waiting)]).await;
+    let host = store.host("new").await;
+    assert!(store.claim_all(&*host).await.is_empty(), "it is no orphan any more");
 }

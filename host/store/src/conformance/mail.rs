@@ -84,6 +84,16 @@ pub async fn an_ended_instance_takes_only_a_reviving_letter(store: Subject) {
     assert_eq!(store.claim_all(&*host).await, ["faulted"]);
 }
 
+pub async fn a_kept_letter_and_a_change_that_has_caught_up_never_miss_each_other(store: Subject) {
+    let kept = |revision, identity| Post { postage: Postage::Kept(revision), ..letter("a", Some(identity)) };
+    let having_seen = |seen| Change { expect: Expect::CaughtUp(1), ..create("a") }.at_rest(Status::Faulted).seen(seen);
+    store.put([create("a").at_rest(Status::Faulted)]).await;
+    store.deliver(kept(1, 1)).await;
+    assert_eq!(store.apply(commit_of([having_seen(0)])).await, Err(StoreError::Fenced));
+    store.put([having_seen(1)]).await;
+    assert_eq!(store.post(kept(1, 2)).await, Ok(Delivery::Ended));
+}
+
 pub async fn a_full_inbox_takes_only_urgent_letters(store: Subject) {
     store.put([create("many"), create("large")]).await;
     // An import brings the inboxes near their limits, which would take long letter by letter.

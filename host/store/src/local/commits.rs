@@ -54,10 +54,14 @@ impl Database {
             return if matches!(change.expect, Expect::Absent(_)) { Ok(None) } else { Err(StoreError::Fenced) };
         };
         let summary = &row.summary;
+        let is_free = || row.owner.is_none_or(|owner| self.hosts.check(owner).is_err());
         let is_expected = match &change.expect {
             Expect::Absent(_) => return Err(StoreError::Exists),
             Expect::Revision(revision) => epoch.is_some() && row.owner == epoch && summary.revision == *revision,
-            Expect::Unowned(revision) => row.owner.is_none() && summary.revision == *revision,
+            Expect::Unowned(revision) => is_free() && summary.revision == *revision,
+            Expect::CaughtUp(revision) => {
+                is_free() && summary.revision == *revision && summary.posted <= change.standing.seen
+            }
             Expect::Succeeds(_, earlier) => {
                 let is_at_rest = row.owner.is_none() && !summary.has_unseen_mail();
                 is_at_rest && summary.created_at == earlier.created_at && summary.revision == earlier.revision

@@ -109,11 +109,12 @@ impl Database {
             return Ok(Delivery::Duplicate);
         }
         let status = old.summary.status();
-        if status.has_ended() && !(post.postage == Postage::Reviving && status == Status::Faulted) {
+        let outlasts_a_fault = [Postage::Reviving, Postage::Kept(old.summary.revision)].contains(&post.postage);
+        if status.has_ended() && !(outlasts_a_fault && status == Status::Faulted) {
             return Ok(Delivery::Ended);
         }
         let is_full = old.summary.letters >= INBOX_LETTERS || old.summary.mail_bytes >= INBOX_BYTES;
-        if is_full && post.postage == Postage::Event {
+        if is_full && post.postage.needs_room() {
             return Ok(Delivery::Full);
         }
         let mut row = old.clone();

@@ -179,7 +179,7 @@ impl Database {
         for run in runs {
             let Some(row) = self.find(&run.key)? else { continue };
             let is_over = row.summary.status().has_ended() && !row.summary.has_unseen_mail();
-            if row.summary.created_at == run.created_at && (is_over || force) {
+            if row.summary.created_at == run.created_at && (is_over && row.summary.posted <= run.posted || force) {
                 self.delete(&row)?;
                 queues.extend(row.queue.as_ref().map(|place| place.queue));
                 purged.push(run);

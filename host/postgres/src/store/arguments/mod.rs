@@ -202,6 +202,7 @@ impl<'a> Change<'a> {
             },
             Expect::Revision(revision) => Self { expects: "revision", revision: Some(*revision as i64), ..common },
             Expect::Unowned(revision) => Self { expects: "unowned", revision: Some(*revision as i64), ..common },
+            Expect::CaughtUp(revision) => Self { expects: "caught up", revision: Some(*revision as i64), ..common },
         }
     }
 }
@@ -279,6 +280,7 @@ pub(super) struct Post<'a> {
     identity: Option<Uuid>,
     body: Body<'a>,
     revives: bool,
+    kept_at_revision: Option<i64>,
     most_letters: Option<i64>,
     most_bytes: Option<i64>,
     expires: Option<Time>,
@@ -286,7 +288,7 @@ pub(super) struct Post<'a> {
 
 impl<'a> Post<'a> {
     pub fn of(post: &'a store::Post, commit_number: i32, supplies: &mut Supplies<'a>) -> Self {
-        let is_limited = post.postage == Postage::Event;
+        let is_limited = post.postage.needs_room();
         Self {
             commit_number,
             tenant: &post.to.tenant,
@@ -294,6 +296,7 @@ impl<'a> Post<'a> {
             identity: post.identity,
             body: supplies.body(&post.body),
             revives: post.postage == Postage::Reviving,
+            kept_at_revision: if let Postage::Kept(revision) = post.postage { Some(revision as i64) } else { None },
             most_letters: is_limited.then_some(store::INBOX_LETTERS as i64),
             most_bytes: is_limited.then_some(store::INBOX_BYTES as i64),
             expires: post.expires,

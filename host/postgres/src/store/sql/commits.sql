@@ -142,7 +142,8 @@ BEGIN
         WHEN c.expects = 'absent' THEN CASE WHEN i.serial IS NOT NULL THEN 'exists' END
         WHEN i.revision = c.revision AND CASE c.expects
             WHEN 'revision' THEN i.owner = epochs[c.commit_number]
-            WHEN 'unowned' THEN i.owner IS NULL
+            WHEN 'unowned' THEN i.owner IS NULL OR NOT windlass.holds(i.owner)
+            WHEN 'caught up' THEN (i.owner IS NULL OR NOT windlass.holds(i.owner)) AND i.posted <= c.seen
             ELSE i.owner IS NULL AND i.posted <= i.seen AND i.created_at = c.earlier_created_at END THEN NULL
         ELSE 'fenced' END) v (verdict);
     moment := clock_timestamp();

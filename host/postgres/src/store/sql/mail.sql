@@ -57,7 +57,7 @@ DECLARE
     outcomes windlass.outcome[];
 BEGIN
     LOOP
-        SELECT serial, coalesce(mailbox, serial) AS mailbox, status, letters, mail_bytes INTO recipient
+        SELECT serial, coalesce(mailbox, serial) AS mailbox, status, revision, letters, mail_bytes INTO recipient
         FROM windlass.instance_rows WHERE tenant = letter.tenant AND id = letter.id FOR UPDATE;
         -- As in `at_rest`.
         EXIT WHEN FOUND OR NOT EXISTS (SELECT FROM windlass.instance_rows WHERE tenant = letter.tenant AND id = letter.id);
@@ -70,7 +70,9 @@ BEGIN
         WHERE serial = recipient.mailbox AND identity = letter.identity AND coalesce(expires >= moment, true))
     THEN
         delivery := 'duplicate';
-    ELSIF recipient.status IN ('completed', 'cancelled') OR recipient.status = 'faulted' AND NOT letter.revives THEN
+    ELSIF recipient.status IN ('completed', 'cancelled')
+        OR recipient.status = 'faulted' AND NOT letter.revives AND letter.kept_at_revision IS DISTINCT FROM recipient.revision
+    THEN
         delivery := 'ended';
     ELSIF recipient.letters >= letter.most_letters OR recipient.mail_bytes >= letter.most_bytes THEN
         delivery := 'full';

@@ -12,7 +12,7 @@ CREATE TYPE windlass.terms AS (epoch bigint, guard text, guard_version bigint, n
 
 CREATE TYPE windlass.change AS (
     commit_number integer, tenant text, id text,
-    -- `absent`, `succeeds`, `revision` or `unowned`
+    -- `absent`, `succeeds`, `revision`, `unowned` or `caught up`
     expects text, revision bigint, earlier_created_at timestamptz, earlier_id text,
     parent text, input_digest uuid, owner bigint,
     group_id uuid, workflow text, status text, task text, error_type text, version text, program text,
@@ -30,7 +30,7 @@ CREATE TYPE windlass.edits AS (
 
 CREATE TYPE windlass.post AS (
     commit_number integer, tenant text, id text, identity uuid, body windlass.body, revives boolean,
-    most_letters bigint, most_bytes bigint, expires timestamptz);
+    kept_at_revision bigint, most_letters bigint, most_bytes bigint, expires timestamptz);
 
 CREATE TYPE windlass.broadcast AS (
     commit_number integer, tenant text, identity uuid, body windlass.body, topics uuid[], retained uuid[]);

@@ -25,7 +25,8 @@ BEGIN
 END $$;
 
 -- Returns the positions of those that it deleted, counted from 1.
-CREATE FUNCTION windlass.purge_runs(tenants text[], ids text[], starts timestamptz[], force boolean) RETURNS bigint[]
+CREATE FUNCTION windlass.purge_runs(tenants text[], ids text[], starts timestamptz[], last_letters bigint[], force boolean)
+RETURNS bigint[]
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     serials bigint[];
@@ -37,10 +38,11 @@ BEGIN
     PERFORM windlass.lock_queues(queues);
     SELECT array_agg(serial), coalesce(array_agg(n ORDER BY n), '{}') INTO serials, positions FROM (
         SELECT i.serial, k.n FROM (
-            SELECT tenant, id, created_at, min(n) AS n
-            FROM unnest(tenants, ids, starts) WITH ORDINALITY given (tenant, id, created_at, n) GROUP BY 1, 2, 3) k
+            SELECT tenant, id, created_at, max(posted) AS posted, min(n) AS n
+            FROM unnest(tenants, ids, starts, last_letters) WITH ORDINALITY given (tenant, id, created_at, posted, n)
+            GROUP BY 1, 2, 3) k
         JOIN windlass.instance_rows i ON i.tenant = k.tenant AND i.id = k.id AND i.created_at = k.created_at
-        WHERE force OR i.status IN ('completed', 'cancelled', 'faulted') AND i.posted <= i.seen
+        WHERE force OR i.status IN ('completed', 'cancelled', 'faulted') AND i.posted <= least(i.seen, k.posted)
         ORDER BY i.serial FOR UPDATE OF i) ended;
     -- Any that joined a queue since the first look are locked late.
     queues := ARRAY(SELECT DISTINCT queue FROM windlass.queued WHERE serial = ANY (serials));
