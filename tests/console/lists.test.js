@@ -54,7 +54,9 @@ test("the list filters and pages, and acts on some or on all", async ({ page, se
   await page.getByLabel("Select this page").check();
   await button(page, "Select all that match").click();
   await button(page, "Cancel").click();
-  await button(page.getByRole("dialog", { name: "Cancel 55 instances?" }), "Cancel").click();
+  const question = page.getByRole("dialog", { name: "Cancel 55 instances?" });
+  await button(question, "Go back").waitFor();
+  await button(question, "Cancel instances").click();
   for (const id of ids) await server.reaches(id, "cancelled");
   assert.equal((await server.show("bystander")).status, "suspended");
 });

@@ -88,7 +88,9 @@ test("a migration reports first who fits, and the page follows the move", async 
   await button(page, "Migrate").click();
   const question = dialog(page, "Migrate 1 instance?");
   await sees(region(question, "Left out"), "misfit");
+  const confirmation = page.waitForRequest(/actions\/migrate\?to=\w+$/);
   await button(question, "Migrate").click();
+  await confirmation;
   await sees(page, "Migrate was accepted for 1 instance");
   assert.deepEqual([(await server.show("fits")).outdated, (await server.show("misfit")).outdated], [false, true]);
 
@@ -162,6 +164,8 @@ test("a schedule shows its zone, next run and state, and can be paused", async (
   await server.call("POST", "instances/$schedule.test.nightly/cancel");
   await open("workflows/test.nightly");
   await sees(schedules, "stopped");
+  await button(schedules, "Resume").click();
+  await sees(schedules, "active");
 });
 
 test("versions are in their own order", async ({ page, open }) => {

@@ -86,6 +86,7 @@ declare namespace Api {
     refused?: { reason: string; ids: string[] }[];
     current?: number;
     pending?: string[];
+    deployments?: string[];
   }
 
   interface Letter {

@@ -19,6 +19,7 @@ mod session;
 mod tenants;
 mod tracking;
 mod troubles;
+mod unread;
 mod upkeep;
 mod waiters;
 

@@ -13,6 +13,7 @@ use crate::Result;
 use crate::engine::{Engine, Hosting};
 use crate::tenants::TenantState;
 use crate::troubles::TroubleKind;
+use crate::unread::keeps_events;
 
 const CATALOG_POLL: Duration = Duration::from_millis(500);
 /// Every so many polls, catalogs are read even if nothing says that they have changed.
@@ -80,7 +81,7 @@ async fn tidy(engine: Arc<Engine>) {
         engine.settings.retention.map_or(TIDY_EVERY, |retention| (retention / 4).clamp(SHORTEST_TIDY, TIDY_EVERY));
     for round in (0..TIDIES_PER_PRUNE).cycle() {
         sleep(engine.poll_interval(every)).await;
-        let mut outcome = clear_away(&engine).await;
+        let mut outcome = clear_away(&engine, round).await;
         if catalogs_tidied.elapsed() >= TIDY_EVERY {
             catalogs_tidied = Instant::now();
             outcome = outcome.and(tidy_catalogs(&engine).await);
@@ -103,27 +104,46 @@ async fn tidy_catalogs(engine: &Arc<Engine>) -> Result<()> {
     outcome
 }
 
-async fn clear_away(engine: &Engine) -> Result<()> {
+async fn clear_away(engine: &Engine, round: u32) -> Result<()> {
     while engine.store.forget_broadcasts(None, engine.ago(engine.settings.event_window)).await? {}
     if let Some(retention) = engine.settings.retention {
         for name in engine.deployed_tenants().await?.into_keys() {
-            purge_ended(engine, &name, engine.ago(retention)).await?;
+            let spared = purge_ended(engine, &name, engine.ago(retention)).await?;
+            if spared > 0 && round == 0 {
+                tracing::warn!(
+                    tenant = &*name,
+                    instances = spared,
+                    "faulted instances outlast `retention`, since they have unread events; resume, rerun or purge them"
+                );
+            }
         }
     }
     Ok(())
 }
 
-async fn purge_ended(engine: &Engine, tenant: &str, before: Time) -> Result<()> {
+/// Returns how many were spared for their unread events.
+async fn purge_ended(engine: &Engine, tenant: &str, before: Time) -> Result<usize> {
     let statuses = Status::ALL.into_iter().filter(|status| status.has_ended()).collect();
     let selector = Selector { statuses, before: Some(before), ..Selector::default() };
     let mut after = None;
+    let mut spared = 0;
     loop {
         let page = engine.store.list(tenant, &selector, after, PURGED_AT_ONCE).await?;
-        let expired = page.heads.iter().filter(|head| head.summary.updated_at < before);
-        engine.store.purge(expired.map(|head| head.summary.run()).collect(), false).await?;
+        let mut expired = Vec::new();
+        for Head { summary, .. } in &page.heads {
+            if summary.updated_at >= before {
+                continue;
+            }
+            if keeps_events(&*engine.store, summary).await? {
+                spared += 1;
+            } else {
+                expired.push(summary.run());
+            }
+        }
+        engine.store.purge(expired, false).await?;
         after = page.next;
         if after.is_none() {
-            return Ok(());
+            return Ok(spared);
         }
     }
 }

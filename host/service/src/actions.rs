@@ -26,8 +26,10 @@ enum Deed {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Options {
     latest: bool,
+    force: bool,
     dry_run: bool,
     map: Vec<String>,
+    to: Vec<String>,
 }
 
 fn pair(parameter: &str, text: &str) -> ApiResult<(String, String)> {
@@ -45,6 +47,7 @@ impl Options {
             "suspend" => Some(Action::Suspend),
             "resume" if self.latest => Some(Action::ResumeLatest),
             "resume" => Some(Action::Resume),
+            "purge" if self.force => Some(Action::ForcePurge),
             "purge" => Some(Action::Purge),
             "migrate" => None,
             _ => {
@@ -56,6 +59,8 @@ impl Options {
         };
         match action {
             _ if self.latest && name != "resume" => Err(ApiError::invalid("`latest` goes with `resume`")),
+            _ if self.force && name != "purge" => Err(ApiError::invalid("`force` goes with `purge`")),
+            Some(_) if !self.to.is_empty() => Err(ApiError::invalid("`to` goes with `migrate`")),
             Some(_) if !self.map.is_empty() => Err(ApiError::invalid("`map` goes with `migrate`")),
             Some(action) => Ok(Deed::Act(action)),
             None => self.migration().map(Deed::Migrate),
@@ -68,7 +73,7 @@ impl Options {
             let (old, new) = pair("map", rename)?;
             options = options.map(old, new);
         }
-        Ok(options)
+        Ok(self.to.iter().fold(options, MigrationOptions::to))
     }
 }
 
@@ -85,7 +90,7 @@ pub(crate) async fn act(
     let mut affected = Affected::default();
     affected.notes.extend(instance.act_with_note(action, options.dry_run).await?.map(String::from));
     affected.ids.push(id);
-    let status = if options.dry_run || action == Action::Purge { StatusCode::OK } else { StatusCode::ACCEPTED };
+    let status = if options.dry_run || action.purges() { StatusCode::OK } else { StatusCode::ACCEPTED };
     Ok((status, Json(affected)).into_response())
 }
 
@@ -112,11 +117,18 @@ pub(crate) struct Selection {
     all: bool,
     latest: bool,
     dry_run: bool,
+    force: bool,
     map: Vec<String>,
+    to: Vec<String>,
     catch_up_since: Option<String>,
 }
 
 impl Selection {
+    fn options(&self) -> Options {
+        let Self { latest, force, dry_run, .. } = *self;
+        Options { latest, force, dry_run, map: self.map.clone(), to: self.to.clone() }
+    }
+
     fn selector(&self, now: Time) -> ApiResult<Selector> {
         let statuses = self.status.iter().flat_map(|names| names.split(',')).map(|name| name.trim().parse());
         Ok(Selector {
@@ -164,7 +176,7 @@ pub(crate) async fn act_on_selection(
     let now = service.runtime.now();
     let tenant = &caller.tenant;
     let dry_run = selection.dry_run;
-    let deed = Options { latest: selection.latest, dry_run, map: selection.map.clone() }.deed(&name)?;
+    let deed = selection.options().deed(&name)?;
     let selector = selection.selector(now)?;
     if selection.limit.is_some() || selection.total {
         return Err(ApiError::invalid("`limit` and `total` are for lists; an action applies to all that is selected"));

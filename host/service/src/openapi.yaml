@@ -299,7 +299,7 @@ paths:
       operationId: purgeInstance
       tags: [instances]
       summary: Delete an instance that has ended, with its history
-      parameters: [*id, *dryRun, *tenant]
+      parameters: [*id, &force {$ref: '#/components/parameters/force'}, *dryRun, *tenant]
       responses:
         '200':
           description: It is deleted, or with `dryRun` would be.
@@ -464,6 +464,8 @@ paths:
         - &action {$ref: '#/components/parameters/action'}
         - &latest {$ref: '#/components/parameters/latest'}
         - &map {$ref: '#/components/parameters/map'}
+        - &to {$ref: '#/components/parameters/to'}
+        - *force
         - *dryRun
         - *tenant
       responses:
@@ -508,6 +510,8 @@ paths:
         - *after
         - *latest
         - *map
+        - *to
+        - *force
         - *dryRun
         - *tenant
       requestBody:
@@ -937,6 +941,16 @@ components:
       in: query
       description: With `migrate`, a task that was renamed or moved, as `OLD=NEW`. An empty `NEW` says that it is gone.
       schema: &texts {type: array, items: *text}
+    to:
+      name: to
+      in: query
+      description: With `migrate`, the `deployments` of a dry run. An instance whose newest is another is refused.
+      schema: *texts
+    force:
+      name: force
+      in: query
+      description: With `purge`, also take faulted instances that keep unread events, which are lost.
+      schema: *flag
     latest:
       name: latest
       in: query
@@ -1112,7 +1126,7 @@ components:
         - $ref: '#/components/schemas/Instance'
         - type: object
           required: [undone]
-          properties: {undone: {<<: *texts, description: The paths of the tasks that the source had compensated.}}
+          properties: {undone: {<<: *texts, description: The paths of the tasks that had been compensated.}}
 
     Letter:
       type: object
@@ -1193,10 +1207,11 @@ components:
 
     Migrated:
       type: object
-      required: [ids, runs, current, pending, refused, next]
+      required: [ids, runs, deployments, current, pending, refused, next]
       properties:
         ids: {<<: *texts, description: 'Those that have moved, or with `dryRun` would.'}
         runs: *runs
+        deployments: {<<: *texts, description: The digests of the deployments that they move to.}
         current: {<<: *count, description: How many have the newest deployment already.}
         pending: {<<: *texts, description: 'Those that fit, and move when a host next runs them.'}
         refused:
@@ -1319,6 +1334,7 @@ components:
         project: {type: string, description: One that has no name is described in brackets.}
         components: *texts
         changes: *changes
+        stoppedSchedules: {<<: *texts, description: The ids of its schedules that stay stopped until they are resumed.}
 
     Change:
       type: object

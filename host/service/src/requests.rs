@@ -8,7 +8,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use windlass_activity::units::Span;
-use windlass_core::Value;
+use windlass_core::{ErrorKind, Problem, Value};
 use windlass_engine::Asked;
 
 use crate::State;
@@ -36,6 +36,14 @@ fn interrupted(why: &str) -> ApiError {
     ApiError::new(503, format!("the host {why}; send the same request again to learn what became of it"))
 }
 
+/// Clients tell a refusal by its type, so it cannot have one that the service's own errors have.
+fn with_a_type_of_its_own(refusal: Problem) -> Problem {
+    match refusal.type_uri() {
+        "" | "about:blank" | NOT_TAKEN | UNANSWERED => refusal.with_text("type", ErrorKind::Validation.uri()),
+        _ => refusal,
+    }
+}
+
 pub(crate) async fn ask(
     service: State,
     caller: Caller,
@@ -57,6 +65,7 @@ pub(crate) async fn ask(
     match asked {
         Asked::Reply(reply) => Ok(Json(Value::object([("reply", reply)])).into_response()),
         Asked::Refused(problem) => {
+            let problem = with_a_type_of_its_own(problem);
             let status = StatusCode::from_u16(problem.status()).unwrap_or(StatusCode::UNPROCESSABLE_ENTITY);
             Ok((status, [(CONTENT_TYPE, "application/problem+json")], Value::from(problem).to_json()).into_response())
         }

@@ -103,13 +103,22 @@ pub enum Operation {
         /// The task with the name or path OLD is now NEW. With no NEW, it is gone for good
         #[arg(long, value_name = "OLD=NEW")]
         map: Vec<String>,
+        /// Refuse instances whose newest deployment is not this one, which --dry-run names. Repeat it for more
+        #[arg(long, value_name = "DIGEST")]
+        to: Vec<String>,
         #[command(flatten)]
         targets: Targets,
     },
     /// Start a new instance at a top-level task of one that has ended
     Rerun(Rerun),
     /// Delete instances that have ended
-    Purge(Targets),
+    Purge {
+        /// Also faulted ones that keep unread events, which are lost
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        targets: Targets,
+    },
     /// Print a link that signs in to the console once, within 15 minutes
     Console {
         /// Where a browser reaches the service [default: --server, or where `windlass serve` listens]

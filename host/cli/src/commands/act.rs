@@ -15,8 +15,8 @@ use crate::failure::{Failure, Outcome};
 use crate::place::Place;
 use crate::render::{Progress, count, note, safe, say, say_json};
 
-pub async fn act(place: &Place, client: &Client, action: &str, targets: &Targets, latest: bool) -> Outcome {
-    let options = |route: Route| route.flag("latest", latest).flag("dryRun", targets.dry_run);
+pub async fn act(place: &Place, client: &Client, action: &str, targets: &Targets, flag: Option<&str>) -> Outcome {
+    let options = |route: Route| route.flag(flag.unwrap_or_default(), flag.is_some()).flag("dryRun", targets.dry_run);
     let mut affected = Affected::default();
     let mut refusals = Vec::new();
     for id in &targets.ids {

@@ -46,6 +46,7 @@ pub async fn deploy(place: &Place, files: &[PathBuf], dry_run: bool) -> Outcome 
     } else {
         say(format!("{} {}", if dry_run { "would deploy" } else { "deployed" }, safe(&deployed.digest)))?;
         report(&deployed.changes)?;
+        note_stopped_schedules(&deployed);
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -59,7 +60,15 @@ pub async fn roll_back(place: &Place, client: &Client, digest: Option<String>, d
     }
     let verb = if dry_run { "would roll" } else { "rolled" };
     say(safe(&format!("{verb} {} back to {}", deployed.project, deployed.digest)))?;
-    report(&deployed.changes)
+    report(&deployed.changes)?;
+    note_stopped_schedules(&deployed);
+    Ok(())
+}
+
+fn note_stopped_schedules(deployed: &Deployed) {
+    for id in &deployed.stopped_schedules {
+        note(format!("a cancelled schedule stays stopped; `windlass resume '{}'` starts it", safe(id)));
+    }
 }
 
 pub async fn undeploy(client: &Client, workflow: &str, dry_run: bool, as_json: bool) -> Outcome<()> {

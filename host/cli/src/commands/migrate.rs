@@ -4,35 +4,19 @@ use std::process::ExitCode;
 
 use itertools::Itertools;
 use serde_json::json;
-use windlass::{Hosting, Migrated, Runtime};
+use windlass::Migrated;
 
-use super::hosting::with_a_host;
 use super::operate::instance_route;
 use crate::args::Targets;
 use crate::client::{Client, Route};
 use crate::failure::{Failure, Outcome};
 use crate::place::Place;
-use crate::render::{Progress, count, note, patiently, safe, say, say_json};
+use crate::render::{Progress, count, note, patiently, safe, say, say_json, short_digest};
 
 const MOST_NAMED: usize = 10;
 
-pub async fn migrate(place: &Place, client: &Client, targets: &Targets, renames: &[String]) -> Outcome {
-    if targets.dry_run || !has_a_dead_host(client).await? {
-        return move_and_report(place, client, targets, renames).await;
-    }
-    // Joining the store frees the dead host's instances, whose moves would otherwise wait for its answer.
-    let work = async |_: Option<&Runtime>| move_and_report(place, client, targets, renames).await;
-    with_a_host(place, client, Hosting::Addressed, work).await
-}
-
-/// A folder that this process could open has no running host, whatever a lease says.
-async fn has_a_dead_host(client: &Client) -> Outcome<bool> {
-    let Some(own) = client.own_runtime().filter(|own| own.store().folder().is_some()) else { return Ok(false) };
-    Ok(own.hosts().await?.iter().any(|host| host.live))
-}
-
-async fn move_and_report(place: &Place, client: &Client, targets: &Targets, renames: &[String]) -> Outcome {
-    let options = |route: Route| route.with_each("map", renames).flag("dryRun", targets.dry_run);
+pub async fn migrate(place: &Place, client: &Client, targets: &Targets, renames: &[String], to: &[String]) -> Outcome {
+    let options = |route: Route| route.with_each("map", renames).with_each("to", to).flag("dryRun", targets.dry_run);
     let mut migrated = Migrated::default();
     let mut failures = Vec::new();
     for id in targets.ids.iter().unique() {
@@ -52,6 +36,7 @@ async fn move_and_report(place: &Place, client: &Client, targets: &Targets, rena
             "dryRun": targets.dry_run,
             "count": migrated.ids.len(),
             "ids": migrated.ids,
+            "deployments": migrated.deployments,
             "current": migrated.current,
             "pending": migrated.pending,
             "refused": migrated.refused,
@@ -106,6 +91,10 @@ fn report(migrated: &Migrated, dry_run: bool) -> Outcome<()> {
     if dry_run {
         migrated.ids.iter().try_for_each(|id| say(safe(id)))?;
         note(format!("would migrate {moved}"));
+        if !migrated.deployments.is_empty() {
+            let options = migrated.deployments.iter().map(|digest| format!("--to {}", short_digest(digest))).join(" ");
+            note(format!("`{}` keeps the migration to what was checked here", safe(&options)));
+        }
     } else {
         say(format!("migrated {moved}"))?;
     }

@@ -35,12 +35,16 @@ async fn dispatch(place: &Place, client: &Client, operation: Operation) -> Outco
         Operation::Query { id, name } => done(look::query(client, &id, &name).await),
         Operation::Send { id, workflow, event } => done(send::send(place, client, id, workflow, event).await),
         Operation::Ask { id, wait, event } => send::ask(place, client, &id, wait.0, event).await,
-        Operation::Cancel(targets) => act::act(place, client, "cancel", &targets, false).await,
-        Operation::Terminate(targets) => act::act(place, client, "terminate", &targets, false).await,
-        Operation::Suspend(targets) => act::act(place, client, "suspend", &targets, false).await,
-        Operation::Resume { targets, latest } => act::act(place, client, "resume", &targets, latest).await,
-        Operation::Migrate { targets, map } => migrate::migrate(place, client, &targets, &map).await,
-        Operation::Purge(targets) => act::act(place, client, "purge", &targets, false).await,
+        Operation::Cancel(targets) => act::act(place, client, "cancel", &targets, None).await,
+        Operation::Terminate(targets) => act::act(place, client, "terminate", &targets, None).await,
+        Operation::Suspend(targets) => act::act(place, client, "suspend", &targets, None).await,
+        Operation::Resume { targets, latest } => {
+            act::act(place, client, "resume", &targets, latest.then_some("latest")).await
+        }
+        Operation::Migrate { targets, map, to } => migrate::migrate(place, client, &targets, &map, &to).await,
+        Operation::Purge { targets, force } => {
+            act::act(place, client, "purge", &targets, force.then_some("force")).await
+        }
         Operation::Console { url } => done(console::console(place, client, url.as_deref()).await),
         Operation::Token(command) => done(token::token(client, command, as_json).await),
         Operation::Hosts => done(hosts::hosts(client, as_json).await),

@@ -16,7 +16,7 @@ pub fn list(instances: &[InstanceSummary]) -> String {
             time(instance.created_at),
             instance.owner_id.clone().unwrap_or_default(),
             instance.task.as_deref().map(task_names).unwrap_or_default(),
-            instance.error_type.clone().unwrap_or_default(),
+            instance.error_type.clone().filter(|_| instance.status != Status::Cancelled).unwrap_or_default(),
         ]
     };
     table_under(["ID", "WORKFLOW", "STATUS", "STARTED", "OWNER", "TASK", "ERROR"], instances.iter().map(row))

@@ -11,7 +11,7 @@ use super::snapshot::Snapshot;
 use super::state::{FrameId, Phase, Tree};
 use crate::definition::{Definition, TaskKind};
 use crate::event::Pattern;
-use crate::{Time, Value};
+use crate::{Time, Value, history};
 
 /// No more tasks than this are described.
 const MOST_DESCRIBED: usize = 200;
@@ -149,5 +149,6 @@ fn describe(tree: &Tree, id: FrameId, definition: &Definition) -> ActiveTask {
         Phase::Suspended => "operator",
         _ => "turn",
     };
-    ActiveTask { waits_for: waits_for.into(), input: described.input.take().map(crate::link::masked), ..described }
+    let shown = |input| if tree.hides_input(id, definition) { history::hidden() } else { crate::link::masked(input) };
+    ActiveTask { waits_for: waits_for.into(), input: described.input.take().map(shown), ..described }
 }

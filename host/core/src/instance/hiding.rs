@@ -1,10 +1,12 @@
-//! `hideData`: which inputs and outputs stay out of history.
+//! `hideData`: which inputs and outputs stay out of history, and which errors out of views.
 //!
 //! Hidden data stays hidden in the tasks that it passes through, until a call or an event replaces it.
 
+use super::identity::End;
 use super::moment::Moment;
-use super::state::{FrameId, Phase};
-use crate::definition::TaskKind;
+use super::snapshot::Snapshot;
+use super::state::{FrameId, Phase, Tree};
+use crate::definition::{Definition, TaskKind};
 use crate::history::{self, Happening, with_member};
 use crate::{Problem, Value};
 
@@ -18,17 +20,37 @@ fn concealed(event: Happening, data: &Value) -> Option<Value> {
     }
 }
 
+impl Tree {
+    fn is_marked(&self, id: FrameId, definition: &Definition) -> bool {
+        self.lineage(id).any(|(_, frame)| definition[frame.task].hides_data)
+    }
+
+    pub fn hides_input(&self, id: FrameId, definition: &Definition) -> bool {
+        self.frames[&id].has_hidden_data || self.is_marked(id, definition)
+    }
+}
+
+impl Snapshot {
+    /// The error that ended or suspended it, with no detail if that may quote hidden data.
+    pub fn shown_problem(&self) -> Option<Problem> {
+        let problem = self.problem()?;
+        let is_hidden = self.state.hides_errors && !matches!(self.end(), Some(End::Cancelled(_)));
+        Some(if is_hidden { problem.brief() } else { problem.clone() })
+    }
+}
+
 impl Moment<'_> {
     fn may_hide(&self) -> bool {
         self.definition.hides_data || self.state.hides_input
     }
 
-    fn is_marked(&self, id: FrameId) -> bool {
-        self.lineage(id).any(|(_, frame)| self.definition[frame.task].hides_data)
+    pub fn hides_input(&self, id: FrameId) -> bool {
+        self.may_hide() && self.state.tree.hides_input(id, self.definition)
     }
 
-    pub fn hides_input(&self, id: FrameId) -> bool {
-        self.may_hide() && (self.frame(id).has_hidden_data || self.is_marked(id))
+    /// An error arises in this frame.
+    pub fn note_secrecy_of_error(&mut self, id: FrameId) {
+        self.state.hides_errors |= self.state.hides_context || self.hides_input(id);
     }
 
     pub fn hides_output(&self, id: FrameId) -> bool {
@@ -41,7 +63,7 @@ impl Moment<'_> {
             (Phase::Listening(_), TaskKind::Listen(listen)) => listen.foreach.is_none(),
             _ => false,
         };
-        self.is_marked(id) || frame.has_hidden_data && !is_fresh
+        self.state.tree.is_marked(id, self.definition) || frame.has_hidden_data && !is_fresh
     }
 
     /// A frame below this one has returned.
@@ -67,7 +89,7 @@ impl Moment<'_> {
     pub fn concealed_for_instance(&self, event: Happening, data: &Value) -> Option<Value> {
         let is_hidden = match event {
             _ if !self.may_hide() => false,
-            _ if self.definition[crate::definition::Definition::ROOT].hides_data => true,
+            _ if self.definition[Definition::ROOT].hides_data => true,
             Happening::Started => self.state.hides_input,
             Happening::Completed => self.working.hides_end,
             // Nothing tells whether it quotes hidden data, or is for a task that hides its own.

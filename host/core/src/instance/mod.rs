@@ -26,6 +26,7 @@ mod state;
 mod status;
 mod timers;
 mod transition;
+mod undone;
 mod unwind;
 mod views;
 
@@ -54,6 +55,7 @@ pub use self::state::FrameId;
 use self::state::{Phase, State, Step};
 pub use self::status::Status;
 pub use self::transition::{Call, ChildStart, Effects, Host, Save, Stop, Traits, Transition};
+pub use self::undone::Undone;
 pub use self::views::is_a_view_name;
 use crate::definition::Definition;
 use crate::history::{Archived, Entry, Happening};

@@ -1,11 +1,9 @@
 //! A new instance that begins at a top-level task of one that has ended.
 
-use std::sync::Arc;
-
 use super::activity::Armed;
 use super::state::{Closing, FrameId};
 use super::transition::Stop;
-use super::{Instance, Start};
+use super::{Instance, Start, Undone};
 use crate::definition::Definition;
 use crate::diagnostic::listed;
 use crate::history::{Entry, Happening, is_a_stand_in};
@@ -35,8 +33,8 @@ pub struct Entrance {
     current: Data,
     found: Option<Data>,
     is_inside: bool,
-    /// The tasks that were compensated since they last completed.
-    undone: Vec<Arc<str>>,
+    /// What the rerun begins with as undone.
+    pub undone: Undone,
 }
 
 /// The name in the path of a top-level task.
@@ -61,7 +59,7 @@ impl Entrance {
         }
         let exports = definition.tasks.iter().any(|task| task.export.transform.is_some());
         let current = Data { input: Source::Start, context: Source::Start };
-        Ok(Self { task, exports, current, found: None, is_inside: false, undone: Vec::new() })
+        Ok(Self { task, exports, current, found: None, is_inside: false, undone: Undone::default() })
     }
 
     /// Takes the next entry of history into account.
@@ -74,7 +72,6 @@ impl Entrance {
                 self.is_inside = false;
             }
             Happening::Rerun if entry.input.is_some() => self.current = Data { input: here(), context: here() },
-            Happening::Compensated => self.undone.extend(entry.task.clone()),
             Happening::Started | Happening::Completed | Happening::Skipped | Happening::Faulted if name.is_some() => {
                 if name.as_deref() == Some(&self.task) && !std::mem::replace(&mut self.is_inside, true) {
                     self.found = Some(self.current.clone());
@@ -91,20 +88,13 @@ impl Entrance {
             }
             _ => {}
         }
-        if entry.event == Happening::Completed {
-            self.undone.retain(|task| Some(task) != entry.task.as_ref());
-        }
+        self.undone.read(entry);
     }
 
     /// The entries that it has found, whose cut data is to be filled in.
     pub fn entries_mut(&mut self) -> Vec<&mut Entry> {
         let sources = self.found.iter_mut().flat_map(|data| [&mut data.input, &mut data.context]);
         sources.filter_map(|source| if let Source::In(entry) = source { Some(&mut **entry) } else { None }).collect()
-    }
-
-    /// The tasks whose compensation has run.
-    pub fn undone(&self) -> &[Arc<str>] {
-        &self.undone
     }
 
     /// The input, unless it is the workflow's own, and the context.
@@ -160,6 +150,7 @@ impl Instance {
         start.identity.rerun_of = Some(source.identity.id.clone());
         let mut rerun = Self::announced(self.definition.clone(), start, now);
         rerun.state.former_keys = source.former_keys.clone();
+        rerun.state.undone_before = entrance.undone.tasks().to_vec();
         rerun.state.tree.open_keys = source.tree.open_keys.take().map(|keys| Box::new(keys.rewound()));
         rerun.moment(now).begin_rerun(entrance, &source)?;
 

@@ -55,6 +55,10 @@ pub(super) struct State {
     pub reruns: Vec<Arc<str>>,
     /// For tasks that a migration has renamed or moved, the keys that their open idempotency keys are kept under.
     pub former_keys: BTreeMap<TaskKey, TaskKey>,
+    /// For a rerun, the paths of the tasks that had been compensated when it began.
+    pub undone_before: Vec<Arc<str>>,
+    /// An error has arisen where it could quote hidden data, and any later one may quote that error.
+    pub hides_errors: bool,
 }
 
 impl State {
@@ -81,6 +85,8 @@ impl State {
             hides_context: false,
             reruns: Vec::new(),
             former_keys: BTreeMap::new(),
+            undone_before: Vec::new(),
+            hides_errors: false,
         }
     }
 
@@ -325,7 +331,7 @@ stored_wrapper!(FrameId);
 stored_struct!(State {
     1 identity, 2 started_at, 3 input, 4 tree, 5 next_frame, 6 kept_below, 7 suspended, 8 suspended_by, 9 end,
     10 before_fault, 11 strikes, 12 reported_below, 13 legacy, 14 next_part, 15 hold, 16 is_in_queue, 17 filing,
-    18 hides_input, 19 hides_context, 20 reruns, 21 former_keys,
+    18 hides_input, 19 hides_context, 20 reruns, 21 former_keys, 22 undone_before, 23 hides_errors,
 });
 stored_struct!(Legacy { 1 announced_skips });
 stored_struct!(Tree { 1 context, 2 frames, 3 agenda, 4 armed, 5 has_new_context, 6 open_keys, 7 past });

@@ -34,6 +34,7 @@ impl Moment<'_> {
         call_input: Option<Value>,
     ) {
         let problem = problem.at(&self.path(id));
+        self.note_secrecy_of_error(id);
         self.record(id, Happening::Faulted, Some(&problem.clone().into()));
         let destination = self.destination(id, &problem);
         let stalled =
@@ -78,6 +79,7 @@ impl Moment<'_> {
     }
 
     pub fn stall(&mut self, id: FrameId, stalled: Phase) {
+        self.note_secrecy_of_error(id);
         if let Phase::Stalled { problem, .. } = &stalled {
             self.record_instance(Happening::Suspended, Some(&problem.clone().into()));
         }

@@ -60,6 +60,7 @@ impl Catalog {
         self.projects.entry(project.clone()).or_insert_with(|| Project { unnamed, ..Project::default() });
         self.store(&checked.digest, Stored { project: Some(project.clone()), ..checked.contents.stored.clone() });
 
+        let stopped = self.stopped_schedules();
         let mut changed = self.upgrade(checked);
         changed.insert(project.clone());
         changed.extend(self.add_components(checked));
@@ -67,6 +68,7 @@ impl Catalog {
             self.remove_what_is_gone(checked);
         }
         self.add_workflows(checked, act.at);
+        self.keep_stopped(&stopped);
         self.add_to_log(&checked.digest, Some(&checked.files), project, &changed, act);
         self.retire_old_versions(project);
         if self.patterns().len() > MOST_PATTERNS {
@@ -329,12 +331,7 @@ impl Catalog {
     }
 
     fn restore(&mut self, project: &str, state: &State) {
-        let stopped: BTreeSet<_> = self
-            .schedules
-            .iter()
-            .filter(|(_, scheduled)| scheduled.is_stopped)
-            .map(|(label, _)| label.clone())
-            .collect();
+        let stopped = self.stopped_schedules();
         let labels: BTreeSet<_> = state.releases.iter().map(|release| label(&release.name)).collect();
         self.retire(|release| release.project == project || labels.contains(&label(&release.name)));
         for release in &state.releases {
@@ -345,7 +342,7 @@ impl Catalog {
             let release = Release { project: project.into(), ..scheduled.release.clone() };
             self.schedules.insert(
                 label.clone(),
-                Scheduled { release, is_stopped: stopped.contains(&label), ..scheduled.clone() },
+                Scheduled { release, is_stopped: stopped.contains_key(&label), ..scheduled.clone() },
             );
         }
         let components = &mut self.projects.entry(project.into()).or_default().components;

@@ -6,6 +6,7 @@ mod collecting;
 mod contents;
 mod projects;
 mod starts;
+mod stopped;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -7,6 +7,8 @@ use windlass_store::{Commit, Delivery, Group, Summary};
 
 use super::{InstanceHandle, Tenant};
 use crate::saving::letter;
+use crate::tenants::Effect;
+use crate::unread::keeps_events;
 use crate::{Error, Result};
 
 /// What an operator can do to instances.
@@ -23,8 +25,10 @@ pub enum Action {
     Resume,
     /// The same, with the components of the newest deployment.
     ResumeLatest,
-    /// Delete it and its history. It must have ended.
+    /// Delete it and its history. It must have ended, and keep no events for when it is resumed.
     Purge,
+    /// The same, even if unread events are lost with it.
+    ForcePurge,
 }
 
 impl Action {
@@ -35,8 +39,13 @@ impl Action {
             Self::Suspend => Some(Command::Suspend),
             Self::Resume => Some(Command::Resume { latest: false }),
             Self::ResumeLatest => Some(Command::Resume { latest: true }),
-            Self::Purge => None,
+            Self::Purge | Self::ForcePurge => None,
         }
+    }
+
+    /// Whether it deletes, and so is done at once rather than by a host.
+    pub fn purges(self) -> bool {
+        matches!(self, Self::Purge | Self::ForcePurge)
     }
 
     pub(super) fn resumes(self) -> bool {
@@ -67,6 +76,12 @@ impl InstanceHandle {
     /// # Errors
     /// As there.
     pub async fn act_with_note(&self, action: Action, dry_run: bool) -> Result<Option<&'static str>> {
+        if action.resumes() && self.key.id.starts_with(Group::SCHEDULES) {
+            let tenant = self.tenant.state()?;
+            if Box::pin(tenant.restart_schedule(self.tenant.engine(), self.id(), Effect::unless(dry_run))).await? {
+                return Ok(None);
+            }
+        }
         let summary = self.head().await?.summary;
         match self.tenant.carry_out(&[summary], action, dry_run).await?.remove(0) {
             Verdict::Applies { note } => Ok(note),
@@ -79,9 +94,18 @@ impl InstanceHandle {
         let details = &summary.standing.details;
         let does_not = |cause: &str| Verdict::DoesNot { reason: format!("is {status}{cause}") };
         Ok(match action {
-            Action::Purge if !status.has_ended() => does_not("; cancel or terminate it first"),
-            Action::Purge if summary.has_unseen_mail() => has_a_command(summary),
-            Action::Purge => Verdict::Applies { note: None },
+            _ if action.purges() && !status.has_ended() => does_not("; cancel or terminate it first"),
+            Action::Purge if keeps_events(&*self.tenant.engine().store, summary).await? => {
+                does_not(", and has unread events; resume or rerun it, or purge with `force` to drop them")
+            }
+            _ if action.purges() && summary.has_unseen_mail() => has_a_command(summary),
+            Action::Purge | Action::ForcePurge => Verdict::Applies { note: None },
+            Action::Cancel | Action::Terminate if details.is_resumable => {
+                does_not(", so nothing is left to stop; resume or rerun it, or purge it to be rid of it")
+            }
+            Action::Cancel | Action::Terminate if status == Status::Faulted => {
+                does_not(", so nothing is left to stop; rerun it, or purge it to be rid of it")
+            }
             _ if action.resumes() && status == Status::Faulted && !details.is_resumable => does_not(
                 ", and cannot be resumed: something was undone, its parent has taken its error, or it was rerun",
             ),
@@ -178,7 +202,7 @@ impl Tenant {
             return Ok(verdicts);
         }
 
-        if matches!(action, Action::Cancel | Action::Terminate | Action::Purge) {
+        if action.purges() || matches!(action, Action::Cancel | Action::Terminate) {
             for (keeper, _) in
                 chosen.iter().filter(|(summary, _)| &*summary.standing.group.workflow == Group::SCHEDULES)
             {
@@ -209,8 +233,8 @@ impl Tenant {
         let purged =
             self.engine().store.purge(chosen.iter().map(|(summary, _)| summary.run()).collect(), false).await?;
         let purged: HashSet<_> = purged.into_iter().map(|run| run.key).collect();
-        for (summary, verdict) in chosen.into_iter().filter(|(summary, _)| !purged.contains(&summary.key)) {
-            *verdict = has_a_command(summary);
+        for (_, verdict) in chosen.into_iter().filter(|(summary, _)| !purged.contains(&summary.key)) {
+            *verdict = Verdict::DoesNot { reason: "has changed meanwhile".into() };
         }
         Ok(())
     }

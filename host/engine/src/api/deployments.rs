@@ -7,7 +7,7 @@ use windlass_activity::components::Interface;
 use windlass_core::definition::Definition;
 use windlass_core::instance::Status;
 use windlass_core::{Time, Value};
-use windlass_deploy::catalog::{Act, Change, Event, Release};
+use windlass_deploy::catalog::{Act, Catalog, Change, Event, Release};
 use windlass_deploy::{Bundle, ComponentSettings};
 use windlass_store::Tag;
 
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 
 /// A deployment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Deployed {
     /// The same for the same content.
@@ -30,6 +30,9 @@ pub struct Deployed {
     pub components: Vec<String>,
     /// What it adds, changes and removes.
     pub changes: Vec<Change>,
+    /// The ids of its schedules that an operator has stopped, and that stay so until they are resumed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stopped_schedules: Vec<String>,
 }
 
 /// A deployment that can be rolled back to.
@@ -93,7 +96,7 @@ pub enum ScheduleState {
     Active,
     /// It was suspended, and does again once it is resumed.
     Paused,
-    /// It was cancelled, and does again once its workflow is deployed again.
+    /// It was cancelled, and does again once it is resumed, or a deployment changes it.
     Stopped,
 }
 
@@ -137,6 +140,11 @@ fn workflows_of(event: &Event) -> Vec<String> {
     releases.map(|release| release.name.to_string()).collect()
 }
 
+fn stopped_schedules_in(catalog: &Catalog, digest: &str) -> Vec<String> {
+    let own = catalog.schedules.iter().filter(|(_, scheduled)| *scheduled.release.deployment == *digest);
+    own.filter(|(_, scheduled)| scheduled.is_stopped).map(|(label, _)| keeper_id(label).to_string()).collect()
+}
+
 impl Tenant {
     fn act_now(&self) -> Act {
         Act { at: self.engine().clock.now(), by: self.by.clone() }
@@ -160,13 +168,15 @@ impl Tenant {
     }
 
     async fn deploy_with(&self, bundle: Bundle, effect: Effect) -> Result<Deployed> {
-        let (checked, changes) = Box::pin(self.state()?.deploy(self.engine(), bundle, &self.act_now(), effect)).await?;
+        let (checked, changes, catalog) =
+            Box::pin(self.state()?.deploy(self.engine(), bundle, &self.act_now(), effect)).await?;
         Ok(Deployed {
             digest: checked.digest.to_string(),
             project: checked.project,
             workflows: checked.manifest.workflows.iter().map(|(name, _)| name.to_string()).collect(),
             components: checked.manifest.components.into_keys().collect(),
             changes,
+            stopped_schedules: stopped_schedules_in(&catalog, &checked.digest),
         })
     }
 
@@ -177,7 +187,7 @@ impl Tenant {
     /// If there is no such deployment, or the store fails.
     pub async fn roll_back(&self, digest: Option<&str>, project: Option<&str>, dry_run: bool) -> Result<Deployed> {
         let act = self.act_now();
-        let go_back = |catalog: &mut windlass_deploy::catalog::Catalog| {
+        let go_back = |catalog: &mut Catalog| {
             let digest = catalog.roll_back(digest, project, &act)?;
             let Some(event) = catalog.log.iter().rfind(|event| event.digest == digest) else {
                 return Ok(Deployed::default());
@@ -188,6 +198,7 @@ impl Tenant {
                 workflows: workflows_of(event),
                 components: catalog.current_components(&event.project).map(|(name, _)| name.clone()).collect(),
                 changes: Vec::new(),
+                stopped_schedules: stopped_schedules_in(catalog, &digest),
             })
         };
         let (deployed, changes) =

@@ -277,10 +277,16 @@ impl InstanceHandle {
         match self.tenant.engine().store.post(post).await? {
             Delivery::Stored => Ok(true),
             Delivery::Duplicate => Ok(false),
-            Delivery::Ended => Err(Error::Conflict(format!("instance `{}` has ended", self.key.id))),
+            Delivery::Ended => Err(self.takes_no_letters().await?),
             Delivery::Full => Err(self.inbox_is_full()),
             Delivery::NotFound => Err(self.not_found()),
         }
+    }
+
+    async fn takes_no_letters(&self) -> Result<Error> {
+        let is_resumable = self.head().await?.summary.standing.details.is_resumable;
+        let state = if is_resumable { "has faulted; resume it, and then send this again" } else { "has ended" };
+        Ok(Error::Conflict(format!("instance `{}` {state}", self.key.id)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Moving instances to the newest deployment of their workflow.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,6 +32,7 @@ const OWNER_WAIT: Duration = Duration::from_secs(5);
 #[must_use]
 pub struct MigrationOptions {
     renames: Vec<(String, String)>,
+    deployments: Vec<String>,
     dry_run: bool,
 }
 
@@ -49,6 +51,18 @@ impl MigrationOptions {
     /// Only finds out which instances fit.
     pub fn dry_run(self, dry_run: bool) -> Self {
         Self { dry_run, ..self }
+    }
+
+    /// Refuses an instance unless its newest deployment has a digest that starts so, as when something was deployed
+    /// after a dry run. Call it for each of that run's [`deployments`](Migrated::deployments).
+    pub fn to(mut self, digest: impl Into<String>) -> Self {
+        self.deployments.push(digest.into());
+        self
+    }
+
+    fn allows(&self, deployment: &str) -> bool {
+        let is_named = |digest: &String| !digest.is_empty() && deployment.starts_with(digest);
+        self.deployments.is_empty() || self.deployments.iter().any(is_named)
     }
 }
 
@@ -71,6 +85,8 @@ pub struct Migrated {
     pub ids: Vec<String>,
     /// The same instances, for a migration that is to touch no others.
     pub runs: Vec<RunId>,
+    /// The digests of the deployments that they move to.
+    pub deployments: BTreeSet<String>,
     /// How many have the newest deployment already.
     pub current: u64,
     /// Those that fit, and whose host has not yet answered. Each moves when a host next runs it.
@@ -82,7 +98,8 @@ pub struct Migrated {
 }
 
 enum Outcome {
-    Moved,
+    /// To this deployment.
+    Moved(Arc<str>),
     Current,
     Pending,
     Refused(String),
@@ -93,6 +110,7 @@ impl Migrated {
     pub fn append(&mut self, later: Self) {
         self.ids.extend(later.ids);
         self.runs.extend(later.runs);
+        self.deployments.extend(later.deployments);
         self.current += later.current;
         self.pending.extend(later.pending);
         later.refused.into_iter().for_each(|unmoved| self.refuse(unmoved));
@@ -109,7 +127,8 @@ impl Migrated {
     fn add(&mut self, summary: &Summary, outcome: Outcome) {
         let id = summary.key.id.to_string();
         match outcome {
-            Outcome::Moved => {
+            Outcome::Moved(deployment) => {
+                self.deployments.insert(deployment.to_string());
                 self.runs.push(RunId { id: id.clone(), created_at: summary.created_at });
                 self.ids.push(id);
             }
@@ -188,17 +207,24 @@ impl Mover<'_> {
             return Ok(Outcome::Current);
         }
 
+        let deployment = destination.deployment();
+        if !self.options.allows(deployment) {
+            return Ok(Outcome::Refused(format!("its workflow's newest deployment is now {deployment}; check again")));
+        }
         if let Err(driver::Unmoved(reason)) = driver.move_to(destination, self.tenant.by.clone()).await {
             return Ok(Outcome::Refused(reason));
         }
         if self.options.dry_run {
-            return Ok(Outcome::Moved);
+            return Ok(Outcome::Moved(deployment.clone()));
         }
-        if stored.head.owner.is_some() || !may_move_it_here {
-            return self.ask_its_host(instance, destination).await;
+        if may_move_it_here {
+            // Only the store knows whether the owner that it shows can still commit.
+            match driver.save_move(summary.letters > 0).await {
+                Err(Error::Store(StoreError::Fenced)) if stored.head.owner.is_some() => {}
+                saved => return saved.map(|()| Outcome::Moved(deployment.clone())),
+            }
         }
-        driver.save_move(summary.letters > 0).await?;
-        Ok(Outcome::Moved)
+        self.ask_its_host(instance, destination).await
     }
 
     async fn ask_its_host(&self, instance: &InstanceHandle, destination: &Destination) -> Result<Outcome> {
@@ -216,7 +242,7 @@ impl Mover<'_> {
         loop {
             match ear.listen(give_up).await? {
                 Heard::Answer(Answer::Refusal(problem)) => return Ok(Outcome::Refused(problem.detail().into())),
-                Heard::Answer(_) => return Ok(Outcome::Moved),
+                Heard::Answer(_) => return Ok(Outcome::Moved(destination.deployment().clone())),
                 Heard::Nothing(now, _) if now > give_up => return Ok(Outcome::Pending),
                 Heard::Nothing(..) => {}
             }

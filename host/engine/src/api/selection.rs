@@ -106,7 +106,7 @@ impl Action {
                 let is_named = selector.statuses.contains(&status);
                 status == Status::Suspended || is_named && (status == Status::Faulted || !status.has_ended())
             }
-            Self::Purge => status.has_ended(),
+            Self::Purge | Self::ForcePurge => status.has_ended(),
         }
     }
 }

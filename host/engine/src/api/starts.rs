@@ -9,7 +9,7 @@ use windlass_core::event::{CloudEvent, digest};
 use windlass_core::instance::{Answer, Message, traceparent};
 use windlass_core::{Time, Value, saved};
 use windlass_deploy::names;
-use windlass_store::{Delivery, INBOX_LETTERS, Postage, StoreError, Summary};
+use windlass_store::{Delivery, Postage, StoreError, Summary};
 
 use super::{InstanceHandle, Tenant};
 use crate::driver::{Opening, Succession};
@@ -289,16 +289,13 @@ impl Tenant {
                 if !is_over(&last) {
                     check_same_start(&last, &opening.workflow.label, None)?;
                 }
-                // A fault that can be resumed keeps the event for then.
-                let keeps_it = last.standing.details.is_resumable && last.letters < INBOX_LETTERS;
-                post.postage = if keeps_it { Postage::Reviving } else { Postage::Event };
+                // A fault that can be resumed keeps the event for then, unless a rerun comes first.
+                let keeps_it = last.standing.details.is_resumable;
+                post.postage = if keeps_it { Postage::Kept(last.revision) } else { Postage::Event };
                 match store.post(post.clone()).await? {
                     Delivery::Stored => return found(false),
                     Delivery::Duplicate => return found(true),
                     Delivery::Full => return Err(self.instance(id).inbox_is_full()),
-                    Delivery::Ended if last.standing.details.is_resumable => {
-                        return Err(self.instance(id).inbox_is_full());
-                    }
                     Delivery::Ended if is_over(&last) => opening.succession = Some(Succession::to(&last)),
                     Delivery::Ended | Delivery::NotFound => continue,
                 }

@@ -142,7 +142,7 @@ impl InstanceView {
             summary,
             input: masked(snapshot.input().clone()),
             output: masked(output),
-            error: snapshot.problem().cloned().map(Problem::masked),
+            error: snapshot.shown_problem().map(Problem::masked),
             waiting_for: snapshot.active_tasks(definition),
             context: masked(snapshot.context().clone()),
             queries: snapshot.query_names(definition),

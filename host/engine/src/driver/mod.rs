@@ -31,7 +31,7 @@ use self::commit::Fit;
 use self::failing::Failure;
 pub(crate) use self::letters::LastBroadcast;
 use self::letters::Mail;
-pub(crate) use self::moving::{Destination, Unmoved};
+pub(crate) use self::moving::{Destination, Handover, Unmoved};
 pub(crate) use self::opening::{Opening, Succession};
 pub(crate) use self::resuming::Arrival;
 use crate::Result;

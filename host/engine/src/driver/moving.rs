@@ -6,6 +6,7 @@ use uuid::Uuid;
 use windlass_core::definition::WorkflowName;
 use windlass_core::instance::{Answer, Entrance, Migration};
 use windlass_core::{ErrorKind, Problem, Value};
+use windlass_store::{Post, Postage, StoredLetter};
 
 use super::commit::Fit;
 use super::{Driver, Opening};
@@ -16,6 +17,14 @@ use crate::{Error, Result};
 
 /// Why an instance stays where it is. Instances that stand alike have the same reason.
 pub(crate) struct Unmoved(pub String);
+
+/// The events that a rerun takes over from its source.
+pub(crate) struct Handover {
+    /// Oldest first.
+    pub events: Vec<StoredLetter>,
+    /// The number of the source's last letter when they were read.
+    pub posted: u64,
+}
 
 /// Where the instances of one workflow of one deployment move to.
 pub(crate) struct Destination {
@@ -124,6 +133,7 @@ impl Driver {
     pub async fn rerun(
         &mut self,
         entrance: &Entrance,
+        handover: Handover,
         mut opening: Opening,
         destination: Option<&Destination>,
     ) -> Result<()> {
@@ -146,7 +156,14 @@ impl Driver {
         draft.needs(&rerun.workflow.deployment);
         let first_save = rerun.save_as_it_stands();
         let of_rerun = rerun.stage(&mut draft, first_save, true);
-        let last_save = self.save_as_it_stands();
+        let mut last_save = self.save_as_it_stands();
+        self.books.seen = handover.posted;
+        for StoredLetter { number, identity, body, .. } in handover.events {
+            // The receipt stays, so the source's id still knows a redelivery.
+            last_save.effects.consumed.push(number);
+            let to = rerun.books.key.clone();
+            draft.commit.posts.push(Post { to, identity, body, postage: Postage::Urgent, expires: None });
+        }
         let of_source = self.stage(&mut draft, last_save, true);
         draft.write(&self.engine, &self.tenant, None).await?;
 

@@ -102,20 +102,21 @@ impl TenantState {
         Ok(edition.old.changes_to(&edition.new, &live))
     }
 
+    /// Also returns the catalog that it leads to.
     pub async fn deploy(
         self: &Arc<Self>,
         engine: &Arc<Engine>,
         bundle: Bundle,
         act: &Act,
         effect: Effect,
-    ) -> Result<(Checked, Vec<Change>)> {
+    ) -> Result<(Checked, Vec<Change>, Catalog)> {
         loop {
             let mut edition = self.begin_edition(engine).await?;
             let checked = self.check(engine, &edition.old, bundle.clone()).await?;
             self.add(&mut edition, &checked, act)?;
             let changes = self.changes_in(engine, &edition).await?;
             if effect == Effect::DryRun || self.install(engine, &edition, &checked).await? {
-                return Ok((checked, changes));
+                return Ok((checked, changes, edition.new));
             }
         }
     }

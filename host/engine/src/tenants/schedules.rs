@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use windlass_core::Value;
 use windlass_core::instance::Message;
-use windlass_deploy::catalog::Scheduled;
+use windlass_deploy::catalog::{Catalog, Scheduled};
 use windlass_store::{Group, Selector, StoreError, Summary, Tag};
 
-use super::TenantState;
+use super::{Effect, TenantState};
 use crate::driver::Opening;
 use crate::engine::Engine;
 use crate::saving::letter;
@@ -59,7 +59,7 @@ impl TenantState {
         Ok(())
     }
 
-    /// An operator ends the keeper with this id. Only a deployment brings its schedule back.
+    /// An operator ends the keeper with this id. Its schedule stays stopped until it is restarted or changed.
     pub async fn stop_schedule(&self, engine: &Engine, keeper: &str) -> Result<()> {
         loop {
             let mut edition = self.begin_edition(engine).await?;
@@ -70,5 +70,20 @@ impl TenantState {
                 return Ok(());
             }
         }
+    }
+
+    /// Returns false if the keeper with this id is not that of a stopped schedule.
+    pub async fn restart_schedule(
+        self: &Arc<Self>,
+        engine: &Arc<Engine>,
+        keeper: &str,
+        effect: Effect,
+    ) -> Result<bool> {
+        let restart = |catalog: &mut Catalog| {
+            let found = catalog.schedules.iter_mut().find(|(label, _)| *keeper_id(label) == *keeper);
+            Ok(found.is_some_and(|(_, scheduled)| std::mem::take(&mut scheduled.is_stopped)))
+        };
+        let (was_stopped, _) = self.amend(engine, effect, restart).await?;
+        Ok(was_stopped)
     }
 }

@@ -2,7 +2,16 @@
 
 import { hasEnded } from "../ui/widgets.js";
 
-/** @type {Record<string, {effect: string, isDestructive?: boolean, appliesTo: (status: string) => boolean}>} */
+/**
+ * @typedef {object} Action
+ * @property {string} effect
+ * @property {boolean} [isDestructive]
+ * @property {string} [confirmation] For a selection, where the action's name alone would read as a refusal.
+ * @property {string} [dismissal]
+ * @property {(status: string) => boolean} appliesTo
+ */
+
+/** @type {Record<string, Action>} */
 export const ACTIONS = {
   resume: {
     effect: "Work goes on, and what failed is repeated.",
@@ -18,6 +27,8 @@ export const ACTIONS = {
   },
   cancel: {
     effect: "Work stops, completed tasks are compensated, and awaited children are cancelled too.",
+    confirmation: "Cancel instances",
+    dismissal: "Go back",
     isDestructive: true,
     appliesTo: (status) => !hasEnded(status),
   },

@@ -42,7 +42,7 @@ function report({ skipped, notes }) {
 
 /** @param {Page} page @param {string} action @param {Selection} selection @param {() => void} refresh */
 export function openActionForm(page, action, selection, refresh) {
-  const { effect, isDestructive } = ACTIONS[action];
+  const { effect, confirmation, dismissal, isDestructive } = ACTIONS[action];
   const verb = capitalized(action);
   const renames = html.textarea({ rows: 2, spellcheck: "false", placeholder: "OLD=NEW" });
   const outcome = html.div({ class: "stack", role: "status" });
@@ -64,7 +64,7 @@ export function openActionForm(page, action, selection, refresh) {
     dialog.canSubmit = false;
     dialog.title = `${verb}: counting…`;
     const tally = await plan(job(options, "so far."), selection);
-    agreed = { runs: tally.runs, options, done: new Tally() };
+    agreed = { runs: tally.runs, options: { ...options, to: [...tally.deployments] }, done: new Tally() };
     dialog.title = tally.runs.length ? `${verb} ${plural(tally.runs.length, "instance")}?` : `Nothing to ${action}`;
     dialog.canSubmit = tally.runs.length > 0 && typed === renames.value;
     render(outcome, report(tally));
@@ -94,7 +94,14 @@ export function openActionForm(page, action, selection, refresh) {
     outcome,
   ];
   /** @type {Dialog} */
-  const dialog = new Dialog(page, { title: verb, content, verb, isDestructive, submit });
+  const dialog = new Dialog(page, {
+    title: verb,
+    content,
+    verb: confirmation ?? verb,
+    dismissal,
+    isDestructive,
+    submit,
+  });
   renames.oninput = () => (dialog.canSubmit = false);
   dialog.attempt(check);
 }

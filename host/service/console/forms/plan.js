@@ -15,6 +15,8 @@ export class Tally {
   skipped = new Map();
   /** @type {Set<string>} */
   notes = new Set();
+  /** @type {Set<string>} Those that a migration moves to. */
+  deployments = new Set();
 
   /** @param {string} reason @param {number} count @param {string[]} [ids] */
   skip(reason, count, ids = []) {
@@ -24,8 +26,9 @@ export class Tally {
   }
 
   /** @param {Api.Affected} answer */
-  add({ runs, skipped = [], notes = [], refused = [], current = 0, pending = [] }) {
+  add({ runs, skipped = [], notes = [], refused = [], current = 0, pending = [], deployments = [] }) {
     this.runs.push(...runs);
+    for (const digest of deployments) this.deployments.add(digest);
     for (const note of notes) this.notes.add(note);
     for (const { reason, count } of skipped) this.skip(`it ${reason}`, count);
     for (const { reason, ids } of refused) this.skip(reason, ids.length, ids);

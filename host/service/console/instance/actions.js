@@ -33,13 +33,14 @@ async function act({ page, instance, refresh }, action, options) {
 
 /** @param {Subject} subject @param {string} action */
 function actionButton(subject, action) {
-  const { effect, isDestructive, appliesTo } = ACTIONS[action];
+  const { effect, dismissal, isDestructive, appliesTo } = ACTIONS[action];
   const verb = capitalized(action);
   const submit = () => act(subject, action);
   const form = {
     title: `${verb} ${subject.instance.id}?`,
     content: html.p({}, effect),
     verb: `${verb} instance`,
+    dismissal,
     isDestructive,
     submit,
   };

@@ -22,7 +22,7 @@ function times({ schedule, timezone }) {
 function standing({ state, nextRun }) {
   return [
     badge(TONES[state], state),
-    state === "stopped" && html.small({}, "until its workflow is deployed again"),
+    state === "stopped" && html.small({}, "until it is resumed or changed"),
     nextRun &&
       html.small({}, "next run: ", relative(nextRun), html.span({ class: "wide-only" }, ", at ", clock(nextRun))),
   ];
@@ -34,7 +34,7 @@ export function schedulesCard(page, schedules, refresh) {
   function toggle({ id, state }) {
     const [label, action] = state === "active" ? ["Pause", "suspend"] : ["Resume", "resume"];
     const act = () => page.api.post(`${instancePath(id)}/${action}`).then(refresh);
-    return may(page, "operate") && state !== "stopped" && button(label, act);
+    return may(page, "operate") && button(label, act);
   }
   const list = table(
     schedules,

@@ -12,6 +12,7 @@ export const STAY_OPEN = Symbol();
  * @property {string} title
  * @property {Child} content
  * @property {string} verb
+ * @property {string} [dismissal] The label of the button that closes it.
  * @property {boolean} [isDestructive]
  * @property {() => Promise<unknown>} submit If it fails, the form stays open with the reason.
  */
@@ -27,9 +28,9 @@ export class Dialog {
   #element;
 
   /** @param {Page} page @param {Form} form */
-  constructor({ access, signal }, { title, content, verb, isDestructive, submit }) {
+  constructor({ access, signal }, { title, content, verb, dismissal = "Close", isDestructive, submit }) {
     this.#confirm = html.button({ class: isDestructive ? "danger" : "primary" }, verb);
-    const close = button("Close", () => this.#element.close());
+    const close = button(dismissal, () => this.#element.close());
     const form = html.form(
       {},
       html.header({}, this.#heading, html.p({ class: "muted" }, "In tenant ", html.b({}, access.tenant))),

@@ -11,6 +11,7 @@ mod languages;
 mod leases;
 mod reflection;
 mod repairing;
+mod rerunning;
 mod sandbox;
 mod service;
 mod setup;

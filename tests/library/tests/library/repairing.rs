@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use windlass::store::STORED_BYTES;
-use windlass::{Action, Error, Happening, MigrationOptions, RerunOptions, Selector, Status};
+use windlass::{Action, Error, Happening, MemoryStore, MigrationOptions, RerunOptions, Selector, Status};
 
 use crate::setup::*;
 use crate::stores::*;
@@ -250,4 +250,43 @@ async fn a_restart_does_not_undo_a_rollback() {
         assert!(second.start_up_note().unwrap().contains("were not deployed"));
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_migration_goes_only_to_the_deployment_that_its_dry_run_showed() {
+    let host = builder().store(MemoryStore::new()).native(Turnstile::open().native());
+    let host = host.bundle(ending_in("wrong")).start().await.unwrap();
+    let instance = host.start("order", &json!({})).await.unwrap();
+    let before = until_status(&instance, Status::Waiting).await.deployment;
+    let checked = host.deploy(ending_in("right")).await.unwrap().digest;
+    let planned = instance.migrate(&MigrationOptions::new().dry_run(true)).await.unwrap();
+    assert_eq!(json!(planned.deployments), json!([checked]));
+
+    let later = host.deploy(ending_in("unchecked")).await.unwrap().digest;
+    let refused = instance.migrate(&MigrationOptions::new().to(checked)).await.unwrap().refused;
+    assert!(refused[0].reason.contains(&later), "{refused:?}");
+    assert_eq!(instance.view().await.unwrap().deployment, before);
+    assert_eq!(instance.migrate(&MigrationOptions::new().to(&later[..12])).await.unwrap().ids, [instance.id()]);
+}
+
+#[tokio::test]
+async fn a_view_shows_no_hidden_data_in_an_error_or_as_the_input_of_a_task() {
+    let card = "- card: {set: '${ \"4242\" + \"4242\" }', metadata: {hideData: true}}";
+    let quote = "quote: {set: '${ error(\"bad \\(.)\") }'}";
+    let raise = "raise: {raise: {error: {type: 'urn:x', status: 500, detail: '${ $error.detail }'}}}";
+    let plain = format!("- early: {{set: '${{ error(\"plain\") }}'}}\n{card}");
+    let bundle = flows(&[
+        ("direct", &format!("{card}\n- {quote}")),
+        ("caught", &format!("{card}\n- guard: {{try: [{quote}], catch: {{do: [{raise}]}}}}")),
+        ("plain", &plain),
+    ]);
+    let host = builder().store(MemoryStore::new()).bundle(bundle).start().await.unwrap();
+    let fault_of =
+        async |workflow| until_status(&host.start(workflow, &json!({})).await.unwrap(), Status::Faulted).await;
+    for workflow in ["direct", "caught"] {
+        let view = json!(fault_of(workflow).await);
+        assert!(view["error"]["type"].is_string() && !view.to_string().contains("42424242"), "{view}");
+        assert_eq!(view["waitingFor"][0]["input"], json!({"hidden": true}));
+    }
+    assert!(fault_of("plain").await.error.unwrap().detail().contains("plain"));
 }

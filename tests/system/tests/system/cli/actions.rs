@@ -52,3 +52,26 @@ fn terminating_a_selection_catches_up_with_a_child_that_starts_meanwhile() {
     assert_eq!(operator.text(&line), "asked 2 instances to terminate\n");
     eventually("both have ended", || (server.api.count("cancelled") == Some(2)).then_some(()));
 }
+
+#[test]
+fn what_does_not_apply_to_a_fault_says_what_does() {
+    let folder = Folder::new();
+    let operator = Operator::of(&folder);
+    let _server = folder.workflow("fails", "  - fail: {set: '${ 1 / 0 }'}").workflow("waits", AWAIT_GO).serve(&[]);
+    operator.text("send a --workflow fails --type go");
+    operator.until("a", "faulted");
+    for command in ["cancel a", "terminate a"] {
+        assert_mentions(operator.exits(2, command).stderr, &["is faulted", "resume or rerun it, or purge it"]);
+    }
+    for command in ["send a --type go", "ask a --type go"] {
+        assert_mentions(operator.exits(2, command).stderr, &["has faulted; resume it"]);
+    }
+    assert_mentions(operator.exits(2, "purge a").stderr, &["has unread events"]);
+    assert_eq!(operator.text("purge a --force"), "purged 1 instance\n");
+
+    operator.text("start waits --id b");
+    operator.text("cancel b");
+    operator.until("b", "cancelled");
+    let listed = operator.text("list");
+    assert!(listed.contains("cancelled") && !listed.contains("runtime"), "{listed}");
+}

@@ -8,6 +8,7 @@ use crate::observing::{AWAIT_GO, Observing, assert_mentions};
 const DOUBLER: &str = "
   - take: {listen: {to: {one: {with: {type: double}}}}, output: {as: '.[0]'}}
   - check: {if: '. < 0', call: reply, with: {problem: {status: 404, detail: no such number}}, then: take}
+  - blank: {if: '. == 13', call: reply, with: {problem: {type: 'about:blank', status: 503}}, then: take}
   - stall: {if: '. == 0', listen: {to: {one: {with: {type: go}}}}, then: end}
   - answer: {call: reply, with: {twice: '${ . * 2 }'}, then: take}";
 
@@ -24,6 +25,7 @@ fn ask_tells_a_reply_a_refusal_and_the_kinds_of_silence_apart() {
         let refused = operator.exits(5, "ask a --type double --data -1");
         assert_eq!(refused.json(5)["detail"], "no such number");
         assert_mentions(refused.stderr, &["the workflow refused the request"]);
+        assert_eq!(operator.exits(5, "ask a --type double --data 13").json(5)["status"], 503);
         assert_mentions(operator.exits(2, "ask nobody --type double").stderr, &["no instance `nobody`"]);
         assert_mentions(operator.exits(6, "ask a --type triple --wait 200ms").stderr, &["it will never apply"]);
 

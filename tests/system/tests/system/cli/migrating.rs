@@ -27,8 +27,9 @@ fn migrate_moves_those_that_fit_and_groups_the_rest_by_reason() {
         assert_eq!(planned.stdout, "fits\n");
         assert_mentions(
             planned.stderr,
-            &["would migrate 1 instance", "2 instances cannot move: `/do/0/hold`", "held-2, held-1"],
+            &["would migrate 1 instance", "2 instances cannot move: `/do/0/hold`", "held-2, held-1", "`--to "],
         );
+        assert_mentions(operator.exits(2, "migrate fits --to another").stderr, &["newest deployment is now"]);
         assert_eq!(operator.json("show fits")["outdated"], true);
 
         let report = operator.exits(2, "migrate --all --json").json(2);

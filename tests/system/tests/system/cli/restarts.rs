@@ -51,7 +51,7 @@ fn replacing_every_host_with_older_files_rolls_back() {
 }
 
 #[test]
-fn a_cancelled_schedule_stays_stopped_until_it_is_deployed_again() {
+fn a_cancelled_schedule_stays_stopped_until_it_is_resumed_or_changed() {
     on_both_stores(|project| {
         let operator = Operator::of(project);
         let states = || column(&operator.json("schedules"), "state").concat();
@@ -63,6 +63,18 @@ fn a_cancelled_schedule_stays_stopped_until_it_is_deployed_again() {
         let _second = project.serve(&[]);
         assert_eq!(states(), "stopped");
         assert_eq!(operator.json("show $schedule.test.yearly")["status"], "cancelled");
+        project.workflow("yearly", &YEARLY.replace("tick", "tock"));
+        assert_mentions(operator.exits(0, "deploy").stderr, &["stays stopped", "resume '$schedule.test.yearly'"]);
+        assert_eq!(states(), "stopped");
+
+        operator.text("purge $schedule.test.yearly");
+        operator.text("resume $schedule.test.yearly");
+        assert_eq!(states(), "active");
+        operator.until("$schedule.test.yearly", "waiting");
+
+        operator.text("cancel $schedule.test.yearly");
+        operator.until("$schedule.test.yearly", "cancelled");
+        project.workflow("yearly", &YEARLY.replace("0 0 1 1", "0 0 2 1"));
         assert_mentions(operator.text("deploy"), &["added    schedule of test.yearly"]);
         assert_eq!(states(), "active");
         operator.until("$schedule.test.yearly", "waiting");
