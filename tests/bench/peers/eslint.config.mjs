@@ -6,6 +6,6 @@ const typescript = createRequire(tools)("typescript-eslint");
 
 export default [
   ...typescript.configs.recommended,
-  // The driver finds its packages through NODE_PATH, which only `require` reads.
+  // The drivers find their packages through NODE_PATH, which only `require` reads.
   { rules: { "@typescript-eslint/no-require-imports": "off" } },
 ];

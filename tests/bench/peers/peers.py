@@ -9,7 +9,9 @@ import socket
 import tomllib
 import urllib.request
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 from processes import HOST, Process, Run
@@ -17,6 +19,8 @@ from processes import HOST, Process, Run
 HERE = Path(__file__).resolve().parent
 INSTALLED = Path(os.environ.get("PEERS_DIR") or Path(os.environ.get("TMPDIR") or "/tmp") / "peers").resolve()
 NODE_MODULES = INSTALLED / "npm/node_modules"
+PYTHON = INSTALLED / "venv/bin/python"
+RUST_DRIVER = INSTALLED / "rust/target/release/restate_driver"
 
 
 @dataclass
@@ -32,6 +36,18 @@ class Peer:
     def processes(self) -> list[Process]:
         """What counts as the engine: a separate client does not."""
         return [process for process in (self.server, self.worker) if process]
+
+
+@dataclass
+class Driver:
+    """The workflows on one SDK. The address of its server or its own is appended to `argv`."""
+
+    sdk: str
+    argv: list[object]
+    env: dict[str, str] = field(default_factory=dict)
+
+    def start(self, run: Run, address: str) -> Process:
+        return Process(run, "worker", [*self.argv, address], self.env).ready()
 
 
 def free_ports(count: int) -> list[int]:
@@ -52,6 +68,11 @@ def npm_version(name: str) -> str:
     return str(json.loads((NODE_MODULES / name / "package.json").read_text())["version"])
 
 
+def pip_version(name: str) -> str:
+    folders = [str(folder) for folder in INSTALLED.glob("venv/lib/*/site-packages")]
+    return next(iter(metadata.distributions(name=name, path=folders))).version
+
+
 def crate_version(name: str) -> str:
     crates = tomllib.loads((INSTALLED / "rust/Cargo.lock").read_text())["package"]
     return next(str(crate["version"]) for crate in crates if crate["name"] == name)
@@ -63,10 +84,24 @@ def command(run: Run) -> Peer:
     return Peer("as built", None, worker, worker)
 
 
-def restate(run: Run) -> Peer:
+def restate_rust() -> Driver:
+    return Driver(f"Rust SDK {crate_version('restate-sdk')}", [RUST_DRIVER, "worker"])
+
+
+def restate_python() -> Driver:
+    return Driver(f"Python SDK {pip_version('restate-sdk')}", [PYTHON, HERE / "restate_driver.py"])
+
+
+def restate_typescript() -> Driver:
+    sdk = f"TypeScript SDK {npm_version('@restatedev/restate-sdk')}"
+    env = {"NODE_PATH": str(NODE_MODULES), "RESTATE_LOGGING": "WARN"}
+    return Driver(sdk, [INSTALLED / "node/bin/node", HERE / "restate_driver.cjs"], env)
+
+
+def restate(find_driver: Callable[[], Driver], run: Run) -> Peer:
+    driver = find_driver()
     fabric, ingress, admin, service = free_ports(4)
     binary = next(NODE_MODULES.glob("@restatedev/restate-server-*/bin/restate-server"))
-    driver = INSTALLED / "rust/target/release/restate_driver"
     listen = ["--listen-mode", "tcp", "--bind-ip", HOST, "--advertised-host", HOST, "--bind-port", fabric]
     settings = {
         "RESTATE_INGRESS__BIND_ADDRESS": f"{HOST}:{ingress}",
@@ -75,11 +110,11 @@ def restate(run: Run) -> Peer:
         "RESTATE_LOG_FILTER": "warn",
     }
     server = Process(run, "server", [binary, "--no-logo", *listen, "--base-dir", run.folder / "data"], settings)
-    worker = Process(run, "worker", [driver, "worker", f"{HOST}:{service}"]).ready()
+    worker = driver.start(run, f"{HOST}:{service}")
     run.until(lambda: http(f"http://{HOST}:{admin}/deployments", {"uri": f"http://{HOST}:{service}"}))
     run.until(lambda: http(f"http://{HOST}:{ingress}/restate/health"))
-    client = Process(run, "client", [driver, "client", f"http://{HOST}:{ingress}"]).ready()
-    version = f"server {npm_version('@restatedev/restate-server')}, Rust SDK {crate_version('restate-sdk')}"
+    client = Process(run, "client", [RUST_DRIVER, "client", f"http://{HOST}:{ingress}"]).ready()
+    version = f"server {npm_version('@restatedev/restate-server')}, {driver.sdk}"
     return Peer(version, server, worker, client)
 
 
@@ -99,10 +134,27 @@ def postgres(run: Run) -> tuple[str, Process, str]:
     return version, server, f"postgresql://bench:unused@{HOST}:{port}/peers?sslmode=disable"
 
 
-def dbos(run: Run) -> Peer:
+def dbos_python() -> Driver:
+    return Driver(f"dbos (Python) {pip_version('dbos')}", [PYTHON, HERE / "dbos_driver.py"])
+
+
+def dbos_typescript() -> Driver:
+    sdk = f"dbos-sdk (TypeScript) {npm_version('@dbos-inc/dbos-sdk')}"
+    return Driver(sdk, ["node", HERE / "dbos_driver.cjs"], {"NODE_PATH": str(NODE_MODULES)})
+
+
+def dbos(find_driver: Callable[[], Driver], run: Run) -> Peer:
+    driver = find_driver()
     version, server, url = postgres(run)
-    worker = Process(run, "worker", ["node", HERE / "dbos_driver.cjs", url], {"NODE_PATH": str(NODE_MODULES)}).ready()
-    return Peer(f"dbos-sdk (TypeScript) {npm_version('@dbos-inc/dbos-sdk')}, {version}", server, worker, worker)
+    worker = driver.start(run, url)
+    return Peer(f"{driver.sdk}, {version}", server, worker, worker)
 
 
-PEERS: dict[str, Callable[[Run], Peer]] = {"command": command, "restate": restate, "dbos-ts-pg": dbos}
+PEERS: dict[str, Callable[[Run], Peer]] = {
+    "command": command,
+    "restate": partial(restate, restate_rust),
+    "restate-py": partial(restate, restate_python),
+    "restate-ts": partial(restate, restate_typescript),
+    "dbos-py-pg": partial(dbos, dbos_python),
+    "dbos-ts-pg": partial(dbos, dbos_typescript),
+}
