@@ -212,6 +212,12 @@ declare namespace Api {
     unusable: string | null;
   }
 
+  interface CodeWorkflow {
+    name: string;
+    description?: string | null;
+    input?: unknown;
+  }
+
   interface Component {
     name: string;
     digest: string;
@@ -226,7 +232,7 @@ declare namespace Api {
       reuse: boolean;
       throttle: Throttle;
     };
-    interface: { functions: Function[]; imports: string[] };
+    interface: { functions: Function[]; workflows?: CodeWorkflow[]; imports: string[] };
   }
 
   interface Host {

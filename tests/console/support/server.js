@@ -11,7 +11,7 @@ import { promisify } from "node:util";
 
 const ROOT = resolve(import.meta.dirname, "../../..");
 const BINARY = resolve(ROOT, process.env.WINDLASS_BIN ?? "target/debug/windlass");
-const GUESTS = resolve(ROOT, process.env.WINDLASS_GUESTS ?? "guest-activities/dist");
+export const GUESTS = resolve(ROOT, process.env.WINDLASS_GUESTS ?? "guest-activities/dist");
 const CACHE = resolve(ROOT, process.env.WINDLASS_CACHE ?? "target/compiled");
 
 export const PATIENCE_MS = Number(process.env.WINDLASS_PATIENCE_MS ?? 60_000);

@@ -8,6 +8,9 @@ export const labelOf = ({ namespace, name }) => `${namespace}.${name}`;
 /** @param {{namespace: string, name: string, version: string}} workflow */
 export const referenceOf = (workflow) => `${labelOf(workflow)}@${workflow.version}`;
 
+/** @param {any} definition */
+export const isInCode = (definition) => Boolean(definition.document.metadata?.$code);
+
 /** As semantic versions: a pre-release comes before its release. @param {string} one @param {string} other */
 function byVersion(one, other) {
   const [oneRelease, onePre] = one.split("+")[0].split(/-(.*)/);

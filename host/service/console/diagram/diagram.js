@@ -2,10 +2,10 @@
 
 import { html } from "../ui/dom.js";
 import { ICONS } from "../ui/icons.js";
-import { card, iconButton, taskName } from "../ui/widgets.js";
-import { layOut } from "./layout.js";
+import { card, iconButton } from "../ui/widgets.js";
 
 /** @typedef {{state: string, runs: number, isCurrent?: boolean}} Mark */
+/** @typedef {ReturnType<typeof import("./layout.js").layOut>} Layout */
 
 /** @type {Record<string, string>} */
 const MARKS = {
@@ -23,8 +23,11 @@ const MARKS = {
 /** Below this, names are too small to read. */
 const SMALLEST_FIRST_SCALE = 0.75;
 
-/** A task's path without its place in each list. @param {string} path */
-const namesIn = (path) => path.replace(/(?<=\/(?:do|try|branches|compensate))\/\d+(?=\/)/g, "");
+/** @param {Layout} layout */
+function tasksIn({ drawing }) {
+  const tasks = /** @type {NodeListOf<SVGElement>} */ (drawing.querySelectorAll(".task"));
+  return new Map([...tasks].map((task) => [task.dataset.path ?? "", task]));
+}
 
 export class Diagram {
   #scale = 1;
@@ -32,29 +35,23 @@ export class Diagram {
   #follows = true;
   /** @type {SVGElement | undefined} */
   #current;
-  /** @type {Map<string, SVGElement>} In reading order. */
-  #tasks = new Map();
-  /** @type {Map<string, string>} */
-  #pathsByNames = new Map();
-  #workflow;
+  /** In reading order. */
+  #tasks;
+  /** @type {string | undefined} */
+  #selected;
   #layout;
   #viewport;
 
-  /** @param {any} workflow @param {(path: string) => void} onSelect */
-  constructor(workflow, onSelect) {
-    this.#workflow = workflow;
-    this.#layout = layOut(workflow);
-    for (const task of /** @type {NodeListOf<SVGElement>} */ (this.#layout.drawing.querySelectorAll(".task"))) {
-      const path = task.dataset.path ?? "";
-      this.#tasks.set(path, task);
-      this.#pathsByNames.set(namesIn(path), path);
-    }
+  /** @param {Layout} layout @param {(path: string) => void} onSelect @param {string} [noun] What a card stands for. */
+  constructor(layout, onSelect, noun = "task") {
+    this.#layout = layout;
+    this.#tasks = tasksIn(layout);
     this.#makeTabStop(this.#tasks.values().next().value);
     this.#viewport = html.div({ class: "viewport" }, this.#layout.drawing);
     this.#listen(onSelect);
     const tools = [
-      this.#finder(),
-      iconButton("locate", "Follow the current task", () => this.#follow()),
+      this.#finder(`Find a ${noun}`),
+      iconButton("locate", `Follow the current ${noun}`, () => this.#follow()),
       iconButton("minus", "Zoom out", () => this.#zoom(this.#scale / 1.25)),
       iconButton("plus", "Zoom in", () => this.#zoom(this.#scale * 1.25)),
       iconButton("fit", "Fit to view", () => this.#zoom(this.#fittingScale())),
@@ -68,33 +65,56 @@ export class Diagram {
     this.#zoom(whole >= SMALLEST_FIRST_SCALE ? whole : Math.min(1, Math.max(SMALLEST_FIRST_SCALE, across)));
     this.#viewport.scrollTo(0, 0);
     this.#reveal(this.#tasks.values().next().value);
+    this.#reveal(this.#current);
   }
 
-  /** Where a task is now, if a migration has shifted it since history named it. @param {string} path */
-  placeOf(path) {
-    return this.#tasks.has(path) ? path : (this.#pathsByNames.get(namesIn(path)) ?? path);
+  get paths() {
+    return [...this.#tasks.keys()];
   }
 
-  /** What the workflow's document says at a task's path. @param {string} path */
-  definitionOf(path) {
-    return path
-      .split("/")
-      .slice(1)
-      .reduce((part, key) => part?.[taskName(key)], this.#workflow);
+  /** Shows another drawing. What is in view stays where it is, and keeps the focus. @param {Layout} layout */
+  replace(layout) {
+    const tasks = tasksIn(layout);
+    /** @param {Element | null | undefined} task */
+    const successorOf = (task) => tasks.get(task?.getAttribute("data-path") ?? "");
+    const view = this.#viewport.getBoundingClientRect();
+    const anchor = [...this.#tasks.values()].findLast(
+      (task) => successorOf(task) && task.getBoundingClientRect().top < view.bottom,
+    );
+    const before = anchor?.getBoundingClientRect();
+    const hadFocus = this.#layout.drawing.contains(document.activeElement);
+    const tabStop = successorOf(this.#layout.drawing.querySelector('[tabindex="0"]')) ?? tasks.values().next().value;
+    const found = successorOf(this.#layout.drawing.querySelector(".found"));
+
+    this.#layout.drawing.replaceWith(layout.drawing);
+    this.#layout = layout;
+    this.#tasks = tasks;
+    this.#resize();
+    this.select(this.#selected);
+    this.#makeTabStop(tabStop);
+    found?.classList.add("found");
+    if (hadFocus) tabStop?.focus({ preventScroll: true });
+    const after = successorOf(anchor)?.getBoundingClientRect();
+    if (before && after) this.#viewport.scrollBy(after.left - before.left, after.top - before.top);
+    this.#current = successorOf(this.#current);
   }
 
   /** @param {string} [path] */
   select(path) {
+    this.#selected = path;
     this.#layout.drawing.querySelector("[aria-pressed]")?.removeAttribute("aria-pressed");
     this.#tasks.get(path ?? "")?.setAttribute("aria-pressed", "true");
   }
 
-  /** Shows how each task stands. Only those that changed are touched. @param {Map<string, Mark>} marks */
-  mark(marks) {
+  /**
+   * Shows how each task stands. Only those that changed are touched.
+   * @param {Map<string, Mark>} marks @param {string} [latest] What to follow if no task is current.
+   */
+  mark(marks, latest) {
     let current;
     for (const [path, task] of this.#tasks) {
       const { state = "", runs = 0, isCurrent = false } = marks.get(path) ?? {};
-      const name = [taskName(path), state, runs > 1 && `${runs} runs`].filter(Boolean).join(", ");
+      const name = [task.dataset.title, state, runs > 1 && `${runs} runs`].filter(Boolean).join(", ");
       if (isCurrent) current ??= task;
       if (task.getAttribute("aria-label") === name && task.hasAttribute("aria-current") === isCurrent) continue;
       task.setAttribute("aria-label", name);
@@ -103,6 +123,7 @@ export class Diagram {
       task.querySelector(".mark")?.setAttribute("d", MARKS[state] ?? "");
       task.querySelector(".runs")?.replaceChildren(runs > 1 ? `×${runs}` : "");
     }
+    current ??= this.#tasks.get(latest ?? "");
     const hasMoved = current !== this.#current;
     this.#current = current;
     if (hasMoved && this.#follows) this.#follow();
@@ -119,15 +140,19 @@ export class Diagram {
     return Math.min(1, (clientWidth - 1) / this.#layout.width, (clientHeight - 1) / this.#layout.height);
   }
 
+  #resize() {
+    const { drawing, width, height } = this.#layout;
+    drawing.setAttribute("width", String(width * this.#scale));
+    drawing.setAttribute("height", String(height * this.#scale));
+  }
+
   /** Keeps the middle of the view where it is. @param {number} wanted */
   #zoom(wanted) {
     const { scrollLeft, scrollTop, clientWidth, clientHeight } = this.#viewport;
-    const { drawing, width, height } = this.#layout;
     const scale = Math.min(2, Math.max(0.1, wanted));
     const growth = scale / this.#scale;
     this.#scale = scale;
-    drawing.setAttribute("width", String(width * scale));
-    drawing.setAttribute("height", String(height * scale));
+    this.#resize();
     this.#viewport.scrollTo(
       (scrollLeft + clientWidth / 2) * growth - clientWidth / 2,
       (scrollTop + clientHeight / 2) * growth - clientHeight / 2,
@@ -158,14 +183,16 @@ export class Diagram {
     this.#reveal(task);
   }
 
-  /** Typing shows the first task whose name matches, and Enter the next. */
-  #finder() {
-    const input = html.input({ type: "search", placeholder: "Find a task", "aria-label": "Find a task" });
+  /** Typing shows the first task whose name matches, and Enter the next. @param {string} label */
+  #finder(label) {
+    const input = html.input({ type: "search", placeholder: label, "aria-label": label });
     let skipped = 0;
     const find = () => {
       const text = input.value.trim().toLowerCase();
-      const found = [...this.#tasks].filter(([path]) => text && taskName(path).toLowerCase().includes(text));
-      const task = found[skipped % found.length]?.[1];
+      const found = [...this.#tasks.values()].filter(
+        (task) => text && task.dataset.title?.toLowerCase().includes(text),
+      );
+      const task = found[skipped % found.length];
       input.ariaInvalid = String(Boolean(text) && !task);
       this.#layout.drawing.querySelector(".found")?.classList.remove("found");
       task?.classList.add("found");
@@ -186,7 +213,6 @@ export class Diagram {
   /** @param {(path: string) => void} onSelect */
   #listen(onSelect) {
     const viewport = this.#viewport;
-    const order = [...this.#tasks.values()];
     /** @param {Event} event @returns {SVGElement | null} */
     const taskOf = (event) => /** @type {Element} */ (event.target).closest(".task");
     viewport.onclick = (event) => {
@@ -198,6 +224,7 @@ export class Diagram {
     viewport.onkeydown = (event) => {
       const task = taskOf(event);
       if (!task) return;
+      const order = [...this.#tasks.values()];
       const index = order.indexOf(task);
       const [before, after] = [index - 1, index + 1];
       const next = {

@@ -2,7 +2,6 @@
 
 import { svg } from "../ui/dom.js";
 import { CARD_HEIGHT, CARD_WIDTH, CASE_HEIGHT, arrowhead, at, edge, label, taskCard, terminal } from "./shapes.js";
-import { readWorkflow } from "./steps.js";
 
 /** @typedef {import("./steps.js").Step} Step */
 /** @typedef {import("./shapes.js").Block} Block */
@@ -28,6 +27,9 @@ const down = (top, bottom, look) =>
     look,
   );
 
+/** A line into lanes only parts there, so it has no head. @param {Step} [step] */
+const lookInto = (step) => (step?.lanes ? "" : "arrow");
+
 /** Gives each jump the innermost lane that is free along its length. @param {{from: number, to: number}[]} jumps */
 function assignLanes(jumps) {
   /** @type {number[]} How far down each lane is taken. */
@@ -50,7 +52,7 @@ function list(steps) {
   const rows = steps.map((step, index) => {
     const block = stepBlock(step);
     const top = index && bottom + GAP;
-    if (index && continues) element.append(down(bottom, top, "arrow"));
+    if (index && continues) element.append(down(bottom, top, lookInto(step)));
     element.append(at(0, top, block.element));
     bottom = top + block.height;
     /** @param {string} target */
@@ -114,13 +116,13 @@ function list(steps) {
   };
 }
 
-/** Branches side by side, which part at the top and meet at the bottom. @param {Step[]} steps @returns {List} */
-function branches(steps) {
-  const blocks = steps.map((step) => list([step]));
+/** Branches side by side, which part at the top and meet at the bottom. @param {Step[][]} lanes @returns {List} */
+function branches(lanes) {
+  const blocks = lanes.map(list);
   const width = blocks.reduce((sum, block) => sum + block.left + block.right + GAP, -GAP);
   const height = largest(blocks.map((block) => block.height)) + 2 * GAP;
   let next = -width / 2;
-  const drawn = blocks.map((block) => {
+  const drawn = blocks.map((block, index) => {
     const x = next + block.left;
     next = x + block.right + GAP;
     return [
@@ -131,7 +133,7 @@ function branches(steps) {
           [x, 0],
           [x, GAP],
         ],
-        "arrow",
+        lookInto(lanes[index][0]),
       ),
       block.continues &&
         edge([
@@ -172,7 +174,7 @@ function framed(step, head, inner) {
   const element = svg.g(
     {},
     svg.rect({ class: "frame", x: -left, y: MIDDLE, width: left + right, height: height - MIDDLE, rx: 12 }),
-    !step.branches && down(head.height, top, "arrow"),
+    !step.branches && down(head.height, top, lookInto(step.body?.[0])),
     inner.continues && down(bottom, height),
     step.repeats &&
       edge(
@@ -192,8 +194,9 @@ function framed(step, head, inner) {
 
 /** @param {Step} step @returns {Block} */
 function stepBlock(step) {
+  if (step.lanes) return branches(step.lanes);
   let block = taskCard(step);
-  const inner = step.branches ? branches(step.branches) : step.body && list(step.body);
+  const inner = step.branches ? branches(step.branches.map((branch) => [branch])) : step.body && list(step.body);
   if (inner) block = framed(step, block, inner);
   const own = block.height;
   if (step.handler) block = aside(block, step.handler, "on error");
@@ -204,14 +207,17 @@ function stepBlock(step) {
   return block;
 }
 
-/** The whole drawing, with its size. @param {any} workflow */
-export function layOut(workflow) {
-  const { steps, functions } = readWorkflow(workflow);
+/**
+ * The whole drawing, with its size. With `goesOn`, more steps may come, so it has no end.
+ * @param {{steps: Step[], functions: Step[], goesOn?: boolean}} plan
+ */
+export function layOut({ steps, functions, goesOn }) {
   const main = list(steps);
   const top = 22 + GAP;
   let [left, right, bottom] = [Math.max(main.left, HALF), Math.max(main.right, HALF), top + main.height + GAP + 22];
-  const parts = [terminal("start"), down(22, top, "arrow"), at(0, top, main.element)];
-  if (main.continues) parts.push(down(top + main.height, bottom - 22, "arrow"), at(0, bottom - 22, terminal("end")));
+  const parts = [terminal("start"), down(22, top, lookInto(steps[0])), at(0, top, main.element)];
+  if (main.continues && !goesOn)
+    parts.push(down(top + main.height, bottom - 22, "arrow"), at(0, bottom - 22, terminal("end")));
   for (const block of functions.map(stepBlock)) {
     parts.push(label(-HALF, bottom + 2 * GAP - 8, "function"), at(0, bottom + 2 * GAP, block.element));
     [left, right, bottom] = [Math.max(left, block.left), Math.max(right, block.right), bottom + 2 * GAP + block.height];

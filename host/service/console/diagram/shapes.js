@@ -56,7 +56,7 @@ export const terminal = (text) =>
   svg.g({ class: "terminal" }, svg.rect({ x: -26, width: 52, height: 22, rx: 11 }), label(0, 15, text));
 
 /** The box that stands for a task. `mark` in diagram.js fills in its state. @param {Step} step @returns {Block} */
-export function taskCard({ name, path, kind, caption, cases }) {
+export function taskCard({ name, title = name, path, kind, caption, cases }) {
   const half = CARD_WIDTH / 2;
   const height = CARD_HEIGHT + (cases.length && cases.length * CASE_HEIGHT + 4);
   const rows = cases.map((each, index) =>
@@ -73,7 +73,8 @@ export function taskCard({ name, path, kind, caption, cases }) {
       role: "button",
       tabindex: -1,
       "data-path": path,
-      "aria-label": name,
+      "data-title": title,
+      "aria-label": title,
     },
     svg.title({}, `${name}\n${caption}`),
     svg.rect({ class: "halo", x: -4, y: -4, width: CARD_WIDTH + 8, height: height + 8, rx: 12 }),

@@ -1,10 +1,12 @@
 // Reads a workflow document into what the diagram draws. Paths are those that history uses.
 
 import { asText } from "../api/json.js";
+import { taskName } from "../ui/widgets.js";
 
 /**
  * @typedef {object} Step
  * @property {string} name
+ * @property {string} [title] What it is read out as and found by, if its name does not tell it from others.
  * @property {string} path
  * @property {any} definition
  * @property {string} kind Also names its icon.
@@ -14,6 +16,7 @@ import { asText } from "../api/json.js";
  * @property {Step[]} [body]
  * @property {boolean} [repeats] Whether the body can run again.
  * @property {Step[]} [branches]
+ * @property {Step[][]} [lanes] Lists side by side. Such a step has no card.
  * @property {Step[]} [handler] What runs after a caught error.
  * @property {Step[]} [undo]
  */
@@ -23,7 +26,7 @@ import { asText } from "../api/json.js";
 const escaped = (name) => name.replaceAll("~", "~0").replaceAll("/", "~1");
 
 /** @param {any} length */
-function lengthText(length) {
+export function lengthText(length) {
   if (typeof length === "string") return length;
   return Object.entries(length)
     .map(([unit, amount]) => `${asText(amount)} ${unit}`)
@@ -132,6 +135,13 @@ function readStep(name, task, parent) {
 /** @param {any[]} items @param {string} path @returns {Step[]} */
 const readList = (items, path) =>
   items.flatMap((item, index) => Object.entries(item).map(([name, task]) => readStep(name, task, `${path}/${index}`)));
+
+/** What a document says at a task's path. @param {any} workflow @param {string} path */
+export const definitionAt = (workflow, path) =>
+  path
+    .split("/")
+    .slice(1)
+    .reduce((part, key) => part?.[taskName(key)], workflow);
 
 /** @param {any} workflow */
 export const readWorkflow = (workflow) => ({

@@ -85,7 +85,12 @@ export function openActionForm(page, action, selection, refresh) {
     html.p({}, effect),
     facts([["Selection", selectionView(selection)]]),
     action === "migrate" && [
-      field("Renamed or moved tasks", renames, "One a line, by name or path. OLD= says that a task is gone for good."),
+      !selection.isCode &&
+        field(
+          "Renamed or moved tasks",
+          renames,
+          "One a line, by name or path. OLD= says that a task is gone for good.",
+        ),
       html.div(
         {},
         button("Check again", () => dialog.attempt(check)),

@@ -3,7 +3,7 @@
 import { STATUSES } from "../ui/widgets.js";
 import { ACTIONS } from "./actions.js";
 
-/** @typedef {{instances: Api.Summary[]} | {filter: Filter}} Selection */
+/** @typedef {({instances: Api.Summary[]} | {filter: Filter}) & {isCode?: boolean}} Selection Code has no tasks to rename. */
 
 const RUNS_AT_ONCE = 250;
 

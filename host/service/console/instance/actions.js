@@ -17,6 +17,7 @@ import { button, capitalized, hasEnded } from "../ui/widgets.js";
  * @typedef {object} Subject
  * @property {Page} page
  * @property {Api.Instance} instance
+ * @property {boolean} [isCode]
  * @property {string[]} topTasks The names of those that a rerun can begin at.
  * @property {() => void} refresh
  */
@@ -50,14 +51,14 @@ function actionButton(subject, action) {
 
 /** @param {Subject} subject */
 function repairButtons(subject) {
-  const { page, instance, topTasks, refresh } = subject;
+  const { page, instance, isCode, topTasks, refresh } = subject;
   const { status, resumable, error, outdated } = instance;
   const canMove = outdated && (resumable || !hasEnded(status));
   return [
     resumable && button("Resume", () => act(subject, "resume"), { icon: "play", kind: "primary" }),
     resumable && !!error && button("Resume with latest components", () => act(subject, "resume", { latest: true })),
-    canMove && button("Migrate", () => openActionForm(page, "migrate", { instances: [instance] }, refresh)),
-    hasEnded(status) && topTasks.length > 0 && button("Rerun", () => openRerunForm(page, instance, topTasks)),
+    canMove && button("Migrate", () => openActionForm(page, "migrate", { instances: [instance], isCode }, refresh)),
+    hasEnded(status) && topTasks.length > 0 && button("Rerun", () => openRerunForm(page, instance, topTasks, isCode)),
   ];
 }
 

@@ -3,8 +3,11 @@
 import { jsonView } from "../ui/data-view.js";
 import { html } from "../ui/dom.js";
 
-/** @param {Api.Instance} instance @param {import("./lookups.js").Lookups} lookups */
-export function dataView({ input, output, context, queries, status }, lookups) {
+/**
+ * @param {Api.Instance} instance @param {import("./lookups.js").Lookups} lookups
+ * @param {boolean} [isCode] Then its context is only where its labels and queries are kept.
+ */
+export function dataView({ input, output, context, queries, status }, lookups, isCode) {
   const answers = queries.map((name) => {
     const answer = lookups.answers.get(name);
     if (answer?.failure) return html.p({ class: "error" }, `Query ${name}: ${answer.failure}`);
@@ -14,7 +17,7 @@ export function dataView({ input, output, context, queries, status }, lookups) {
     { class: "padded stack" },
     jsonView("Input", input),
     status === "completed" && jsonView("Output", output),
-    jsonView("Context", context),
+    !isCode && jsonView("Context", context),
     answers,
   );
 }

@@ -13,7 +13,8 @@ import { titleOf } from "./run-details.js";
 import { timeline } from "./timeline.js";
 
 /** @typedef {import("./runs.js").Run} Run */
-/** @typedef {{instance: Api.Instance, runs: Run[], letters: Api.Letter[], diagram: import("../diagram/diagram.js").Diagram}} Shown */
+/** @typedef {import("./task-chart.js").TaskChart | import("./step-chart.js").StepChart} Chart */
+/** @typedef {{instance: Api.Instance, runs: Run[], letters: Api.Letter[], chart: Chart, isCode: boolean}} Shown */
 
 const TABS = /** @type {const} */ (["Timeline", "Data", "Inbox", "Logs", "Children", "History"]);
 const ROWS_AT_ONCE = 100;
@@ -55,8 +56,8 @@ export class Inspector {
   /** @param {Shown} shown */
   async show(shown) {
     this.#shown = shown;
-    this.#path &&= shown.diagram.placeOf(this.#path);
-    shown.diagram.select(this.#path);
+    this.#path &&= shown.chart.placeOf(this.#path);
+    shown.chart.diagram.select(this.#path);
     this.#draw();
     if (this.#tab === "Data") await this.#lookups.readQueries(shown.instance);
     else if (this.#tab === "Children")
@@ -72,11 +73,11 @@ export class Inspector {
   /** Narrows the timeline to a task, and opens its last run. @param {string} [path] */
   select(path) {
     if (!this.#shown) return;
-    const { runs, diagram } = this.#shown;
+    const { runs, chart } = this.#shown;
     this.#path = path === this.#path ? undefined : path;
-    const last = runs.findLast((run) => run.kind === "task" && diagram.placeOf(run.path) === this.#path);
+    const last = runs.findLast((run) => this.#path && chart.isAt(run, this.#path));
     this.#opened = new Set(last && [last.key]);
-    diagram.select(this.#path);
+    chart.diagram.select(this.#path);
     this.#open("Timeline");
   }
 
@@ -94,7 +95,7 @@ export class Inspector {
     const wasAtEnd = !before || before.scrollHeight - before.scrollTop - before.clientHeight < 8;
     const content = {
       Timeline: () => this.#timeline(shown),
-      Data: () => dataView(shown.instance, this.#lookups),
+      Data: () => dataView(shown.instance, this.#lookups, shown.isCode),
       Inbox: () => inboxView(shown.letters),
       Logs: () => this.#logs(),
       Children: () => this.#children(shown.runs),
@@ -153,9 +154,9 @@ export class Inspector {
   }
 
   /** @param {Shown} shown */
-  #timeline({ runs: all, diagram }) {
+  #timeline({ runs: all, chart, isCode }) {
     const path = this.#path;
-    const runs = path ? all.filter((run) => `${diagram.placeOf(run.path)}/`.startsWith(`${path}/`)) : all;
+    const runs = path ? all.filter((run) => chart.isWithin(run, path)) : all;
     const controls = {
       opened: this.#opened,
       toggle: (/** @type {Run} */ { key }) => {
@@ -164,16 +165,18 @@ export class Inspector {
       },
       fillIn: (/** @type {Api.Entry} */ entry) => this.#history.fillIn(entry).then(() => this.#draw()),
     };
-    const heading = (/** @type {string} */ task) =>
-      html.div(
-        { class: "padded narrowed", "data-key": task },
+    const heading = (/** @type {string} */ place) => {
+      const { name, definition } = chart.describe(place);
+      return html.div(
+        { class: "padded narrowed", "data-key": place },
         html.div(
           { class: "spread" },
-          html.h3({}, taskName(task)),
-          button("Show all tasks", () => this.select(), { kind: "quiet" }),
+          html.h3({}, name),
+          button(isCode ? "Show all steps" : "Show all tasks", () => this.select(), { kind: "quiet" }),
         ),
-        html.details({}, html.summary({}, "Definition"), jsonView("Task", diagram.definitionOf(task))),
+        !isCode && html.details({}, html.summary({}, "Definition"), jsonView("Task", definition)),
       );
+    };
     return [
       path && heading(path),
       this.#earlier(runs.length > this.#rows),

@@ -6,7 +6,7 @@ import { enclosing, stateOf } from "./runs.js";
 /** @typedef {import("../diagram/diagram.js").Mark} Mark */
 
 /** @type {Record<string, string>} By the state of its handler's run. */
-const UNDO_MARKS = { undone: "undone", faulted: "not undone", cancelled: "not undone" };
+export const UNDO_MARKS = { undone: "undone", faulted: "not undone", cancelled: "not undone" };
 
 /**
  * By its last run, unless the instance is at it now.

@@ -1,25 +1,18 @@
 // One run of an id, kept current.
 
 import { instancePath, isRefusal } from "../api/client.js";
-import { Diagram } from "../diagram/diagram.js";
+import { isInCode } from "../api/workflows.js";
 import { html, render } from "../ui/dom.js";
 import { poll } from "../ui/poll.js";
 import { goFrom, links } from "../ui/routes.js";
-import { button, hasEnded, notice, pageHeader, taskName } from "../ui/widgets.js";
+import { button, hasEnded, notice, pageHeader } from "../ui/widgets.js";
 import { Inspector } from "./inspector.js";
-import { marksOf } from "./marks.js";
 import { RecentHistory } from "./recent-history.js";
 import { foldRuns } from "./runs.js";
+import { StepChart } from "./step-chart.js";
 import { summary } from "./summary.js";
-
-/** The steps of a workflow in code are not in its document. @param {any} definition @param {import("./runs.js").Run[]} runs @returns {string[]} */
-function topTasksOf(definition, runs) {
-  if (!definition.document.metadata?.$code) return definition.do.flatMap(Object.keys);
-  const steps = runs.filter(
-    ({ kind, path, parent }) => kind === "task" && path !== "/" && (!parent || parent.path === "/"),
-  );
-  return [...new Set(steps.map(({ path }) => taskName(path)))];
-}
+import { rerunnableSteps } from "./taken-steps.js";
+import { TaskChart } from "./task-chart.js";
 
 /** @param {Page} page @param {Api.Instance | undefined} successor The instance that has the id now. */
 function goneView(page, successor) {
@@ -44,7 +37,7 @@ export function instancePage(page) {
   const inspector = new Inspector(page, history, () => refresh());
   /** @type {string | undefined} When the run that is shown began. It tells that run from later ones of its id. */
   let createdAt;
-  /** @type {{deployment: string, definition: any, diagram: Diagram} | undefined} */
+  /** @type {{deployment: string, definition: any, chart: TaskChart | StepChart} | undefined} */
   let drawn;
 
   /** The instance, or else says that it is gone. @returns {Promise<Api.Instance | undefined>} */
@@ -61,10 +54,13 @@ export function instancePage(page) {
 
   /** At first, and after a migration. @param {string} deployment @param {any} definition */
   function drawDiagram(deployment, definition) {
-    const diagram = new Diagram(definition, (task) => inspector.select(task));
-    content.replaceChildren(top, html.div({ class: "workbench" }, diagram.element, inspector.element));
-    diagram.arrange();
-    return { deployment, definition, diagram };
+    /** @param {string} place */
+    const select = (place) => inspector.select(place);
+    const chart = isInCode(definition)
+      ? new StepChart(history, () => refresh(), select)
+      : new TaskChart(definition, select);
+    content.replaceChildren(top, html.div({ class: "workbench" }, chart.diagram.element, inspector.element));
+    return { deployment, definition, chart };
   }
 
   const refresh = poll(page, async () => {
@@ -82,13 +78,16 @@ export function instancePage(page) {
     if (hasNews && !(await readSameRun())) return Infinity;
 
     const letters = inbox ? inbox.letters : [];
-    const runs = foldRuns(history.entries, instance);
-    const topTasks = topTasksOf(definition || drawn?.definition, runs);
-    render(top, summary({ page, instance, topTasks, refresh }, history.entries, letters));
+    const isNewlyDrawn = Boolean(definition);
     if (definition || !drawn) drawn = drawDiagram(instance.deployment, definition);
-    const { diagram } = drawn;
-    diagram.mark(marksOf(runs, instance, (task) => diagram.placeOf(task)));
-    await inspector.show({ instance, runs, letters, diagram });
+    const { chart } = drawn;
+    const isCode = isInCode(drawn.definition);
+    const runs = foldRuns(history.entries, instance, isCode);
+    const topTasks = isCode ? rerunnableSteps(runs) : drawn.definition.do.flatMap(Object.keys);
+    render(top, summary({ page, instance, isCode, topTasks, refresh }, history.entries, letters));
+    chart.show(instance, runs);
+    if (isNewlyDrawn) chart.diagram.arrange();
+    await inspector.show({ instance, runs, letters, chart, isCode });
     if (history.isShort) return 0;
     return isAtRest ? 5000 : 500;
   });

@@ -29,8 +29,33 @@ const KEYWORDS = {
   Listen: "listen",
   Emit: "emit",
   Schedule: "schedule",
-  Code: "code",
 };
+
+/** @type {Record<string, string>} What code calls them. */
+const STEP_KINDS = {
+  Assign: "compensation",
+  CallWorkflow: "child",
+  Code: "block",
+  Delay: "sleep",
+  Emit: "emit",
+  InvokeWorkflow: "spawn",
+  Listen: "listen",
+  PersistencePoint: "save",
+  Retry: "retry",
+  callback: "callback",
+  http: "http",
+  reply: "reply",
+};
+
+/** @param {string | null} activity */
+export const stepKindOf = (activity) =>
+  activity && Object.hasOwn(STEP_KINDS, activity) ? STEP_KINDS[activity] : "call";
+
+/** History numbers the sleeps that block a whole body downward from the largest number. */
+const FIRST_BLOCKING_SLEEP = 2 ** 31;
+
+/** @param {Run} run */
+export const stepNumberOf = ({ step }) => (step && step < FIRST_BLOCKING_SLEEP ? `step ${step}` : "");
 
 /** @param {string | null} activity */
 const keywordOf = (activity) => (activity && Object.hasOwn(KEYWORDS, activity) ? KEYWORDS[activity] : activity);
@@ -55,14 +80,15 @@ const NOTE_TITLES = {
 const UNDO_TITLES = { undone: "Undone", faulted: "Undo failed", cancelled: "Undo stopped" };
 
 /** @param {Run} run @returns {[name: string, detail: string]} */
-export function titleOf({ kind, path, state, activity, indexes, attempt, entries }) {
+export function titleOf(run) {
+  const { kind, path, state, activity, indexes, attempt, entries, isCode } = run;
   /** @param {Child[]} parts */
   const joined = (...parts) => parts.filter(Boolean).join(" · ");
-  const pass = indexes.length > 0 && `index ${indexes.join(", ")}`;
+  const pass = isCode ? stepNumberOf(run) : indexes.length > 0 && `index ${indexes.join(", ")}`;
   if (kind === "backoff") return ["Backoff", joined(pass, `before attempt ${attempt}`)];
   if (kind === "undo") return [UNDO_TITLES[state] ?? "Undoing", joined(taskName(path), pass)];
   if (kind === "task")
-    return [taskName(path), joined(pass, attempt && `attempt ${attempt}`) || joined(keywordOf(activity))];
+    return [taskName(path), joined(pass, attempt && `attempt ${attempt}`) || joined(!isCode && keywordOf(activity))];
   const [{ event, data, by }] = entries;
   const [name, detail] = NOTE_TITLES[event](data);
   return [name, joined(detail, by && `by ${by}`)];
@@ -135,7 +161,10 @@ function takesOutputBefore({ entries: [first] }) {
 
 /** @param {Run} run @param {(entry: Api.Entry) => unknown} fillIn */
 export function runDetails(run, fillIn) {
-  const { path, start, activity, entries, overlaps, isPartial } = run;
+  const { path, start, activity, entries, overlaps, isPartial, isCode } = run;
+  const place = isCode
+    ? activity && ` · ${stepKindOf(activity)}`
+    : [path && [" · ", html.code({}, path)], activity && ` · ${keywordOf(activity)}`];
   /** @param {Api.Entry} entry */
   function entryView(entry) {
     const fetchWhole = entry.isWhole ? undefined : () => fillIn(entry);
@@ -150,7 +179,7 @@ export function runDetails(run, fillIn) {
   const remark = (...content) => html.p({ class: "muted" }, content);
   return html.div(
     { class: "run-details" },
-    remark(clock(start), path && [" · ", html.code({}, path)], activity && ` · ${keywordOf(activity)}`),
+    remark(clock(start), place),
     (isPartial || !entries.length) && remark("It began before the part of history that is shown."),
     overlaps &&
       remark("Runs of this task overlapped. Starts and ends are paired in order, and may not belong together."),

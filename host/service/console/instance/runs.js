@@ -15,6 +15,9 @@ import { hasEnded } from "../ui/widgets.js";
  * @property {string | null} activity
  * @property {Run} [parent]
  * @property {number[]} indexes Its pass of each loop around it, outermost first.
+ * @property {boolean} [isCode] It is part of a workflow in code.
+ * @property {number} [step] The number of its step there, or of the one that it undoes.
+ * @property {Run} [undoes]
  * @property {number} [attempt] Of the nearest retry around it.
  * @property {boolean} [isPartial] It began before the entries that were read.
  * @property {boolean} [overlaps] Other runs of the task were under way, and history does not say which ended when.
@@ -62,9 +65,11 @@ class Folder {
   /** @type {Set<Run>} Those that have ended since the instance was last resumed. Only a resume changes an ending. */
   #settled = new Set();
   #isIncomplete;
+  #isCode;
 
-  /** @param {Api.Entry[]} entries */
-  constructor(entries) {
+  /** @param {Api.Entry[]} entries @param {boolean} isCode */
+  constructor(entries, isCode) {
+    this.#isCode = isCode;
     this.#isIncomplete = entries[0]?.position > 0;
     for (const entry of entries) {
       if (!entry.task) this.#readOfInstance(entry);
@@ -88,6 +93,7 @@ class Folder {
       activity,
       indexes: [],
       entries: [],
+      isCode: this.#isCode,
       ...rest,
     };
     this.runs.push(run);
@@ -166,9 +172,12 @@ class Folder {
     const parent = this.#parentOf(entry);
     const isItsStart =
       event === "started" || event === "skipped" || "input" in entry || INSTANT.includes(activity ?? "");
+    const place = this.#isCode
+      ? { step: index ?? parent?.step }
+      : { indexes: [...(parent?.indexes ?? []), ...(index === null ? [] : [index])] };
     const run = this.#add(event === "compensated" ? "undo" : "task", entry, {
       parent,
-      indexes: [...(parent?.indexes ?? []), ...(index === null ? [] : [index])],
+      ...place,
       attempt: this.#attemptOf(entry, parent),
       isPartial: this.#isIncomplete && !isItsStart,
     });
@@ -196,7 +205,9 @@ class Folder {
   /** @param {Api.Entry} entry */
   #beginUndo(entry) {
     const undone = this.#byActivation.get(entry.data?.undoes ?? null);
-    const place = { parent: undone?.parent, indexes: undone?.indexes ?? [], attempt: undone?.attempt };
+    const place = this.#isCode
+      ? { parent: this.#parentOf(entry), undoes: undone, step: undone?.step }
+      : { parent: undone?.parent, indexes: undone?.indexes ?? [], attempt: undone?.attempt };
     this.#remember(this.#add("undo", entry, { ...place, entries: [entry] }));
   }
 
@@ -205,7 +216,7 @@ class Folder {
     const parent = this.#runOf(entry) ?? this.#begin(entry);
     const { attempt, dueAt } = entry.data;
     const wait = { state: "waiting", end: Date.parse(dueAt), attempt, parent, indexes: parent.indexes };
-    this.#backoffs.set(parent, this.#add("backoff", entry, { ...wait, entries: [entry] }));
+    this.#backoffs.set(parent, this.#add("backoff", entry, { ...wait, step: parent.step, entries: [entry] }));
   }
 
   /** What is under way now, which after a resume includes runs that history has as ended. @param {Api.Instance} instance */
@@ -225,6 +236,7 @@ class Folder {
           activity,
           indexes: [],
           entries: [],
+          isCode: this.#isCode,
         };
         this.runs.push(run);
       }
@@ -244,9 +256,9 @@ export function stateOf({ status, error }, { waitsFor }) {
   return waitsFor === "call" || waitsFor === "turn" ? "running" : "waiting";
 }
 
-/** @param {Api.Entry[]} entries @param {Api.Instance} instance */
-export function foldRuns(entries, instance) {
-  const folder = new Folder(entries);
+/** @param {Api.Entry[]} entries @param {Api.Instance} instance @param {boolean} [isCode] */
+export function foldRuns(entries, instance, isCode = false) {
+  const folder = new Folder(entries, isCode);
   if (!hasEnded(instance.status)) folder.readPresent(instance);
   return folder.runs;
 }

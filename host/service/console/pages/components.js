@@ -3,10 +3,8 @@
 import { jsonView } from "../ui/data-view.js";
 import { html, render } from "../ui/dom.js";
 import { poll } from "../ui/poll.js";
-import { card, empty, facts, pageHeader, plural, tags } from "../ui/widgets.js";
-
-/** @param {string[]} names */
-const codeTags = (names) => tags(names.map((name) => html.code({}, name)));
+import { links } from "../ui/routes.js";
+import { badge, card, codeTags, empty, facts, pageHeader, plural } from "../ui/widgets.js";
 
 /** @param {Api.Component["settings"]} settings */
 function grantsAndLimits(settings) {
@@ -46,18 +44,44 @@ const about = ({ description, signature, unusable, persistOnClose, inputSchema, 
     ),
 ];
 
+/** @param {string} component @param {Api.CodeWorkflow} offered */
+function workflowItem(component, { name, description, input }) {
+  const label = `${component}.${name}`.replaceAll("_", "-");
+  return html.li(
+    {},
+    html.div(
+      {},
+      html.a({ href: links.workflow(label) }, html.code({}, html.b({}, label))),
+      " ",
+      badge("pending", "workflow"),
+    ),
+    description && html.p({}, description),
+    !!input && html.details({}, html.summary({}, "Schema"), jsonView("Input", input)),
+  );
+}
+
 /** @param {Api.Component} component */
-const componentCard = ({ name, digest, settings, interface: { functions, imports } }) =>
+const componentCard = ({ name, digest, settings, interface: { functions, workflows = [], imports } }) =>
   card(
     name,
     html.code({ title: digest }, `sha256:${digest.slice(0, 12)}`),
     html.div({ class: "padded" }, grantsAndLimits(settings)),
-    html.ul(
-      { class: "functions", "aria-label": "Functions" },
-      functions.map((offered) =>
-        html.li({}, html.code({}, html.span({ class: "muted" }, `${name}.`), html.b({}, offered.name)), about(offered)),
+    workflows.length > 0 &&
+      html.ul(
+        { class: "functions", "aria-label": "Workflows" },
+        workflows.map((offered) => workflowItem(name, offered)),
       ),
-    ),
+    functions.length > 0 &&
+      html.ul(
+        { class: "functions", "aria-label": "Functions" },
+        functions.map((offered) =>
+          html.li(
+            {},
+            html.code({}, html.span({ class: "muted" }, `${name}.`), html.b({}, offered.name)),
+            about(offered),
+          ),
+        ),
+      ),
     html.footer({}, html.details({}, html.summary({}, plural(imports.length, "import")), codeTags(imports))),
   );
 

@@ -2,8 +2,10 @@
 
 import { workflowPath } from "../api/client.js";
 import { may } from "../api/roles.js";
-import { labelOf, readWorkflows, referenceOf } from "../api/workflows.js";
+import { isInCode, labelOf, readWorkflows, referenceOf } from "../api/workflows.js";
 import { Diagram } from "../diagram/diagram.js";
+import { layOut } from "../diagram/layout.js";
+import { definitionAt, readWorkflow } from "../diagram/steps.js";
 import { openUndeployForm } from "../forms/catalog.js";
 import { openStartForm, startButton } from "../forms/start.js";
 import { jsonView } from "../ui/data-view.js";
@@ -12,6 +14,7 @@ import { poll } from "../ui/poll.js";
 import { goFrom, links } from "../ui/routes.js";
 import { relative } from "../ui/time.js";
 import { button, card, empty, pageHeader, table, tags, taskName } from "../ui/widgets.js";
+import { codeCards } from "./code-workflow.js";
 import { schedulesCard } from "./schedules.js";
 
 /** @param {Page} page @param {Api.Workflow[]} workflows */
@@ -53,30 +56,36 @@ export function workflowsPage(page) {
   });
 }
 
+/** Adds its diagram and its document to `parent`, which is in the page. @param {HTMLElement} parent @param {any} definition */
+function showTasks(parent, definition) {
+  const source = html.div();
+  const diagram = new Diagram(layOut(readWorkflow(definition)), showSource);
+  /** @param {string} [path] */
+  function showSource(path) {
+    diagram.select(path);
+    const all = path && button("Show all", () => showSource(), { kind: "quiet" });
+    const json = path ? jsonView(taskName(path), definitionAt(definition, path)) : jsonView("Workflow", definition);
+    render(source, card("Definition", all, html.div({ class: "padded panel" }, json)));
+  }
+  showSource();
+  parent.append(html.div({ class: "workbench" }, diagram.element, source));
+  diagram.arrange();
+}
+
 /** @param {Page} page @param {any} definition @param {HTMLElement} schedule */
 function showWorkflow(page, definition, schedule) {
   const { version, title, summary } = definition.document;
   const workflow = labelOf(definition.document);
   const reference = referenceOf(definition.document);
-  const source = html.div();
-  const diagram = new Diagram(definition, showSource);
-  /** @param {string} [path] */
-  function showSource(path) {
-    diagram.select(path);
-    const all = path && button("Show all", () => showSource(), { kind: "quiet" });
-    const json = path ? jsonView(taskName(path), diagram.definitionOf(path)) : jsonView("Workflow", definition);
-    render(source, card("Definition", all, html.div({ class: "padded panel" }, json)));
-  }
-  showSource();
   const undeploy = () => openUndeployForm(page, reference, () => goFrom(page, () => links.section("workflows")));
   const header = pageHeader(workflow, [version, title, summary].filter(Boolean).join(" · "), [
     html.a({ class: "button", href: links.instances({ workflow }) }, "Instances"),
     may(page, "deploy") && button("Undeploy", undeploy),
     startButton(page, reference),
   ]);
-  const workbench = html.div({ class: "workbench" }, diagram.element, source);
-  page.root.append(html.div({ class: "stack" }, header, definition.schedule && schedule, workbench));
-  diagram.arrange();
+  const content = page.root.appendChild(html.div({ class: "stack" }, header, definition.schedule && schedule));
+  if (isInCode(definition)) content.append(...codeCards(definition));
+  else showTasks(content, definition);
 }
 
 /** @param {Page} page */

@@ -55,6 +55,9 @@ export const errorType = (problem) =>
 /** @param {Api.Problem} problem */
 export const errorSummary = (problem) => asText(problem.detail ?? problem.title ?? errorType(problem));
 
+/** @param {string} path */
+const placeView = (path) => (path === "/" ? "The workflow itself" : html.code({}, path));
+
 /** @param {Api.Problem} problem @param {() => unknown} [fetchWhole] */
 export function problemView(problem, fetchWhole) {
   if (!problem.type) return recordedView("Error", problem, fetchWhole);
@@ -65,7 +68,7 @@ export function problemView(problem, fetchWhole) {
     facts([
       ["Type", errorType(problem)],
       ["Status", asText(problem.status)],
-      ["Raised at", problem.instance && html.code({}, asText(problem.instance))],
+      ["Raised at", problem.instance && placeView(asText(problem.instance))],
       ["Child", typeof problem.child === "string" && instanceLink(problem.child)],
     ]),
     traceback && figure("Traceback", asText(traceback)),

@@ -82,6 +82,9 @@ export const shortDigest = (digest) => html.code({ title: digest }, digest.slice
 /** @param {Child[]} items */
 export const tags = (items) => items.length > 0 && html.div({ class: "tags" }, items);
 
+/** @param {string[]} names */
+export const codeTags = (names) => tags(names.map((name) => html.code({}, name)));
+
 /** Something that the reader must not miss. @param {string} tone @param {string} label @param {Child[]} content */
 export const notice = (tone, label, ...content) =>
   html.section({ class: "notice", "data-tone": tone, "aria-label": label, "data-key": label }, content);
