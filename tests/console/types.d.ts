@@ -257,6 +257,7 @@ declare namespace Api {
     hostId: string;
     running: number;
     freeSandboxSlots: number;
+    workers: { name: string; tenant: string; activities: string[]; capacity: number; calls: number; since: string }[];
     gates: Gate[];
     troubles: { message: string; since: string }[];
     counters: Record<

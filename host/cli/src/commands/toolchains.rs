@@ -102,6 +102,18 @@ fn build_c(source: &Path, output: &Path) -> Outcome<()> {
     JCO.run(source, words("new {} --wasi-reactor -o {}", &[output, output])).map(drop)
 }
 
+fn build_python(source: &Path, output: &Path) -> Outcome<()> {
+    let extensions = tempfile::tempdir()?;
+    let fixed_hashes = source.join("sdk/fixed-hashes.wat");
+    if fixed_hashes.is_file() {
+        let extension = wat::parse_file(fixed_hashes).map_err(|error| Failure::failed(error.to_string()))?;
+        fs::write(extensions.path().join("fixed_hashes.abi3.so"), extension)?;
+    }
+    let arguments =
+        words("-d sdk/wit componentize -p . -p sdk -p {} windlass_component -o {}", &[extensions.path(), output]);
+    COMPONENTIZE_PY.run(source, arguments).map(drop)
+}
+
 pub fn bundle_typescript(source: &Path) -> Outcome<String> {
     NODE.run(source, ["sdk/bundle.mjs"])
 }
@@ -111,8 +123,7 @@ pub fn build(source: &Path, output: &Path) -> Outcome<()> {
     if has("Cargo.toml") {
         build_rust(source, output)?;
     } else if has("app.py") {
-        COMPONENTIZE_PY
-            .run(source, words("-d sdk/wit componentize -p . -p sdk windlass_component -o {}", &[output]))?;
+        build_python(source, output)?;
     } else if has("app.ts") {
         JCO.run(
             source,

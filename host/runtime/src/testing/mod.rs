@@ -160,15 +160,26 @@ impl WorkflowTest {
             .start_paused(true)
             .build()
             .map_err(|error| unusable(&error))?;
-        let ((sender, outcome), give_up) = (std::sync::mpsc::channel(), tokio_util::sync::CancellationToken::new());
+        let (sender, outcome) = std::sync::mpsc::channel();
+        let (is_compiling, compiled) = std::sync::mpsc::channel::<()>();
+        let give_up = tokio_util::sync::CancellationToken::new();
         let _give_up_on_return = give_up.clone().drop_guard();
         std::thread::spawn(move || {
-            let played = executor.block_on(give_up.run_until_cancelled(self.play(&workflow, input, scratch.path())));
+            let playing = async {
+                let mut test = self;
+                let calls = Arc::default();
+                let builder = test.builder(scratch.path(), &calls).await;
+                drop(is_compiling);
+                test.play(builder, calls, &workflow, input).await
+            };
+            let played = executor.block_on(give_up.run_until_cancelled(playing));
             drop((executor, scratch));
             if let Some(played) = played {
                 sender.send(played).ok();
             }
         });
+        // Compiling its components is no part of its real time.
+        compiled.recv().ok();
         outcome
             .recv_timeout(REAL_TIME)
             .map_err(|_| unusable(&"the workflow did not come to rest within a minute of real time"))?
@@ -238,9 +249,14 @@ impl WorkflowTest {
         })
     }
 
-    async fn play(mut self, workflow: &str, input: Value, scratch: &std::path::Path) -> Result<Outcome> {
-        let calls = Arc::default();
-        let runtime = self.builder(scratch, &calls).await.start().await?;
+    async fn play(
+        mut self,
+        builder: RuntimeBuilder,
+        calls: Arc<Mutex<Vec<RecordedCall>>>,
+        workflow: &str,
+        input: Value,
+    ) -> Result<Outcome> {
+        let runtime = builder.start().await?;
         let began = tokio::time::Instant::now();
         let instance = runtime.start_value(workflow, Some("test"), input).await?;
         let mut stage = Stage::new(runtime, instance, calls).await?;

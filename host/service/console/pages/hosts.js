@@ -64,6 +64,20 @@ function workDone(loads) {
   ]);
 }
 
+/** @param {Api.Load[]} loads */
+function workersTable(loads) {
+  const workers = loads.flatMap(({ hostId, workers }) => workers.map((worker) => ({ ...worker, hostId })));
+  return (
+    workers.length > 0 &&
+    table(workers, [
+      ["Worker", ({ name, hostId, tenant }) => [name, html.small({}, `on ${hostId}, for ${tenant}`)]],
+      ["Activities", ({ activities }) => activities.join(", ")],
+      ["Connected", ({ since }) => relative(since), "wide-only unbroken"],
+      ["Calls", ({ calls, capacity }) => `${count(calls)} of ${count(capacity)}`, "number"],
+    ])
+  );
+}
+
 /** @param {Api.Host[]} hosts @param {boolean} isStale Whether the server has stopped answering since. */
 export function hostsCard(hosts, isStale) {
   /** @param {Api.Host} host */
@@ -84,6 +98,7 @@ export function hostsCard(hosts, isStale) {
         ["Loaded", ({ live, loaded }) => (live && !isStale ? count(loaded) : "–"), "number"],
       ],
     ),
+    workersTable(loadsOf(hosts)),
     html.footer({}, html.h3({}, "All live hosts, since each started"), workDone(loadsOf(hosts))),
   );
 }

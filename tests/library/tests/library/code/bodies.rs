@@ -152,6 +152,7 @@ async fn a_component_cannot_start_itself_or_take_the_name_of_a_file() {
     assert_eq!(runtime.schedules().await.unwrap()[0].workflow, "plugin.nightly-job");
     assert_eq!(runtime.resolve("plugin.nightly_job").await.unwrap(), "plugin.nightly-job");
 
-    let rival = flows(&[("order", "- it: {set: {}}")]).component("test", describing(r#"{"name": "order", "version": "9.0.0"}"#));
+    let rival = flows(&[("order", "- it: {set: {}}")])
+        .component("test", describing(r#"{"name": "order", "version": "9.0.0"}"#));
     assert!(refusal(runtime.deploy(rival).await).contains("workflow `test.order` is also defined in order.yaml"));
 }

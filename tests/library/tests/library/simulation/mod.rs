@@ -87,7 +87,14 @@ async fn insist(world: &World, hosts: &Hosts, request: impl AsyncFn(Runtime) -> 
     }
 }
 
-async fn client(world: &World, hosts: &Hosts, id: &str, start: (&str, serde_json::Value), expected: &Expected, cancels: bool) {
+async fn client(
+    world: &World,
+    hosts: &Hosts,
+    id: &str,
+    start: (&str, serde_json::Value),
+    expected: &Expected,
+    cancels: bool,
+) {
     sleep(Duration::from_millis(world.draw(1000))).await;
     insist(world, hosts, async |host| host.start_with_id(start.0, id, &start.1).await.map(drop)).await;
     let cancel = async {

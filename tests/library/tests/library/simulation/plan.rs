@@ -151,7 +151,9 @@ impl Task {
             }
             Node::Wait(milliseconds) => json!({"op": "sleep", "seconds": *milliseconds as f64 / 1000.0}),
             Node::Listen => json!({"op": "listen", "type": "sim", "subject": label("")}),
-            Node::Exchange => all(vec![json!({"op": "emit", "type": label("")}), json!({"op": "listen", "type": label("")})]),
+            Node::Exchange => {
+                all(vec![json!({"op": "emit", "type": label("")}), json!({"op": "listen", "type": label("")})])
+            }
             Node::Sequence(tasks) => block(tasks.iter().map(|task| task.as_code(at)).collect(), 0),
             Node::Fork(tasks) => all(tasks.iter().map(|task| task.as_code(at)).collect()),
             Node::For { items, concurrency, body } => {

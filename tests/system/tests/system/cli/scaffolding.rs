@@ -58,7 +58,12 @@ fn assert_new_build_run(language: &str, tools: &[&str]) {
     let welcome = || server.api.post("/v1/workflows/hello-shop.welcome/instances?wait=1m", json!({"name": "Zoë"}));
     let welcomed = eventually("the edit is deployed", || Some(welcome()).filter(|answer| answer.status != 404));
     assert_eq!(welcomed.json(201)["output"], json!({"greeting": "Hello, Zoë!"}));
-    assert_eq!(server.stderr().contains("building"), language == "rust", "a script needs no build: {}", server.stderr());
+    assert_eq!(
+        server.stderr().contains("building"),
+        language == "rust",
+        "a script needs no build: {}",
+        server.stderr()
+    );
     server.kill();
     assert_mentions(within(&["test"]), &["1 passed, 0 failed"]);
     assert_mentions(within(&["inspect", "hello-shop"]), &["Workflows\n  welcome"]);

@@ -96,17 +96,26 @@ fn with_no_worker_an_instance_waits_in_the_store_until_any_host_has_one() {
         for id in ["a", "b", "c"] {
             start(&server.api, id);
         }
-        let view = eventually("it says why", || Some(server.api.get("/v1/instances/a").json(200)).filter(|view| view["ownerId"].is_null() && view["blocked"].is_string()));
+        let view = eventually("it says why", || {
+            Some(server.api.get("/v1/instances/a").json(200))
+                .filter(|view| view["ownerId"].is_null() && view["blocked"].is_string())
+        });
         assert_eq!(view["blocked"], "it waits for a worker that offers `score` and has room");
         eventually("none is loaded", || (server.api.get("/v1/load").json(200)["loaded"] == 0).then_some(()));
 
         let mut worker = Worker::connect(&other.as_ref().unwrap_or(&server).api, 1);
         for _ in 0..3 {
             let call = worker.next_call();
-            assert_eq!([&call["input"], &call["task"], &call["attempt"]], [&call["instance"], &json!("/do/0/score"), &json!(1)]);
+            assert_eq!(
+                [&call["input"], &call["task"], &call["attempt"]],
+                [&call["instance"], &json!("/do/0/score"), &json!(1)]
+            );
             assert!(worker.calls.is_empty(), "it has room for one");
             worker.complete(&call);
-            assert_eq!(server.api.until_status(call["instance"].as_str().unwrap(), "completed")["output"], call["input"]);
+            assert_eq!(
+                server.api.until_status(call["instance"].as_str().unwrap(), "completed")["output"],
+                call["input"]
+            );
         }
         eventually("it is listed", || project.succeed(&["hosts"]).stdout.contains("scorer").then_some(()));
     });
@@ -123,9 +132,13 @@ fn a_silent_worker_loses_its_call_which_goes_on_from_its_progress() {
 
     let mut other = Worker::connect(&server.api, 1);
     let repeat = other.next_call();
-    assert_eq!([&repeat["key"], &repeat["attempt"], &repeat["progress"]], [&first["key"], &json!(1), &json!({"row": 7})]);
+    assert_eq!(
+        [&repeat["key"], &repeat["attempt"], &repeat["progress"]],
+        [&first["key"], &json!(1), &json!({"row": 7})]
+    );
     problem(frozen.api.post(&format!("{}/reports", frozen.route), json!({"calls": []})), 421);
-    let mut thawed = Worker::under(&server.api, frozen.route.clone(), json!({"capacity": 1, "holding": [first["call"]]}));
+    let mut thawed =
+        Worker::under(&server.api, frozen.route.clone(), json!({"capacity": 1, "holding": [first["call"]]}));
     thawed.until_cancelled(&first);
     assert!(!thawed.report(&first, json!({"output": "late"})));
     assert!(!thawed.report(&repeat, json!({"output": "not its own"})));
@@ -184,7 +197,8 @@ fn a_call_that_keeps_killing_workers_suspends_only_its_own_instance() {
 
 #[test]
 fn errors_timeouts_and_cancelling_are_as_for_any_call() {
-    let retried = "  - t: {try: [score: {call: score, timeout: {after: PT2S}}], catch: {retry: {delay: {milliseconds: 1}}}}";
+    let retried =
+        "  - t: {try: [score: {call: score, timeout: {after: PT2S}}], catch: {retry: {delay: {milliseconds: 1}}}}";
     let (_folder, server) = serve(retried);
     let mut worker = Worker::connect(&server.api, 9);
     start(&server.api, "a");
@@ -212,7 +226,8 @@ fn an_output_that_cannot_be_read_fails_only_its_own_call() {
         worker.next_call()["call"].clone()
     });
     let nested = "[".repeat(5000) + &"]".repeat(5000);
-    let report = format!(r#"{{"calls": [{{"call": {deep}, "output": {nested}}}, {{"call": {fine}, "output": null}}]}}"#);
+    let report =
+        format!(r#"{{"calls": [{{"call": {deep}, "output": {nested}}}, {{"call": {fine}, "output": null}}]}}"#);
     let route = format!("{}/reports", worker.route);
     let mut noise = fastrand::Rng::with_seed(1);
     for _ in 0..200 {
@@ -256,7 +271,10 @@ fn a_token_holds_for_one_tenant_and_its_activities() {
     let (own, id) = token_of(&server.api, "score");
     let mut worker = Worker::connect(&own, 1);
     let call = worker.next_call();
-    problem(for_other.post(&format!("{}/reports", worker.route), json!({"calls": [{"call": call["call"], "output": 0}]})), 421);
+    problem(
+        for_other.post(&format!("{}/reports", worker.route), json!({"calls": [{"call": call["call"], "output": 0}]})),
+        421,
+    );
     worker.complete(&call);
 
     server.api.try_send("DELETE", &format!("/v1/tokens/{id}"), "").unwrap().json(200);
@@ -274,7 +292,8 @@ fn check_finds_a_misspelt_call_and_a_name_that_is_taken() {
 #[test]
 fn a_ready_activity_needs_no_file() {
     let folder = Folder::new();
-    let settings = "databases.main = 'sqlite:main.db'\nactivities.db = {component = 'windlass:sql', databases = ['main']}";
+    let settings =
+        "databases.main = 'sqlite:main.db'\nactivities.db = {component = 'windlass:sql', databases = ['main']}";
     folder.write("windlass.toml", settings);
     folder.workflow("w", "  - it: {call: db.query, with: {database: main, statement: 'SELECT 7 AS n'}}");
     assert_mentions(folder.run(&["run", "w.yaml"]).json(0), &[r#""n":7"#]);
