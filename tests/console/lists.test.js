@@ -30,6 +30,16 @@ test("the overview shows statuses, throughput, failures, hosts and limits", asyn
   await eventually("both are listed", async () => `${(await listed(page)).sort()}` === "crash-a,crash-b");
 });
 
+test("the overview lists a worker", async ({ page, server, open, t }) => {
+  const connection = new AbortController();
+  t.after(() => connection.abort());
+  await server.connectWorker({ name: "<b>scorer</b>", activities: ["score"], capacity: 4, silence: "10m" }, connection.signal);
+  await open("");
+  await region(page, "Hosts")
+    .getByRole("row", { name: /<b>scorer<.b>.*score.*0 of 4/ })
+    .waitFor();
+});
+
 test("the list filters and pages, and acts on some or on all", async ({ page, server, open }) => {
   const ids = Array.from({ length: 55 }, (_, index) => `hold-${index}`);
   for (const id of ids) await server.call("POST", `workflows/hold/instances?id=${id}`);

@@ -41,7 +41,7 @@ fn steps_give_their_results(probe: Component) {
     let expected = json!([exact, exact, reply, 42, ["in the child"], null, null, null, null, {"order": 2}, "yes", "no", {"caught": 408}]);
     assert_eq!(output(&outcome), expected);
     assert_eq!(outcome.elapsed, seconds(5001 + 86400));
-    assert_eq!(json!([outcome.instance.labels, outcome.queries]), json!([{"plan": ["gold"]}, {"seats": [1, 2]}]));
+    assert_eq!(json!([outcome.instance.labels, outcome.queries]), json!([{"plan": "gold"}, {"seats": [1, 2]}]));
     let [Asked::Reply(reply), Asked::Refused(refusal)] = &outcome.answers[..] else { panic!("{:?}", outcome.answers) };
     assert_eq!((json!(reply), refusal.status()), (json!({"got": "yes"}), 422));
 

@@ -14,7 +14,7 @@ pub fn example(name: &str) -> Folder {
         if file.ends_with(".yaml") {
             folder.copy(&file, path);
         } else if file == "windlass.toml" {
-            let settings = fs::read_to_string(path).unwrap().replace("../../guest-activities/dist/", "build/");
+            let settings = fs::read_to_string(path).unwrap();
             for component in settings.split("\"build/").skip(1).filter_map(|rest| Some(rest.split_once(".wasm")?.0)) {
                 // An example that has a component of its own is built under its own name.
                 let is_its_own = root().join("examples").join(name).join("activities").join(component).is_dir();
