@@ -122,6 +122,14 @@ export function apiOf(origin, tenant = "default") {
     assert.ok(response.ok, text);
     return JSON.parse(text);
   }
+  /** It stays until `signal` fires. @param {object} offer @param {AbortSignal} signal */
+  async function connectWorker(offer, signal) {
+    const headers = { authorization: `Bearer ${OPERATOR_TOKEN}`, "windlass-tenant": tenant };
+    const request = { method: "POST", headers, body: JSON.stringify(offer), signal };
+    const response = await fetch(`${origin()}/v1/workers/${crypto.randomUUID()}`, request);
+    assert.equal(response.status, 200);
+    response.text().catch(() => {});
+  }
   /** @param {string[]} args @param {string} [cwd] */
   async function command(args, cwd) {
     const env = { WINDLASS_SERVER: origin(), WINDLASS_TOKEN: OPERATOR_TOKEN, WINDLASS_CACHE: CACHE };
@@ -135,6 +143,7 @@ export function apiOf(origin, tenant = "default") {
   const count = async (selector) => (await call("GET", `instances?${selector}&total=true&limit=1`)).total;
   return {
     call,
+    connectWorker,
     command,
     show,
     reaches,

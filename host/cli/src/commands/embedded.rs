@@ -13,13 +13,13 @@ use tempfile::TempDir;
 use tokio::sync::oneshot;
 use windlass::project::{Embedding, Gathered, StoreLocation};
 use windlass::store::{Store, StoreError};
-use windlass::{Deployed, ServiceHost, SledStore};
+use windlass::{Deployed, Diagnostic, ServiceHost, SledStore};
 
 use super::hosting::shut_down;
 use super::serve::{Public, store_stops};
 use crate::args::Global;
 use crate::client::{Client, Route};
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::place::Place;
 use crate::render::{note, say};
 
@@ -107,8 +107,9 @@ impl Child {
 fn listen_to_the_application() -> Outcome<(Embedding, oneshot::Receiver<()>)> {
     let mut line = String::new();
     std::io::stdin().lock().read_line(&mut line)?;
-    let embedding = serde_json::from_str(&line).map_err(|error| {
-        Failure::refused(format!("the application's settings are not valid: {error}"), "see docs/worker-protocol.md")
+    let embedding = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&line)).map_err(|error| {
+        let place = format!(" at line {} column {}", error.inner().line(), error.inner().column());
+        Diagnostic::new(format!("the host's setting `{}` is not valid: {}", error.path(), error.inner().to_string().trim_end_matches(&place)))
     })?;
     let (is_there, has_gone) = oneshot::channel();
     std::thread::spawn(move || {

@@ -228,6 +228,7 @@ impl Moment<'_> {
         // Steps for frames that are gone must not put off the end.
         self.state.tree.agenda.clear();
         self.state.tree.frames = Default::default();
+        self.state.tree.progress.clear();
         self.working.code = Default::default();
         self.leave_queue();
         self.working.must_save = true;

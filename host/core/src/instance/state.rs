@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use uuid::Uuid;
+
 use super::activity::{Attempts, Gathering, Listening, Past, Scheduling, Stretch};
 use super::filing::Filing;
 use super::frames::Frames;
@@ -139,6 +141,8 @@ pub(super) struct Tree {
     pub open_keys: Option<Box<OpenKeys>>,
     /// For a workflow in code, what its body has been told.
     pub past: Option<Box<Past>>,
+    /// The progress of calls that have failed, by their keys, for the attempts that take those keys up.
+    pub progress: Vec<(Uuid, Value)>,
 }
 
 impl Tree {
@@ -334,7 +338,7 @@ stored_struct!(State {
     18 hides_input, 19 hides_context, 20 reruns, 21 former_keys, 22 undone_before, 23 hides_errors,
 });
 stored_struct!(Legacy { 1 announced_skips });
-stored_struct!(Tree { 1 context, 2 frames, 3 agenda, 4 armed, 5 has_new_context, 6 open_keys, 7 past });
+stored_struct!(Tree { 1 context, 2 frames, 3 agenda, 4 armed, 5 has_new_context, 6 open_keys, 7 past, 8 progress });
 stored_struct!(CallNotes { 1 put_off, 2 progress, 3 losses });
 stored_enum!(Step {
     0 Enter(1 frame),

@@ -84,6 +84,7 @@ impl Moment<'_> {
 
     fn await_call(&mut self, id: FrameId, input: Value) -> Progress {
         self.frame_mut(id).phase = Phase::Calling { input, outside: false, notes: None };
+        self.take_up_progress(id);
         self.working.unreleased.insert(id);
         Progress::Pending
     }
@@ -181,6 +182,7 @@ impl Moment<'_> {
         let call_input = self.call_input(id);
         self.forget_call(id);
         if let Err(problem) = &result {
+            self.keep_progress(id);
             self.review_key(id, problem);
         }
         match result {
@@ -233,6 +235,7 @@ impl Moment<'_> {
     /// Closes the frame of a call that did not complete.
     fn close_call(&mut self, id: FrameId, input: Value, outcome_is_unknown: bool) {
         if outcome_is_unknown {
+            self.keep_progress(id);
             self.doubt_key(id);
         }
         let own_error = self.frame_mut(id).closing.take_if(|closing| matches!(closing, Closing::Raise(_)));

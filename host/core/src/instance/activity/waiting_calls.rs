@@ -8,6 +8,8 @@ use crate::{ErrorKind, Problem, Time, Value};
 
 /// A call whose worker has gone down this often is taken for the cause.
 const MOST_LOSSES: u32 = 5;
+/// Of more failed calls, the oldest begin again with no progress.
+const MOST_KEPT_PROGRESS: usize = 100;
 
 impl Moment<'_> {
     fn notes_mut(&mut self, id: FrameId) -> Option<&mut CallNotes> {
@@ -118,11 +120,35 @@ impl Moment<'_> {
             return self.repeat_call(id);
         }
         notes.losses = 0;
+        self.keep_progress(id);
         self.doubt_key(id);
         let detail =
             format!("{MOST_LOSSES} workers went down during this call; mend the activity, and resume the instance");
         let problem = Problem::new(ErrorKind::Defect, detail).with_unknown_outcome();
         self.stall_call(id, problem);
+    }
+
+    /// The call has not completed.
+    pub(super) fn keep_progress(&mut self, id: FrameId) {
+        let Phase::Calling { notes: Some(notes), .. } = &mut self.frame_mut(id).phase else { return };
+        let progress = std::mem::take(&mut notes.progress);
+        if !progress.is_null() {
+            let key = self.key(id).uuid();
+            let kept = &mut self.state.tree.progress;
+            kept.push((key, progress));
+            kept.drain(..kept.len().saturating_sub(MOST_KEPT_PROGRESS));
+        }
+    }
+
+    pub(super) fn take_up_progress(&mut self, id: FrameId) {
+        if self.state.tree.progress.is_empty() {
+            return;
+        }
+        let key = self.key(id).uuid();
+        let kept = self.state.tree.progress.extract_if(.., |(of, _)| *of == key).last();
+        if let Some(((_, progress), notes)) = kept.and_then(|kept| Some((kept, self.notes_mut(id)?))) {
+            notes.progress = progress;
+        }
     }
 
     pub fn note_progress(&mut self, id: FrameId, progress: Value) {

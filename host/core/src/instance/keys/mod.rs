@@ -37,7 +37,7 @@ impl IdempotencyKey {
         Self(Origin::Fresh { run, task: 0, frame: FrameId(0) })
     }
 
-    fn uuid(self) -> Uuid {
+    pub(super) fn uuid(self) -> Uuid {
         match self.0 {
             Origin::Fresh { run, task, frame } => derive(run, "call", [task, frame.0]),
             Origin::Kept(key) => key,

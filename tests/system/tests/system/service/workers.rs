@@ -203,12 +203,14 @@ fn errors_timeouts_and_cancelling_are_as_for_any_call() {
     let mut worker = Worker::connect(&server.api, 9);
     start(&server.api, "a");
     let first = worker.next_call();
-    worker.report(&first, json!({"error": {"detail": "not now", "traceback": "line 1"}}));
+    worker.report(&first, json!({"progress": 40, "error": {"detail": "not now", "traceback": "line 1"}}));
     let second = worker.next_call();
     worker.until_cancelled(&second);
     assert!(!worker.report(&second, json!({"output": "after its timeout"})));
     let third = worker.next_call();
     assert_eq!([&third["attempt"], &third["key"]], [&json!(3), &first["key"]]);
+
+    assert_eq!([&second["progress"], &third["progress"]], [40, 40]);
 
     server.api.post("/v1/instances/a/cancel", "").json(202);
     worker.until_cancelled(&third);
