@@ -1,0 +1,1 @@
+"""Durable workflows for Python applications."""
