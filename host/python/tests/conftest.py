@@ -28,7 +28,7 @@ def write_project(folder):
     refusal = {"problem": {"status": "${ .refuse }", "detail": "no"}}
     account = {
         "hear": listen("add"),
-        "refuse": {"if": ".refuse", "call": "reply", "with": refusal, "then": "hear"},
+        "refuse": {"if": ".refuse != null", "call": "reply", "with": refusal, "then": "hear"},
         "keep": {"set": {"sum": "${ $context.sum + .n }"}, "export": {"as": "."}},
         "answer": {"call": "reply", "then": "hear"},
     }

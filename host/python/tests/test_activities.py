@@ -86,16 +86,6 @@ def unusable(kind: str):
 
 
 @app.activity
-def continues():
-    call = windlass.current_call()
-    if call.progress is None:
-        call.heartbeat({"row": 1})
-        call.heartbeat({"row": 2})
-        raise ConnectionError
-    return [call.attempt, call.progress]
-
-
-@app.activity
 def blocks():
     signs.put("began")
     try:
@@ -131,14 +121,9 @@ def meets():
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     folder = tmp_path_factory.mktemp("activities")
-    plain = "typed modelled decorated context fails unusable blocks awaits overruns meets".split()  # noqa: SIM905
-    for name in plain:
+    for name in app._activities.keys() - {"app.echo"}:
         write_workflow(folder, name, {"step": {"call": name}})
     write_workflow(folder, "echo", {"step": {"call": "app.echo"}})
-    retry = {"delay": {"milliseconds": 1}, "limit": {"attempt": {"count": 3}}}
-    write_workflow(
-        folder, "continues", {"retry": {"try": [{"step": {"call": "continues"}}], "catch": {"retry": retry}}}
-    )
     components = {}
     if COMPONENT.exists():
         components["bench"] = COMPONENT
@@ -211,10 +196,6 @@ def test_an_unusable_output_fails_its_call_alone(client, kind):
     assert problem["detail"].startswith("the output is")
     assert problem["permanent"]
     assert beside.output() == kind
-
-
-def test_a_retry_continues_from_the_last_progress(client):
-    assert client.run("continues") == [2, {"row": 2}]
 
 
 @pytest.mark.parametrize("workflow", ["blocks", "awaits"])

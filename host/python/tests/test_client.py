@@ -24,7 +24,7 @@ def test_no_input_is_an_empty_object_and_none_is_null(client):
     assert client.run("echo", None) is None
 
 
-@pytest.mark.parametrize("id", ["a/b?c=d&e#f", "100% + 1", ".", "..", "%2F", "naïve ☃"])
+@pytest.mark.parametrize("id", ["a/b?c=d&e#f", "100% + 1", "../a", "%2F", "naïve ☃"])
 def test_an_id_stays_text(client, id):
     assert client.start("echo", [id], id=id).id == id
     assert client.instance(id).output() == [id]
@@ -108,7 +108,7 @@ def test_a_fault_its_history_and_a_rerun(client):
     assert pickle.loads(pickle.dumps(faulted.value)).problem["status"] == 418
     history = list(broken.history(full=True))
     assert len(history) == broken.state().history_length
-    assert history[-1].event == "faulted"
+    assert ("faulted", "/do/1/fail") in [(entry.event, entry.task) for entry in history]
     assert broken.rerun("fail").wait().rerun_of == broken.id
 
 
@@ -141,8 +141,9 @@ def test_tenants_and_tokens(served):
 def test_what_cannot_be_sent_is_refused(client):
     with pytest.raises(ValueError, match="control character"):
         client.start("echo", idempotency_key="a\r\nb: c")
-    with pytest.raises(ValueError, match="not empty"):
-        client.instance("")
+    for id in ("", "..", 7):
+        with pytest.raises(ValueError, match="cannot be an id"):
+            client.instance(id)
     with pytest.raises(ValueError, match="NaN"):
         client.start("echo", [float("nan")])
     with pytest.raises(windlass.Invalid, match="limit"):

@@ -46,7 +46,7 @@ def test_async_activities_run_on_the_applications_loop_and_the_log_is_joined(fol
     @app.activity
     async def hold():
         loops.append(asyncio.get_running_loop())
-        windlass.current_call().log("mind the gap", "error")
+        windlass.current_call().log("mind the gap")
 
     host = app.host("data", ["hold.yaml"])
 
@@ -58,22 +58,27 @@ def test_async_activities_run_on_the_applications_loop_and_the_log_is_joined(fol
     asyncio.run(main())
     assert not is_alive(host.pid)
     (record,) = until(lambda: [record for record in caplog.records if "mind the gap" in record.getMessage()])
-    assert (record.name, record.levelno) == ("windlass.host", logging.ERROR)
+    assert (record.name, record.levelno) == ("windlass.host", logging.DEBUG)
     with pytest.raises(windlass.Unreachable, match="not running"):
         host.client.start("hold")
 
 
-def test_a_killed_host_is_started_again_and_a_wait_rides_that_out(folder):
+def test_a_killed_host_is_started_again_and_the_call_goes_on_from_its_progress(folder):
     app = windlass.App()
     keys = Queue()
 
     @app.activity
     def hold():
         call = windlass.current_call()
+        if host.pid != first_child:
+            return [call.idempotency_key, call.attempt, call.progress]
+        instance = host.client.instance(call.instance)
+        for row in (1, 2):
+            saved = instance.state().updated_at
+            call.heartbeat({"row": row})
+            until(lambda saved=saved: instance.state().updated_at != saved)
         keys.put(call.idempotency_key)
-        if host.pid == first_child:
-            call.sleep(600)
-        return "done"
+        call.sleep(600)
 
     host = app.host("data", "hold.yaml")
     with ThreadPoolExecutor() as threads, host as client:
@@ -82,8 +87,7 @@ def test_a_killed_host_is_started_again_and_a_wait_rides_that_out(folder):
         output = threads.submit(client.run, "hold")
         key = keys.get(timeout=PATIENCE)
         kill(first_child)
-        assert output.result(PATIENCE) == "done"
-        assert keys.get(timeout=PATIENCE) == key
+        assert output.result(PATIENCE) == [key, 1, {"row": 2}]
         assert len(list(client.list())) == 1
 
 

@@ -99,9 +99,10 @@ def credentials(token: str | None, tenant: str | None) -> str:
 
 def segment(text: str) -> str:
     """Text as one step of a path."""
-    if not isinstance(text, str) or not text:
-        raise ValueError(f"an id or a name must be text that is not empty, not {text!r}")
-    return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
+    # A proxy would resolve dots, and so reach another route.
+    if not isinstance(text, str) or text in ("", ".", ".."):
+        raise ValueError(f"{text!r} cannot be an id or a name, which is text other than '', '.' and '..'")
+    return quote(text, safe="")
 
 
 def query(**parameters: str | int | bool | Sequence[str] | None) -> str:

@@ -3,6 +3,7 @@
 import dataclasses
 import typing
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -21,7 +22,7 @@ def reader_of(hint: Any) -> Reader:
     """Raises TypeError if JSON cannot be read as `hint`."""
     parts = list(_parts_of(hint, set()))
     if any(map(_is_pydantics, parts)):
-        return _pydantic_reader(hint)
+        return _pydantic_reader(hint, has_decimals=any(part is Decimal for part in parts))
     for part in parts:
         if _is_plain_class(part):
             raise TypeError(f"JSON cannot be read as {part.__name__}; use a dataclass, a TypedDict or a pydantic model")
@@ -36,6 +37,9 @@ def _parts_of(hint: Any, seen: set[int]) -> Iterator[Any]:
         if _has_fields(hint):
             seen.add(id(hint))
             inner += typing.get_type_hints(hint, include_extras=True).values()
+        elif isinstance(hint, type) and hasattr(hint, "model_fields"):
+            seen.add(id(hint))
+            inner += [field.annotation for field in hint.model_fields.values()]
         elif type(hint).__name__ == "TypeAliasType":
             seen.add(id(hint))
             inner.append(hint.__value__)
@@ -74,13 +78,16 @@ def _msgspec_reader(hint: Any) -> Reader:
     return read
 
 
-def _pydantic_reader(hint: Any) -> Reader:
+def _pydantic_reader(hint: Any, *, has_decimals: bool) -> Reader:
     import pydantic
 
     adapter = pydantic.TypeAdapter(hint)
 
     def read(text: msgspec.Raw) -> Any:
         try:
+            # pydantic reads a JSON fraction through a float, also for a Decimal.
+            if has_decimals and _json.has_exact_float(text):
+                return adapter.validate_python(_json.loads(text))
             return adapter.validate_json(bytes(text))
         except pydantic.ValidationError as error:
             misfits = [f"{misfit['msg']} - at `{_path(misfit['loc'])}`" for misfit in error.errors()[:_MOST_MISFITS]]

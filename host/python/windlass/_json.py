@@ -54,6 +54,12 @@ def decoder(shape: type[T]) -> msgspec.json.Decoder[T]:
 loads = msgspec.json.Decoder(float_hook=_read_float).decode
 
 
+def has_exact_float(text: msgspec.Raw) -> bool:
+    fractions: list[str] = []
+    msgspec.json.Decoder(float_hook=fractions.append).decode(text)
+    return any(type(_read_float(digits)) is ExactFloat for digits in fractions)
+
+
 def _simplified(value: Any) -> Any:
     """What stands for a value that msgspec does not know. Neither pydantic nor NumPy is imported for this."""
     if isinstance(value, ExactFloat):
