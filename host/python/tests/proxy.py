@@ -21,7 +21,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if isinstance(fate, int):
             self.send_error(fate)
             return
-        with contextlib.closing(http.client.HTTPConnection(self.server.host)) as host, contextlib.suppress(OSError):
+        host = http.client.HTTPConnection(self.server.host)
+        # A worker's stream is broken off when its test, or its host, ends.
+        with contextlib.closing(host), contextlib.suppress(OSError, http.client.IncompleteRead):
             host.request(self.command, self.path, body, dict(self.headers))
             answer = host.getresponse()
             if fate == "lose":
