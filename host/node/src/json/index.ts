@@ -1,0 +1,4 @@
+/** JSON that keeps large integers exact. */
+
+export { parse } from "./parse.js";
+export { stringify } from "./stringify.js";
