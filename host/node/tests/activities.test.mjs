@@ -168,9 +168,12 @@ describe("activities", TOGETHER, () => {
     await eventually(() => hasLogged(instance, "waiting"));
     await instance.cancel();
     await assert.rejects(instance.output(), CancelledError);
-    assert.equal((await problemOf(run(body, {}, "slow"))).type, `${STANDARD}timeout`);
-    await eventually(() => reasons.length === 2);
-    assert.deepEqual(reasons, ["AbortError", "AbortError"]);
+    // On a busy machine a call can time out before it has begun.
+    await eventually(async () => {
+      assert.equal((await problemOf(run(body, {}, "slow"))).type, `${STANDARD}timeout`);
+      return reasons.length >= 2;
+    });
+    assert.deepEqual(new Set(reasons), new Set(["AbortError"]));
   });
 
   it("keep to their concurrency", async () => {

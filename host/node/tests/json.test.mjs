@@ -62,6 +62,12 @@ test("an integer is a bigint from 2^53 on", () => {
   assert.equal(json.parse("-9007199254740993"), -9007199254740993n);
 });
 
+test("sixteen digits are kept wherever a double would change them", () => {
+  for (const text of ["[9007199254740993e1]", "[8000000000000001e-15]", "[8.000000000000001]", "[4503599627370495]"]) {
+    assert.equal(json.stringify(json.parse(text)), text);
+  }
+});
+
 test("a number that was changed loses the digits that it came with", () => {
   const prices = json.parse('{"net":12345678901234567.89,"tax":0.10000000000000000001}');
   prices.net = 1;

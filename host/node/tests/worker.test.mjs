@@ -164,7 +164,7 @@ describe("a worker", TOGETHER, () => {
     const proxy = await proxyTo(url, (request) => (request.headers["content-length"] > 5000 ? 413 : unlucky(request)));
     let calls = 0;
     const run = (length) => {
-      if (calls++ === 0) decisions.push(421, 503, 429, "lose");
+      if (calls++ === 0) decisions.push(421, 503, 429, 200, "lose");
       return "x".repeat(length);
     };
     await withWorker({ activity: "lossy", run, at: proxy.url }, async () => {

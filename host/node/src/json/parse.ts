@@ -2,8 +2,9 @@
 
 import { type Form, forms } from "./forms.js";
 
-/** A number that a double may not hold, or a key that looks like an index. A match within a string only costs time. */
-const NEEDS_CARE = /(?:^|[:,[])\s*-?(?:[\d.]{16}|[\d.]+[eE][+-]?\d{3})|[{,]\s*"\d+"\s*:/;
+/** A double holds any other number, such as the 16 digits that name a call in every line for a worker. */
+const LONG_NUMBER = /(?:^|[:,[])\s*-?(?:[\d.]{17}|9\d{15}|\d{16}[eE]|[\d.]+[eE][+-]?\d{3})/;
+const INDEX_KEY = /[{,]\s*"\d+"\s*:/;
 const SEPARATORS = /[\s,:]*/y;
 const WORD = /[^\s,\]}]+/y;
 const INTEGER = /^-?\d+$/;
@@ -11,7 +12,8 @@ const INTEGER = /^-?\d+$/;
 /** Like `JSON.parse`, but an integer that a number cannot hold exactly becomes a `bigint`. */
 export function parse(text: string): unknown {
   const plain: unknown = JSON.parse(text);
-  return NEEDS_CARE.test(text) ? new Reader(text).value() : plain;
+  // A match within a string only costs time.
+  return LONG_NUMBER.test(text) || INDEX_KEY.test(text) ? new Reader(text).value() : plain;
 }
 
 /** Takes only text that `JSON.parse` has accepted. */

@@ -1,6 +1,6 @@
 /** One try of a call, from its arrival to the report of its end. */
 
-import type { Activity, Verdict } from "../activity.js";
+import type { Activity } from "../activity.js";
 import { messageOf } from "../errors.js";
 import { Failure } from "../failure.js";
 import { writeLike } from "../json/forms.js";
@@ -85,7 +85,7 @@ export class Call {
       const { run, input: schema } = activity;
 
       const checking = schema ? schema["~standard"].validate(input) : { value: input };
-      const verdict = (isThenable(checking) ? await checking : checking) as Verdict<unknown>;
+      const verdict = isThenable(checking) ? await checking : checking;
       if (this.#stop) return this.#endAsStopped();
       if (verdict.issues) throw misfit(verdict.issues);
       writeLike(input, verdict.value);

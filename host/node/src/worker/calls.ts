@@ -40,7 +40,7 @@ export class Calls {
       if (this.#isOpen) this.#waiting.add(call);
       else call.giveBack();
     }
-    if (!this.#isStarting) this.#startSome();
+    this.#startSoon();
   }
 
   cancel(number: number): void {
@@ -69,6 +69,12 @@ export class Calls {
     for (const call of this.#held.values()) call.giveBack();
   }
 
+  #startSoon(): void {
+    if (this.#isStarting || this.#waiting.size === 0) return;
+    this.#isStarting = true;
+    setImmediate(() => this.#startSome());
+  }
+
   #startSome(): void {
     const until = performance.now() + SLICE_MS;
     for (const call of this.#waiting) {
@@ -76,7 +82,7 @@ export class Calls {
       void call.run(this.#activities);
       if (performance.now() >= until) break;
     }
-    this.#isStarting = this.#waiting.size > 0;
-    if (this.#isStarting) setImmediate(() => this.#startSome());
+    this.#isStarting = false;
+    this.#startSoon();
   }
 }

@@ -92,9 +92,10 @@ export class Reporter {
       const isLeaving = this.#isLeaving;
       const answer = await this.#link.post("/reports", `{"calls":[${calls}]${isLeaving ? ',"leaving":true' : ""}}`);
       if (!(answer instanceof NoAnswer)) {
-        if (answer.isSuccess) {
+        const refused = refusedIn(answer);
+        if (refused) {
           this.#hostKnowsItLeaves = isLeaving;
-          return this.#settle(entries, answer.json<{ refused: number[] }>().refused);
+          return this.#settle(entries, refused);
         }
         const error = answer.error();
         if (error instanceof AccessError) throw error;
@@ -126,5 +127,14 @@ export class Reporter {
     const text = stringify({ call: first.call, error: unusableOutput(detail) });
     if (text === first.text) throw refusal.error();
     return this.#deliver([{ ...first, text }]);
+  }
+}
+
+/** Nothing unless the host has taken the report. A proxy may answer 200 with a page of its own. */
+function refusedIn(answer: Answer): number[] | undefined {
+  try {
+    return answer.json<{ refused?: number[] }>().refused;
+  } catch {
+    return undefined;
   }
 }
