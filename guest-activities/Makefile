@@ -66,11 +66,19 @@ $(FIXED_HASHES): sdk/python/fixed-hashes.wat
 	@mkdir -p $(@D)
 	jco parse $< -o $@
 
+CODE_TYPESCRIPT := ../examples/code-typescript/activities/shop
 dist/typescript.wasm: APP := typescript
 dist/typescript.wasm: $(call sources,typescript)
 dist/typescript-probe.wasm: APP := tests/typescript/probe
 dist/typescript-probe.wasm: $(call sources,tests/typescript/probe)
-dist/typescript.wasm dist/typescript-probe.wasm: $(call sources,sdk/typescript)
+dist/code-typescript.wasm: APP := $(CODE_TYPESCRIPT)
+dist/code-typescript.wasm: $(wildcard $(CODE_TYPESCRIPT)/*.ts)
+typescript: dist/code-typescript.wasm
+# Only the benchmarks ask for this one.
+dist/typescript-bench.wasm: APP := tests/typescript/bench
+dist/typescript-bench.wasm: $(call sources,tests/typescript/bench tests/typescript/probe)
+dist/typescript.wasm dist/typescript-probe.wasm dist/code-typescript.wasm dist/typescript-bench.wasm: \
+  $(call sources,sdk/typescript)
 	@mkdir -p dist
 	jco componentize $(APP)/app.ts -w sdk/typescript/wit --disable fetch-event \
 	  --bundle-config sdk/typescript/bundle.config.mjs -o $@
@@ -114,11 +122,12 @@ lint: target
 	mypy $(PYTHON_AGENT)/*.py ../examples/agent/mock_model.py
 	@mkdir -p target/template && ln -sfn ../../sdk/typescript target/template/sdk
 	eslint .
+	cd .. && eslint --config guest-activities/eslint.config.mjs examples/code-typescript/activities/shop/*.ts
 	tsc
 
 test: test-rust
 	@+$(call with,python3,test-python)
-	@+$(call with,node rolldown,test-typescript)
+	@+$(call with,node rolldown jco,test-typescript)
 	@+$(call with,cc,test-c)
 
 test-rust:
@@ -133,6 +142,9 @@ test-python:
 test-typescript:
 	rolldown --config tests/typescript/rolldown.config.mjs
 	node $$(node -p 'JSON.rawJSON ? "" : "--harmony-json-parse-with-source"') target/typescript/sdk.test.mjs
+	node sdk/typescript/test.mjs $(wildcard tests/typescript/workflow/*.test.mjs)
+	node tests/typescript/bundle.test.mjs
+	cd $(CODE_TYPESCRIPT) && node sdk/test.mjs app.test.mjs
 
 test-c:
 	@mkdir -p target/c

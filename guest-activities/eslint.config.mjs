@@ -4,8 +4,8 @@ import { createRequire } from "node:module";
 const typescript = createRequire(new URL(".tools/", import.meta.url))("typescript-eslint");
 
 export default [
-  { ignores: [".tools", "target"] },
+  { ignores: [".tools", "target", "node_modules"] },
   ...typescript.configs.recommended,
   ...typescript.configs.recommendedTypeCheckedOnly.map((config) => ({ ...config, files: ["**/*.ts"] })),
-  { files: ["**/*.ts"], languageOptions: { parserOptions: { project: "tsconfig.json" } } },
+  { files: ["**/*.ts"], languageOptions: { parserOptions: { project: "tsconfig.json", tsconfigRootDir: import.meta.dirname } } },
 ];

@@ -1,5 +1,6 @@
 import { Failure } from "./failure.ts";
 import { parse, stringify, writeLike } from "./exact-json.ts";
+import { describe, detail, failureWithin, traceback } from "./thrown.ts";
 
 /** `never` admits a function of any input type. Types are erased, so only an `inputSchema` checks the input. */
 type Body = (input: never) => unknown;
@@ -17,19 +18,23 @@ export interface Declaration {
 }
 
 /** The WIT interface `windlass:activity/activity`. */
-interface Exports {
+export interface Activities {
   describe(): object[];
   run(name: string, input: string): Promise<string>;
 }
 
+/** The functions that this component offers as activities, by which its workflows may name them. */
+export const activityNames = new Map<Body, string>();
+
 /** Makes the component's export, which must be named `activity`. The keys are the names that workflows call. */
-export function activities(functions: Record<string, Body | Declaration>): Exports {
+export function activities(functions: Record<string, Body | Declaration>): Activities {
   const declarations = new Map(
     Object.entries(functions).map(([name, each]): [string, Declaration] => [
       name,
       typeof each === "function" ? { run: each } : each,
     ]),
   );
+  for (const [name, { run }] of declarations) activityNames.set(run, name);
   return {
     describe: () =>
       Array.from(declarations, ([name, { description, inputSchema, outputSchema, persistOnClose = false }]) => ({
@@ -65,50 +70,13 @@ function outputText(output: unknown): string {
 
 function witFailure(thrown: unknown): object {
   const failure = failureWithin(thrown) ?? new Failure(describe(thrown));
-  const waitMs = Math.min(Math.ceil(failure.retryAfterMs ?? 0), Number.MAX_SAFE_INTEGER);
+  const { retryAfterMs } = failure.problem;
   return {
     type: failure.type,
     detail: detail(thrown, failure).toWellFormed(),
     status: failure.status,
     permanent: failure.permanent,
-    retryAfterMs: waitMs > 0 ? BigInt(waitMs) : undefined,
-    traceback: isError(thrown) ? traceback(thrown).toWellFormed() : undefined,
+    retryAfterMs: retryAfterMs === undefined ? undefined : BigInt(retryAfterMs),
+    traceback: traceback(thrown),
   };
-}
-
-/** The Failure that was thrown, or that an error holds as its cause or another member, as libraries wrap them. */
-function failureWithin(thrown: unknown): Failure | undefined {
-  const found = new Set([thrown]);
-  for (const each of found) {
-    if (each instanceof Failure) return each;
-    if (!isError(each)) continue;
-    for (const { value } of Object.values(Object.getOwnPropertyDescriptors(each))) found.add(value);
-  }
-  return undefined;
-}
-
-function detail(thrown: unknown, failure: Failure): string {
-  if (thrown === failure) return failure.message;
-  const outer = describe(thrown);
-  return outer.includes(failure.message) ? outer : `${outer}: ${failure.message}`;
-}
-
-/** Unlike `instanceof`, this holds for errors from the bindings' realm. */
-function isError(thrown: unknown): thrown is Error {
-  return thrown instanceof Error || Object.prototype.toString.call(thrown) === "[object Error]";
-}
-
-function describe(thrown: unknown): string {
-  if (isError(thrown) || typeof thrown === "string") return String(thrown);
-  try {
-    return stringify(thrown);
-  } catch {
-    return "something that is not an Error was thrown";
-  }
-}
-
-function traceback(error: Error): string {
-  const chain = new Set<Error>();
-  for (let link: unknown = error; isError(link) && !chain.has(link); link = link.cause) chain.add(link);
-  return Array.from(chain, (link) => `${String(link)}\n${link.stack ?? ""}`).join("Caused by: ");
 }

@@ -1,48 +1,126 @@
-// Tells jco's bundler how to make one script of an activity.
+// Tells jco's bundler how to make one script of a component.
+import { SourceMap } from "node:module";
+import { relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
-import { startFromTopLevel } from "./top-level.mjs";
+import { isOwn, rewriting } from "./rewrite.mjs";
+import { exportsOf, startFromTopLevel } from "./top-level.mjs";
 
-const FETCH = "windlass-sdk-fetch";
+/** What the SDK imports. A component keeps all at hand, since source that is handed over may need any. */
+const HOST_MODULES = [
+  "windlass:activity/config@0.1.0",
+  "windlass:activity/context@0.1.0",
+  "windlass:activity/log@0.1.0",
+  "windlass:activity/sql@0.1.0",
+  "wasi:clocks/monotonic-clock@0.2.10",
+  "wasi:http/outgoing-handler@0.2.10",
+  "wasi:http/types@0.2.10",
+  "wasi:io/poll@0.2.10",
+];
 
-/** Installs the SDK's `fetch` before any library can take the engine's. */
-const fetchFirst = {
-  name: "fetch-first",
+const GLOBALS = { "windlass-sdk-fetch": "fetch.ts", "windlass-sdk-timers": "timers.ts" };
+
+/** Installs the SDK's `fetch` and timers before any library can take the engine's. */
+export const globalsFirst = {
+  name: "globals-first",
   resolveId(id) {
-    return id === FETCH ? { id: fileURLToPath(new URL("fetch.ts", import.meta.url)), moduleSideEffects: true } : null;
+    if (!Object.hasOwn(GLOBALS, id)) return null;
+    return { id: fileURLToPath(new URL(GLOBALS[id], import.meta.url)), moduleSideEffects: true };
   },
   transform(code, id) {
-    return this.getModuleInfo(id)?.isEntry ? `import "${FETCH}"; ${code}` : null;
+    const imports = Object.keys(GLOBALS).map((name) => `import "${name}"; `);
+    return this.getModuleInfo(id)?.isEntry ? { code: imports.join("") + code, map: null } : null;
   },
 };
 
-/** Makes a function of the top-level code, so that it can run again. */
-const repeatableTopLevel = {
-  name: "repeatable-top-level",
-  renderChunk(code) {
-    const statements = this.parse(code).body;
-    const exported = statements.flatMap((statement) => (isExport(statement) ? (statement.specifiers ?? []) : []));
-    const activity = exported.find((specifier) => specifier.exported.name === "activity");
-    if (!activity) this.error("app.ts must have `export const activity = activities({ … })`");
-
-    const text = (some) => some.map(({ start, end }) => code.slice(start, end)).join("\n");
-    const imports = text(statements.filter(isImport));
-    const topLevel = text(statements.filter((statement) => !isImport(statement) && !isExport(statement)));
-    return `${imports}
-const windlass$activity = await (${startFromTopLevel})(async () => {
-${topLevel}
-return ${activity.local.name};
-});
-export { windlass$activity as activity };`;
+/** A module that starts from a snapshot of the top-level code. */
+const asComponent = {
+  frame: String.raw`@\S*\.js:(\d+):\d+$`,
+  wrap(load, imported) {
+    const names = [...new Set([...HOST_MODULES, ...imported])].map((name) => JSON.stringify(name));
+    return `const windlass$load = ${load};
+${names.map((name, index) => `import * as windlass$${index} from ${name};`).join("\n")}
+const windlass$modules = { ${names.map((name, index) => `${name}: windlass$${index}`).join(", ")} };
+const windlass$built = await (${startFromTopLevel})(() => windlass$load(windlass$modules));
+const windlass$exports = (${exportsOf})(windlass$built, windlass$load, windlass$modules);
+export const activity = windlass$exports.activity;
+export const workflow = windlass$exports.workflow;`;
   },
 };
+
+/** A script whose value is the top-level code, for a component that was built before. */
+export const asSource = {
+  frame: String.raw`@.* > eval:(\d+):\d+$`,
+  wrap: (load) => `"use strict"; ${load}`,
+};
+
+/** Makes a function of the top-level code, so that it can run again. It takes the host's modules. No line moves. */
+function repeatableTopLevel(form) {
+  let folder;
+  return {
+    name: "repeatable-top-level",
+    buildStart({ cwd }) {
+      folder = cwd;
+    },
+    generateBundle({ dir = "dist" }, bundle) {
+      const chunk = Object.values(bundle).find(({ isEntry }) => isEntry);
+      const statements = this.parse(chunk.code).body;
+      const exported = statements
+        .flatMap((statement) => (isExport(statement) ? (statement.specifiers ?? []) : []))
+        .filter(({ exported }) => ["activity", "workflow"].includes(exported.name))
+        .map(({ exported, local }) => `${exported.name}: ${local.name}`);
+      if (exported.length === 0) {
+        this.error("app.ts must have `export const activity = activities({ … })`, or `workflow = workflows({ … })`");
+      }
+
+      const imports = statements.filter(isImport);
+      const dropped = statements.filter((statement) => isImport(statement) || isExport(statement));
+      const lines = { frame: form.frame, places: placesOf(chunk, folder, dir) };
+      const head = `const windlass$lines = ${JSON.stringify(lines)}; ${imports.map(asLookup).join(" ")}`;
+      const load = `async (windlass$modules) => { ${head} ${without(chunk.code, dropped)}\nreturn { ${exported} };\n}`;
+      chunk.code = form.wrap(load, chunk.imports);
+      delete bundle[`${chunk.fileName}.map`];
+    },
+  };
+}
 
 const isImport = (statement) => statement.type === "ImportDeclaration";
 const isExport = (statement) => statement.type.startsWith("Export");
 
-export default {
-  // The host provides these modules.
-  external: [/^windlass:/],
-  plugins: [fetchFirst, repeatableTopLevel],
-  transform: { target: "es2024" },
-};
+function asLookup({ source, specifiers }) {
+  const module = `windlass$modules[${JSON.stringify(source.value)}]`;
+  const check = `if (!${module}) throw new Error(${JSON.stringify(`the component does not import ${source.value}`)});`;
+  const bindings = specifiers.map(({ type, imported, local }) => {
+    const member = type === "ImportNamespaceSpecifier" ? "" : `.${imported?.name ?? "default"}`;
+    return ` const ${local.name} = ${module}${member};`;
+  });
+  return check + bindings.join("");
+}
+
+function without(code, statements) {
+  const blank = ({ start, end }) => code.slice(start, end).replace(/.+/g, "");
+  return statements.reduceRight((rest, each) => rest.slice(0, each.start) + blank(each) + rest.slice(each.end), code);
+}
+
+/** For each line of the bundle, where it is in the project's own files, for tracebacks. */
+function placesOf(chunk, folder, outputFolder) {
+  const map = new SourceMap(JSON.parse(chunk.map.toString()));
+  const places = chunk.code.split("\n").map((text, line) => {
+    const { generatedLine, originalSource, originalLine } = map.findEntry(line, text.search(/\S|$/));
+    const file = generatedLine === line && originalSource && resolve(folder, outputFolder, originalSource);
+    return file && isOwn(file) ? `${relative(folder, file)}:${originalLine + 1}` : "";
+  });
+  return places.join("\n").trimEnd();
+}
+
+export function configFor(form) {
+  return {
+    // The host provides these modules.
+    external: [/^windlass:/],
+    plugins: [rewriting(), globalsFirst, repeatableTopLevel(form)],
+    transform: { target: "es2024" },
+    output: { sourcemap: "hidden", sourcemapExcludeSources: true },
+  };
+}
+
+export default configFor(asComponent);

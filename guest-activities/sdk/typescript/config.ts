@@ -1,6 +1,7 @@
 /** Settings and secrets granted to this component. */
 
 import * as host from "windlass:activity/config@0.1.0";
+import { refuseInWorkflow } from "./ambient.ts";
 import { Failure, payloadOf } from "./failure.ts";
 
 /** A setting, if it was given. */
@@ -17,6 +18,7 @@ export function required(key: string): string {
 
 /** The value of a granted secret that is marked `reveal`. Any other throws an authorization failure. */
 export function secret(name: string): string {
+  refuseInWorkflow("secrets", "use an activity, or the `secretHeaders` of `flow.http`");
   try {
     return host.secret(name);
   } catch (thrown) {

@@ -1,4 +1,4 @@
-const STANDARD = "https://open-workflow-specification.org/spec/1.0.0/errors/";
+export const STANDARD = "https://open-workflow-specification.org/spec/1.0.0/errors/";
 
 /** What a failure says besides its detail. */
 export interface FailureOptions extends ErrorOptions {
@@ -10,6 +10,17 @@ export interface FailureOptions extends ErrorOptions {
   permanent?: boolean;
   /** The least time that a Retry should wait. */
   retryAfterMs?: number;
+}
+
+/** An error as workflows see it: an RFC 9457 object. */
+export interface Problem {
+  type: string;
+  status: number;
+  title?: string;
+  detail?: string;
+  permanent?: boolean;
+  retryAfterMs?: number;
+  [member: string]: unknown;
 }
 
 /** Throw it to choose the RFC 9457 problem that the workflow sees. */
@@ -29,6 +40,13 @@ export class Failure extends Error {
     if (!Number.isInteger(this.status) || this.status < 100 || this.status > 999) {
       throw new RangeError(`a failure's status must be from 100 to 999, not ${this.status}`);
     }
+  }
+
+  /** The whole problem. That of a step which failed has every member that the host gave it. */
+  get problem(): Problem {
+    const waitMs = Math.min(Math.ceil(this.retryAfterMs ?? 0), Number.MAX_SAFE_INTEGER);
+    const { type, status, message: detail, permanent } = this;
+    return { type, status, detail, permanent, ...(waitMs > 0 && { retryAfterMs: waitMs }) };
   }
 
   /** A permanent failure of the standard validation type, status 400. */

@@ -4,6 +4,7 @@
  * The engine's own reports every refusal as a network error, and never closes a handle.
  */
 
+import { refuseHttpInWorkflow } from "./ambient.ts";
 import { free } from "./bytes.ts";
 import { Failure } from "./failure.ts";
 import { FetchedResponse } from "./fetched-response.ts";
@@ -20,6 +21,8 @@ const queue = new Set<() => void>();
 let underWay = 0;
 
 globalThis.fetch = async function fetch(input, init) {
+  // Before the request is made, since the engine keeps its headers in the host.
+  refuseHttpInWorkflow();
   const request = checked(input, init);
   if (/^(blob|data):/.test(request.url)) return engineFetch(request);
   const content = new Uint8Array(await request.arrayBuffer());

@@ -1,5 +1,6 @@
 /** HTTP requests to the granted origins. They block until the reply is read; the global `fetch` does not. */
 
+import { refuseHttpInWorkflow } from "./ambient.ts";
 import { bytesOf, free } from "./bytes.ts";
 import { current } from "./context.ts";
 import { Failure } from "./failure.ts";
@@ -115,6 +116,7 @@ export function post(url: string, options?: Options): Response {
 
 /** Sends a request and reads the whole reply, whatever its status. An origin that was not granted throws. */
 export function request(method: string, url: string, options: Options = {}): Response {
+  refuseHttpInWorkflow();
   const verb = method.toUpperCase();
   try {
     return new Response(verb, String(url), send(verb, url, options));

@@ -1,6 +1,7 @@
 /** SQL on the granted databases. A call is one transaction, and its writes happen exactly once. */
 
 import * as host from "windlass:activity/sql@0.1.0";
+import { refuseInWorkflow } from "./ambient.ts";
 import { Failure, payloadOf } from "./failure.ts";
 import { parse, stringify } from "./json.ts";
 
@@ -81,6 +82,7 @@ export class Database {
 }
 
 function attempt<T>(call: () => T): T {
+  refuseInWorkflow("SQL");
   try {
     return call();
   } catch (thrown) {

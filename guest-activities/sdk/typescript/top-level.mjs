@@ -1,10 +1,10 @@
 /**
- * Runs the bundle's top-level code, which is `load`, and returns the component's export.
+ * Runs the bundle's top-level code, which is `load`, and returns what it exports. Returns nothing if that must wait.
  *
  * The build runs that code, and every call starts from a snapshot. If the code reads the clock or draws a random
  * number, every call would see the same, so then it runs in each sandbox instead. Other components pay nothing.
  *
- * The build copies this function's text, so it can use nothing around it.
+ * The build copies the text of this file's functions, so they can use nothing around them.
  */
 export async function startFromTopLevel(load) {
   let needsSandbox = false;
@@ -44,12 +44,32 @@ export async function startFromTopLevel(load) {
   delete noting.apply;
   delete noting.construct;
   delete refusing.apply;
-  if (!needsSandbox) return built;
+  return needsSandbox ? undefined : built;
+}
 
-  let loading;
-  const loaded = () => (loading ??= load());
+/**
+ * Makes the component's exports, from source that the host hands over, or else from the code that it was built with.
+ * `modules` are the host's interfaces by name.
+ */
+export function exportsOf(built, load, modules) {
+  let app;
+  const choose = () => {
+    const source = modules["windlass:activity/config@0.1.0"].get("windlass:source");
+    // Called in this way, `eval` sees only globals.
+    return source === undefined ? (built ?? load(modules)) : (0, eval)(source)(modules);
+  };
+  const withApp = (use) => {
+    app ??= choose();
+    return app instanceof Promise ? app.then((loaded) => use((app = loaded))) : use(app);
+  };
   return {
-    describe: async () => (await loaded()).describe(),
-    run: async (name, input) => (await loaded()).run(name, input),
+    activity: {
+      describe: () => withApp(({ activity }) => activity?.describe() ?? []),
+      run: (name, input) => withApp(({ activity }) => activity.run(name, input)),
+    },
+    workflow: {
+      describe: () => withApp(({ workflow }) => workflow?.describe() ?? []),
+      round: (news) => withApp(({ workflow }) => workflow.round(news)),
+    },
   };
 }

@@ -1,7 +1,9 @@
 /** A component that uses the TypeScript SDK, for the system tests. The other languages' probes have these functions. */
 
 import * as library from "./library.ts";
-import { activities, Failure, http, log, sql } from "../../../sdk/typescript/index.ts";
+import { activities, Failure, http, log, sql, workflows } from "../../../sdk/typescript/index.ts";
+import { mirror, script } from "./script.ts";
+import { chain, chance, long } from "./workflows.ts";
 
 const HALF = "a\ud83db";
 
@@ -93,4 +95,7 @@ export const activity = activities({
   abort,
   inspect,
   recover,
+  mirror,
 });
+
+export const workflow = workflows({ script, chance, long, chain });

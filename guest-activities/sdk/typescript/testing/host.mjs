@@ -1,0 +1,22 @@
+// Stands for the host's interfaces in a native test, where nothing reaches outside.
+
+function absent() {
+  throw new Error("a native test has no HTTP, SQL or secrets; mock this activity");
+}
+
+export const current = () => ({
+  tenant: "default",
+  workflow: "test",
+  instance: "test",
+  task: "/do/0/test",
+  attempt: 1,
+  idempotencyKey: "test-key",
+});
+export const write = (level, message) => console.log(`${level}: ${message}`);
+export const get = () => undefined;
+
+export { absent as secret };
+export { absent as query, absent as execute, absent as batch };
+export { absent as savepoint, absent as releaseSavepoint, absent as rollbackSavepoint };
+export { absent as Fields, absent as OutgoingRequest, absent as OutgoingBody, absent as handle };
+export { absent as httpErrorCode, absent as poll, absent as subscribeDuration };

@@ -1,0 +1,26 @@
+/** Hands a workflow's timers to its body. The build puts this module before all others, so that libraries get it too. */
+
+import { ambient } from "./ambient.ts";
+import type { Timers } from "./workflow/timers.ts";
+
+/** Runs the callback once all promises have gone as far as they can. */
+export const whenIdle: (callback: () => void) => unknown =
+  (globalThis as { setImmediate?: (callback: () => void) => unknown }).setImmediate ?? globalThis.setTimeout;
+
+type Timing = (...values: unknown[]) => unknown;
+
+function divert(owner: object, name: Exclude<keyof Timers, "newest">): void {
+  const functions = owner as Record<string, Timing>;
+  functions[name] = new Proxy(functions[name], {
+    apply(original, self, values): unknown {
+      const timers = ambient.scope?.body.timers;
+      return timers ? Reflect.apply(timers[name], timers, values) : Reflect.apply(original, self, values);
+    },
+  });
+}
+
+divert(globalThis, "setTimeout");
+divert(globalThis, "setInterval");
+divert(globalThis, "clearTimeout");
+divert(globalThis, "clearInterval");
+divert(AbortSignal, "timeout");

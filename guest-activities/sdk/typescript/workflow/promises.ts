@@ -1,0 +1,148 @@
+/**
+ * Watches a workflow's promises, for what the engine does not tell: whose code goes on after an `await`, which steps
+ * are waited for, and which errors nothing has seen.
+ *
+ * `await` reads a promise's `constructor` just before it adds its reaction. A getter there adds one of ours first, and
+ * since reactions run in order, ours runs right before the code that waited. Outside a workflow all is passed on.
+ */
+
+import { ambient } from "../ambient.ts";
+import { Cancelled, Unwinding } from "./errors.ts";
+import type { Scope } from "./scope.ts";
+import { STEP, type Step, stepOf } from "./step.ts";
+
+type Reaction = ((value: never) => unknown) | null | undefined;
+type Combinator = (this: unknown, items: Iterable<unknown>) => Promise<unknown>;
+
+/** The promise of a hand-made sleep has its timer under this key. */
+const TIMER = Symbol();
+type Watched = Step["promise"] & { [TIMER]?: Step };
+
+let engineThen: (this: Promise<unknown>, onValue: Reaction, onError: Reaction) => Watched;
+let isObserving = false;
+
+/** `then`, without counting as code that waits. */
+export function observe(promise: Promise<unknown>, onValue: Reaction, onError: Reaction): Watched {
+  const wasObserving = isObserving;
+  isObserving = true;
+  try {
+    return engineThen.call(promise, onValue, onError);
+  } finally {
+    isObserving = wasObserving;
+  }
+}
+
+export function watchPromises(): void {
+  if (engineThen !== undefined) return;
+  const prototype = Promise.prototype as unknown as Record<string, unknown>;
+  engineThen = prototype.then as typeof engineThen;
+  Object.defineProperty(prototype, "constructor", { get: getConstructor, set: setConstructor });
+  prototype.then = then;
+  prototype.catch = catchUnlessUnwinding;
+
+  const statics = Promise as unknown as Record<string, Combinator>;
+  statics.all = inWorkflows(statics.all, (combine, items) => combine(items));
+  statics.allSettled = inWorkflows(statics.allSettled, unlessUnwinding);
+  statics.any = inWorkflows(statics.any, any);
+  statics.race = inWorkflows(statics.race, race);
+}
+
+function getConstructor(this: Watched): unknown {
+  const scope = ambient.scope;
+  if (!scope || isObserving || !(this instanceof Promise)) return Promise;
+  noteWait(this, scope);
+  // For a promise of another kind, `await` goes through `then`.
+  return this[TIMER] ? undefined : Promise;
+}
+
+function setConstructor(this: object, value: unknown): void {
+  Object.defineProperty(this, "constructor", { value, writable: true, configurable: true });
+}
+
+function noteWait(promise: Watched, scope: Scope): void {
+  const step = promise[STEP];
+  const { timers } = scope.body;
+  if (step) {
+    step.waiters++;
+    step.wasAwaited = true;
+  } else if (timers.newest) {
+    promise[TIMER] = timers.newest;
+  }
+  timers.newest = undefined;
+  void observe(promise, scope.resume, scope.resumeToCatch);
+}
+
+function then(this: Watched, onValue: Reaction, onError: Reaction): Promise<unknown> {
+  const scope = ambient.scope;
+  if (!scope || isObserving) return engineThen.call(this, onValue, onError);
+  noteWait(this, scope);
+  const derived = observe(this[TIMER] ? cancellable(this, this[TIMER], scope) : this, onValue, onError);
+  if (this[STEP]?.isAlone) derived[STEP] = this[STEP];
+  return reported(derived, scope);
+}
+
+/** `new Promise((wake) => setTimeout(wake, …))` would never settle once its timer is cancelled, so no `finally` ran. */
+function cancellable(promise: Watched, timer: Step, scope: Scope): Promise<unknown> {
+  const either = new Promise((resolve, reject) => {
+    void observe(promise, resolve, reject);
+    void observe(timer.promise, undefined, reject);
+  });
+  void observe(either, scope.resume, scope.resumeToCatch);
+  return either;
+}
+
+function catchUnlessUnwinding(this: Promise<unknown>, onError: Reaction): Promise<unknown> {
+  if (!ambient.scope || typeof onError !== "function") return this.then(undefined, onError as undefined);
+  return this.then(undefined, (thrown: unknown) => {
+    passUnwinding(thrown);
+    return onError(thrown as never);
+  });
+}
+
+export function passUnwinding(thrown: unknown): void {
+  if (thrown instanceof Unwinding) throw thrown;
+}
+
+/** Has the promise's error count as unseen until some code is thrown it. */
+export function reported<T extends Promise<unknown>>(promise: T, scope: Scope): T {
+  void observe(promise, undefined, (thrown) => scope.body.unseen.add(thrown, scope));
+  return promise;
+}
+
+type Combining = (combine: (items: unknown[]) => Promise<unknown>, items: unknown[]) => Promise<unknown>;
+
+function inWorkflows(original: Combinator, combining: Combining): Combinator {
+  return function (items) {
+    const scope = ambient.scope;
+    if (!scope) return original.call(this, items);
+    const combined = combining((list) => original.call(this, list), Array.from(items));
+    return reported(combined, scope);
+  };
+}
+
+/** `allSettled` and `any` take an error for one result among others, which must not swallow a cancel. */
+const unlessUnwinding: Combining = (combine, items) =>
+  new Promise((resolve, reject: (thrown: unknown) => void) => {
+    const check = (thrown: unknown) => thrown instanceof Unwinding && reject(thrown);
+    combine(items).then(resolve, reject);
+    for (const item of items) if (item instanceof Promise) item.then(undefined, check);
+  });
+
+const any: Combining = (combine, items) => race((list) => unlessUnwinding(combine, list), items);
+
+/** Cancels the losers that no other code can reach. */
+const race: Combining = (combine, items) => {
+  const steps = items.map(stepOf).filter((step) => step !== undefined);
+  const waitersBefore = steps.map((step) => step.waiters);
+  const first = combine(items);
+  const ownWaiters = steps.map((step, index) => step.waiters - waitersBefore[index]);
+  const release = (step: Step, index: number) => {
+    step.waiters -= ownWaiters[index];
+    if (step.isAlone) step.drop();
+    else if (step.filter && step.isOpen) step.scope.body.events.addSpare(step);
+  };
+  // Losers that are cancelled already may still be cleaning up.
+  const releaseAll = (result: unknown) => result instanceof Cancelled || steps.forEach(release);
+  void observe(first, releaseAll, releaseAll);
+  return first;
+};

@@ -1,0 +1,25 @@
+/** What the build makes the project's own code call. `rewrite.mjs` says where. Outside a workflow they do nothing. */
+
+import { ambient } from "../ambient.ts";
+import { stepOf } from "./step.ts";
+
+export { passUnwinding } from "./promises.ts";
+
+/** Only a wait for a promise can be watched. */
+export function awaited(value: unknown): unknown {
+  return ambient.scope && !(value instanceof Promise) ? Promise.resolve(value) : value;
+}
+
+/** An error is leaving an async function, whose promise nothing may be waiting for. */
+export function escaped(thrown: unknown): unknown {
+  ambient.scope?.body.unseen.add(thrown, ambient.scope);
+  return thrown;
+}
+
+/** The value goes to a race, and nowhere else. */
+export function alone(value: unknown): unknown {
+  const step = stepOf(value);
+  // A spare listener has been in other hands.
+  if (step && !step.wasAwaited) step.isAlone = true;
+  return value;
+}

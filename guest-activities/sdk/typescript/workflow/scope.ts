@@ -1,0 +1,99 @@
+/** Code that is cancelled as a whole: a stretch, or a branch of `flow.race`. */
+
+import { ambient } from "../ambient.ts";
+import { stringify } from "../exact-json.ts";
+import type { Body } from "./body.ts";
+import { Cancelled } from "./errors.ts";
+import { MAIN, type StepKind } from "./protocol.ts";
+import { Step } from "./step.ts";
+
+export type Outcome = { output: unknown } | { thrown: unknown };
+
+export abstract class Scope {
+  readonly body: Body;
+  /** The number of the stretch that it is, or lies in. */
+  readonly stretch: number;
+  readonly parent: Scope | undefined;
+  readonly depth: number;
+  /** The open steps, with those of its branches. */
+  readonly steps = new Set<Step>();
+  isCancelled = false;
+  hasEnded = false;
+  /** How its function ended. */
+  outcome: Outcome | undefined;
+
+  constructor(body: Body, stretch: number, parent?: Scope) {
+    this.body = body;
+    this.stretch = stretch;
+    this.parent = parent;
+    this.depth = parent ? parent.depth + 1 : 0;
+  }
+
+  /** Makes it the scope of the code that runs next. */
+  readonly resume = (): void => {
+    if (this.body.isRunning) ambient.scope = this;
+    this.body.timers.newest = undefined;
+  };
+
+  /** The same, for code that is about to be thrown this. */
+  readonly resumeToCatch = (reason: unknown): void => {
+    this.body.unseen.delete(reason);
+    this.resume();
+  };
+
+  /** Runs its function, which need not be async. */
+  run(code: () => unknown): void {
+    const outer = ambient.scope;
+    ambient.scope = this;
+    new Promise((resolve) => resolve(code())).then(
+      (output) => this.settle({ output }),
+      (thrown: unknown) => this.settle({ thrown }),
+    );
+    ambient.scope = outer;
+  }
+
+  /** Takes note of how its function ended. */
+  abstract settle(outcome: Outcome): void;
+
+  /** Whether it is done with its steps, now that it is among the body's `closing`. */
+  canEnd(): boolean {
+    // Branches may still be cleaning up after the function has ended, but a timer that it left holds up nothing.
+    for (const step of this.steps) if (!(this.outcome && step.isTimer)) return false;
+    return true;
+  }
+
+  abstract end(): void;
+
+  /** Asks the host for a step. `members` are the command's others. */
+  open(kind: StepKind, input: unknown, members?: object): Step {
+    if (this.#isOver()) throw new Cancelled();
+    // The common members are written by hand, which is several times as fast as a replacer.
+    const stretch = this.stretch === MAIN ? "" : `,"stretch":${this.stretch}`;
+    const others = members === undefined ? "" : `,${stringify(members).slice(1, -1)}`;
+    const rest = `${stretch}${others === "," ? "" : others},"input":${stringify(input)}`;
+    const step = new Step(this, this.body.nextNumber(), kind);
+    this.body.sayText(`{"do":"${kind}","step":${step.number}${rest}}`);
+    return step;
+  }
+
+  /** Cancels the open steps. Those that the code takes from here on are its cleanup. */
+  cancel(): void {
+    const steps = this.isCancelled ? [] : Array.from(this.steps);
+    this.isCancelled = true;
+    for (const step of steps) {
+      for (let branch = step.scope; branch.parent && branch !== this; branch = branch.parent) branch.isCancelled = true;
+      step.cancel(new Cancelled());
+    }
+    this.body.closing.add(this);
+  }
+
+  #isOver(): boolean {
+    return this.hasEnded || (this.parent !== undefined && this.parent.#isOver());
+  }
+}
+
+/** The scope of the code that runs now. */
+export function currentScope(): Scope {
+  if (ambient.scope) return ambient.scope;
+  throw new TypeError("`flow` works only in a workflow, not in an activity or top-level code; see `workflows({ … })`");
+}

@@ -1,0 +1,51 @@
+/** Code that the host runs and cancels as a whole: the workflow's function, an attempt of a block, or a handler. */
+
+import { Cancelled, problemOf, Restart } from "./errors.ts";
+import { MAIN } from "./protocol.ts";
+import { type Outcome, Scope } from "./scope.ts";
+
+export class Stretch extends Scope {
+  settle(outcome: Outcome): void {
+    if (this.hasEnded) return;
+    if ("thrown" in outcome && this.#isBug(outcome.thrown)) return this.body.crash(outcome.thrown);
+    this.outcome ??= outcome;
+    this.body.closing.add(this);
+  }
+
+  #isBug(thrown: unknown): boolean {
+    if (thrown instanceof Cancelled) return !this.isCancelled;
+    if (thrown instanceof Restart) return !this.body.stretches.has(MAIN);
+    return !problemOf(thrown);
+  }
+
+  /** A step that lacks an `await` is seen through, where ending would lose it without a word. */
+  override canEnd(): boolean {
+    if (this.isCancelled) return super.canEnd();
+    const hasFailed = this.outcome && "thrown" in this.outcome && !(this.outcome.thrown instanceof Restart);
+    for (const step of this.steps) if (step.isBrief || (step.isForgotten && !hasFailed)) return false;
+    return true;
+  }
+
+  end(): void {
+    this.body.queries.refresh();
+    this.body.say({ ...this.#lastCommand(), stretch: this.stretch });
+    this.hasEnded = true;
+    this.body.stretches.delete(this.stretch);
+    for (const step of this.steps) step.forget();
+  }
+
+  #lastCommand(): object {
+    const unseen = this.body.unseen.takeFailure(this.stretch);
+    if (this.isCancelled || !this.outcome) return { do: "stopped" };
+    const hasFailed = "thrown" in this.outcome && !(this.outcome.thrown instanceof Restart);
+    const outcome = unseen && !hasFailed ? unseen : this.outcome;
+    if ("output" in outcome) return { do: "return", output: outcome.output ?? null };
+    if (!(outcome.thrown instanceof Restart)) return { do: "raise", error: problemOf(outcome.thrown) };
+    if (this.stretch === MAIN) return { do: "restart", input: outcome.thrown.input ?? null };
+
+    // The restart goes on in the code that awaits the block.
+    const block = this.body.steps.get(this.stretch);
+    if (block) block.interruption ??= { reason: outcome.thrown };
+    return { do: "return", output: null };
+  }
+}

@@ -1,0 +1,46 @@
+// Source that is handed over, from `node sdk/bundle.mjs` to the exports that run it.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import { fileURLToPath } from "node:url";
+
+import { exportsOf } from "../../sdk/typescript/top-level.mjs";
+
+function bundled(context, app) {
+  const cwd = mkdtempSync(join(tmpdir(), "windlass-bundle-"));
+  context.after(() => rmSync(cwd, { recursive: true }));
+  symlinkSync(fileURLToPath(new URL("../../sdk/typescript", import.meta.url)), join(cwd, "sdk"));
+  writeFileSync(join(cwd, "app.ts"), `import { activities, flow, workflows } from "./sdk/index.ts";\n${app}`);
+  return execFileSync(process.execPath, ["sdk/bundle.mjs"], { cwd, encoding: "utf8" });
+}
+
+function given(source, missing) {
+  const built = { activity: { describe: () => ["built"] } };
+  const modules = new Proxy({}, { get: (_, name) => (name === missing ? undefined : { get: () => source }) });
+  return exportsOf(built, assert.fail, modules);
+}
+
+test("with no source, the built code runs", () => {
+  const { activity, workflow } = given(undefined);
+  assert.deepEqual([activity.describe(), workflow.describe()], [["built"], []]);
+});
+
+test("activities run from source, which has nothing of workflows", async (context) => {
+  const source = bundled(context, "export const activity = activities({ size: (text: string) => Buffer.byteLength(text) });");
+  assert.equal(await given(source).activity.run("size", '"ż"'), "2");
+  assert.doesNotMatch(source, /watchPromises|pastIsLong/);
+  await assert.rejects(given(source, "wasi:io/poll@0.2.10").activity.describe(), /does not import wasi:io/);
+});
+
+test("a workflow runs from source", async (context) => {
+  const { activity, workflow } = given(bundled(context, "export const workflow = workflows({ a: () => flow.sleep(1) });"));
+  assert.deepEqual([await activity.describe(), await workflow.describe()], [[], ['{"name":"a"}']]);
+  assert.equal(await workflow.round('[{"is":"start","workflow":"a"}]'), '[{"do":"sleep","step":1,"input":1}]');
+});
+
+test("source that cannot be loaded throws, which is a trap", () => {
+  assert.throws(() => given("}").activity.describe(), SyntaxError);
+});
