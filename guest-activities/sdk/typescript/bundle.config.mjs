@@ -18,7 +18,7 @@ const HOST_MODULES = [
   "wasi:io/poll@0.2.10",
 ];
 
-const GLOBALS = { "windlass-sdk-fetch": "fetch.ts", "windlass-sdk-timers": "timers.ts" };
+const GLOBALS = { "windlass-sdk-timers": "timers.ts", "windlass-sdk-fetch": "fetch.ts" };
 
 /** Installs the SDK's `fetch` and timers before any library can take the engine's. */
 export const globalsFirst = {
@@ -28,8 +28,10 @@ export const globalsFirst = {
     return { id: fileURLToPath(new URL(GLOBALS[id], import.meta.url)), moduleSideEffects: true };
   },
   transform(code, id) {
-    const imports = Object.keys(GLOBALS).map((name) => `import "${name}"; `);
-    return this.getModuleInfo(id)?.isEntry ? { code: imports.join("") + code, map: null } : null;
+    const after = (names) => ({ code: names.map((name) => `import "${name}"; `).join("") + code, map: null });
+    if (this.getModuleInfo(id)?.isEntry) return after(Object.keys(GLOBALS));
+    // jco puts this module of its own before even those, and it keeps the timers that it finds.
+    return id === "\0jco-node-builtin:timer-globals" ? after(["windlass-sdk-timers"]) : null;
   },
 };
 
@@ -89,7 +91,7 @@ const isExport = (statement) => statement.type.startsWith("Export");
 
 function asLookup({ source, specifiers }) {
   const module = `windlass$modules[${JSON.stringify(source.value)}]`;
-  const check = `if (!${module}) throw new Error(${JSON.stringify(`the component does not import ${source.value}`)});`;
+  const check = `if (!${module}) throw new globalThis.Error(${JSON.stringify(`the component does not import ${source.value}`)});`;
   const bindings = specifiers.map(({ type, imported, local }) => {
     const member = type === "ImportNamespaceSpecifier" ? "" : `.${imported?.name ?? "default"}`;
     return ` const ${local.name} = ${module}${member};`;

@@ -80,12 +80,14 @@ export function digitsOf(holder: object, key: string): string | undefined {
 
 /** Like `JSON.stringify`, but it writes BigInts and bytes, and throws for what would silently lose its value. */
 export function stringify(value: unknown): string {
-  const text = JSON.stringify(value ?? null, replacer);
+  const needsNoCare = typeof value === "string" || Number.isFinite(value);
+  const text = needsNoCare ? JSON.stringify(value) : JSON.stringify(value ?? null, replacer);
   // Only a lone surrogate is written as such an escape. UTF-8 cannot hold one.
   return text.includes("\\ud") ? text.replace(/(\\\\)|\\ud[0-9a-f]{3}/g, (_, kept?: string) => kept ?? "\ufffd") : text;
 }
 
 function replacer(this: Members, key: string, value: unknown): unknown {
+  if (typeof value === "string") return value;
   if (typeof value === "bigint") return exact.rawJSON(value.toString());
   const digits = typeof value === "number" && digitsOf(this, key);
   if (digits) return exact.rawJSON(digits);

@@ -23,4 +23,5 @@ divert(globalThis, "setTimeout");
 divert(globalThis, "setInterval");
 divert(globalThis, "clearTimeout");
 divert(globalThis, "clearInterval");
-divert(AbortSignal, "timeout");
+// The bare name would bring in an adapter of jco's, which takes the timers as they were.
+divert(globalThis.AbortSignal, "timeout");

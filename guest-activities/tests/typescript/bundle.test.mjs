@@ -9,6 +9,8 @@ import { fileURLToPath } from "node:url";
 
 import { exportsOf } from "../../sdk/typescript/top-level.mjs";
 
+const NAP = "function nap() { return new Promise((wake) => setTimeout(wake, 1000)); }";
+
 function bundled(context, app) {
   const cwd = mkdtempSync(join(tmpdir(), "windlass-bundle-"));
   context.after(() => rmSync(cwd, { recursive: true }));
@@ -35,8 +37,8 @@ test("activities run from source, which has nothing of workflows", async (contex
   await assert.rejects(given(source, "wasi:io/poll@0.2.10").activity.describe(), /does not import wasi:io/);
 });
 
-test("a workflow runs from source", async (context) => {
-  const { activity, workflow } = given(bundled(context, "export const workflow = workflows({ a: () => flow.sleep(1) });"));
+test("a workflow runs from source, with the timers that the bundler gives it", async (context) => {
+  const { activity, workflow } = given(bundled(context, "export const workflow = workflows({ a: nap });\n" + NAP));
   assert.deepEqual([await activity.describe(), await workflow.describe()], [[], ['{"name":"a"}']]);
   assert.equal(await workflow.round('[{"is":"start","workflow":"a"}]'), '[{"do":"sleep","step":1,"input":1}]');
 });

@@ -31,6 +31,8 @@ export class Body {
   pastIsLong = false;
   /** Whether a round is under way. */
   isRunning = false;
+  /** The promise of the round's commands, which only the host waits for. */
+  answered: Promise<string> | undefined;
   readonly steps = new Map<number, Step>();
   readonly stretches = new Map<number, Stretch>();
   readonly pieces = new Map<number, Piece>();
@@ -41,6 +43,7 @@ export class Body {
   readonly timers = new Timers();
   readonly unseen = new Unseen();
   readonly #workflows: Map<string, { run: Code }>;
+  readonly #whenIdle: typeof whenIdle;
   #lastNumber = 0;
   #news: News[] = [];
   #heard = 0;
@@ -48,8 +51,9 @@ export class Body {
   #crash: object | undefined;
   #answer!: (commands: string) => void;
 
-  constructor(workflows: Map<string, { run: Code }>) {
+  constructor(workflows: Map<string, { run: Code }>, defer = whenIdle) {
     this.#workflows = workflows;
+    this.#whenIdle = defer;
   }
 
   nextNumber(): number {
@@ -73,16 +77,16 @@ export class Body {
     this.#heard = 0;
     this.#commands = "";
     this.isRunning = true;
-    const answered = new Promise<string>((resolve) => (this.#answer = resolve));
+    this.answered = new Promise((resolve) => (this.#answer = resolve));
     this.#takeTurn();
-    return answered;
+    return this.answered;
   }
 
   /** The code goes as far as it can after each piece of news, so it is of no account how news falls into rounds. */
   readonly #takeTurn = (): void => {
     ambient.scope = undefined;
     try {
-      if (this.#wakeCode()) return void whenIdle(this.#takeTurn);
+      if (this.#wakeCode()) return void (0, this.#whenIdle)(this.#takeTurn);
       this.queries.refresh();
     } catch (thrown) {
       this.crash(thrown);
@@ -186,6 +190,7 @@ export class Body {
   }
 
   #expectsNews(): boolean {
+    if (this.pieces.size === 0) return this.steps.size > 0;
     for (const { kind, number, interruption } of this.steps.values()) {
       if (kind !== "block" || !this.stretches.has(number)) return true;
       if (interruption || this.pieces.get(number)?.hasTimeout) return true;

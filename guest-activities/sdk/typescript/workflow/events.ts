@@ -44,7 +44,8 @@ function has(data: unknown, wanted: unknown): boolean {
 
 export function answerable(event: CloudEvent): FlowEvent {
   const request = { id: event.id, source: event.source };
-  const answer = (input: unknown, refuses?: true) => currentScope().open("reply", input, { request, refuses }).promise;
+  const answer = (input: unknown, refuses?: true) =>
+    currentScope().open("reply", input, undefined, { request, refuses }).promise;
   const refuse = (detail: string, problem?: object) => answer({ problem: { status: 422, detail, ...problem } }, true);
   // They are not enumerable, so the event can be passed on as JSON.
   return Object.defineProperties(event as FlowEvent, {

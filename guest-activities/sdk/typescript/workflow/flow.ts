@@ -104,9 +104,9 @@ export const flow: Flow = {
   },
 
   call(activity: string | Code, input?: unknown, options?: CallOptions<never>) {
-    const { component } = currentScope().body;
-    const name = typeof activity === "string" ? activity : `${component}.${nameIn(activityNames, activity, "activities")}`;
-    if (options !== undefined) checkKeys("`flow.call`", options, CALL_KEYS);
+    const name = typeof activity === "string" ? activity : activityName(activity);
+    if (options === undefined) return promiseOf(currentScope().open("call", input, name));
+    checkKeys("`flow.call`", options, CALL_KEYS);
     return promiseOf(open("call", input, { name }, options));
   },
 
@@ -204,14 +204,15 @@ export const flow: Flow = {
 
 function open(kind: StepKind, input: unknown, members?: object, options?: CallOptions<never>): Step {
   const scope = currentScope();
-  if (!options) return scope.open(kind, input, members);
+  if (!options) return scope.open(kind, input, undefined, members);
 
   const { retry, timeout, undo, undoIfAttempted, repeatable, signal } = options;
   if (retry !== undefined) checkRetry(retry);
   checkNumber("`timeout`", timeout);
   signal?.throwIfAborted();
   const handler = undo && numberHandler(undo);
-  const step = scope.open(kind, input, { ...members, retry, timeout, undo: handler, undoIfAttempted, repeatable });
+  const settings = { ...members, retry, timeout, undo: handler, undoIfAttempted, repeatable };
+  const step = scope.open(kind, input, undefined, settings);
   if (signal) step.abortOn(signal);
   return step;
 }
@@ -238,6 +239,10 @@ function nameIn(names: Map<Code, string>, code: Code, declarer: string): string 
   if (name !== undefined) return name;
   const given = typeof code === "function" ? `\`${code.name || "this function"}\`` : `the ${typeof code} given`;
   throw new TypeError(`${given} is not in this component's \`${declarer}({ … })\`; add it there, or give a name`);
+}
+
+function activityName(activity: Code): string {
+  return `${currentScope().body.component}.${nameIn(activityNames, activity, "activities")}`;
 }
 
 function workflowName(workflow: string | Code): string {

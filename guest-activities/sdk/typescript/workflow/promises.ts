@@ -49,7 +49,7 @@ export function watchPromises(): void {
 
 function getConstructor(this: Watched): unknown {
   const scope = ambient.scope;
-  if (!scope || isObserving || !(this instanceof Promise)) return Promise;
+  if (!scope || isObserving || this === scope.body.answered || !(this instanceof Promise)) return Promise;
   noteWait(this, scope);
   // For a promise of another kind, `await` goes through `then`.
   return this[TIMER] ? undefined : Promise;
@@ -74,7 +74,7 @@ function noteWait(promise: Watched, scope: Scope): void {
 
 function then(this: Watched, onValue: Reaction, onError: Reaction): Promise<unknown> {
   const scope = ambient.scope;
-  if (!scope || isObserving) return engineThen.call(this, onValue, onError);
+  if (!scope || isObserving || this === scope.body.answered) return engineThen.call(this, onValue, onError);
   noteWait(this, scope);
   const derived = observe(this[TIMER] ? cancellable(this, this[TIMER], scope) : this, onValue, onError);
   if (this[STEP]?.isAlone) derived[STEP] = this[STEP];

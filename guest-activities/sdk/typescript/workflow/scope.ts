@@ -65,12 +65,13 @@ export abstract class Scope {
   abstract end(): void;
 
   /** Asks the host for a step. `members` are the command's others. */
-  open(kind: StepKind, input: unknown, members?: object): Step {
+  open(kind: StepKind, input: unknown, name?: string, members?: object): Step {
     if (this.#isOver()) throw new Cancelled();
     // The common members are written by hand, which is several times as fast as a replacer.
     const stretch = this.stretch === MAIN ? "" : `,"stretch":${this.stretch}`;
-    const others = members === undefined ? "" : `,${stringify(members).slice(1, -1)}`;
-    const rest = `${stretch}${others === "," ? "" : others},"input":${stringify(input)}`;
+    const named = name === undefined ? "" : `,"name":${stringify(name)}`;
+    const others = members === undefined ? "" : stringify(members).slice(1, -1);
+    const rest = `${stretch}${named}${others && `,${others}`},"input":${stringify(input)}`;
     const step = new Step(this, this.body.nextNumber(), kind);
     this.body.sayText(`{"do":"${kind}","step":${step.number}${rest}}`);
     return step;

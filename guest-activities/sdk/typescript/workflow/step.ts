@@ -10,6 +10,9 @@ export const STEP = Symbol();
 
 /** These end at once, so they are never cancelled. */
 const BRIEF_KINDS: StepKind[] = ["emit", "reply", "callback", "spawn", "compensation", "save"];
+/** The host passes their input on, which is of no use to the code. */
+const VOID_KINDS: StepKind[] = ["sleep", "reply", "compensation", "save"];
+const nothing = () => undefined;
 
 export class Step {
   readonly scope: Scope;
@@ -37,6 +40,7 @@ export class Step {
     this.scope = scope;
     this.number = number;
     this.kind = kind;
+    if (VOID_KINDS.includes(kind)) this.convert = nothing;
     this.promise = new Promise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;

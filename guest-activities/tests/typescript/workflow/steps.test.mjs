@@ -48,6 +48,11 @@ test("each step is the command that the protocol names", async () => {
   ]);
 });
 
+test("a sleep gives nothing, whatever the host passes on", async () => {
+  const [, round] = await begin(() => flow.sleep(5));
+  assert.equal((await round(done(1, 5)))[0].output, null);
+});
+
 test("large integers pass through steps", async () => {
   assert.equal((await finished((n) => flow.call("ok", n), 2n ** 63n)).output, 2n ** 63n);
 });
