@@ -21,7 +21,6 @@ const queue = new Set<() => void>();
 let underWay = 0;
 
 globalThis.fetch = async function fetch(input, init) {
-  // Before the request is made, since the engine keeps its headers in the host.
   refuseHttpInWorkflow();
   const request = checked(input, init);
   if (/^(blob|data):/.test(request.url)) return engineFetch(request);

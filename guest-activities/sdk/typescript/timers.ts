@@ -1,4 +1,4 @@
-/** Hands a workflow's timers to its body. The build puts this module before all others, so that libraries get it too. */
+/** Hands a workflow's timers to its body. The build puts this module first, so that libraries get it too. */
 
 import { ambient } from "./ambient.ts";
 import type { Timers } from "./workflow/timers.ts";

@@ -44,7 +44,10 @@ export async function startFromTopLevel(load) {
   delete noting.apply;
   delete noting.construct;
   delete refusing.apply;
-  return needsSandbox ? undefined : built;
+  if (needsSandbox) return undefined;
+
+  await built.workflow?.warmUp();
+  return built;
 }
 
 /**

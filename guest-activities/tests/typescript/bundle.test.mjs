@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 
 import { exportsOf } from "../../sdk/typescript/top-level.mjs";
 
-const NAP = "function nap() { return new Promise((wake) => setTimeout(wake, 1000)); }";
+const NAP = "export const workflow = workflows({ a: () => new Promise((wake) => setTimeout(wake, 1000)) });";
 
 function bundled(context, app) {
   const cwd = mkdtempSync(join(tmpdir(), "windlass-bundle-"));
@@ -38,7 +38,7 @@ test("activities run from source, which has nothing of workflows", async (contex
 });
 
 test("a workflow runs from source, with the timers that the bundler gives it", async (context) => {
-  const { activity, workflow } = given(bundled(context, "export const workflow = workflows({ a: nap });\n" + NAP));
+  const { activity, workflow } = given(bundled(context, NAP));
   assert.deepEqual([await activity.describe(), await workflow.describe()], [[], ['{"name":"a"}']]);
   assert.equal(await workflow.round('[{"is":"start","workflow":"a"}]'), '[{"do":"sleep","step":1,"input":1}]');
 });

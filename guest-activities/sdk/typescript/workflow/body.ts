@@ -86,7 +86,7 @@ export class Body {
   readonly #takeTurn = (): void => {
     ambient.scope = undefined;
     try {
-      if (this.#wakeCode()) return void (0, this.#whenIdle)(this.#takeTurn);
+      if (this.#wakeCode()) return void this.#whenIdle.call(undefined, this.#takeTurn);
       this.queries.refresh();
     } catch (thrown) {
       this.crash(thrown);

@@ -4,6 +4,7 @@ import { stringify } from "../exact-json.ts";
 import { Body, type Code } from "./body.ts";
 import { checkKeys, durationOf } from "./options.ts";
 import { watchPromises } from "./promises.ts";
+import { warmUp } from "./warm-up.ts";
 
 /** A workflow's function, with what the host should know about it. */
 export interface WorkflowDeclaration {
@@ -32,6 +33,8 @@ export interface WorkflowDeclaration {
 export interface Workflows {
   describe(): string[];
   round(news: string): Promise<string>;
+  /** For the build. */
+  warmUp(): Promise<void>;
 }
 
 const KEYS = "run description version inputSchema secrets schedule timeout queue labels onFault timezone overlap hideData";
@@ -54,6 +57,7 @@ export function workflows(functions: Record<string, Code | WorkflowDeclaration>)
   const body = new Body(declarations);
   return {
     describe: () => Array.from(declarations, ([name, declaration]) => description(name, declaration)),
+    warmUp,
     round: (news) => body.round(news),
   };
 }
