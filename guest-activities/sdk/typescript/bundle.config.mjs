@@ -56,7 +56,7 @@ export const asSource = {
   wrap: (load) => `"use strict"; ${load}`,
 };
 
-/** Makes a function of the top-level code, so that it can run again. It takes the host's modules. No line moves. */
+/** Makes a function of the top-level code, which takes the host's modules and can run again. No line moves. */
 function repeatableTopLevel(form) {
   let folder;
   return {

@@ -29,8 +29,9 @@ export function rewriting({ always = false } = {}) {
 function mayExportWorkflows({ type, declaration, specifiers = [] }) {
   if (type === "ExportAllDeclaration") return true;
   if (type !== "ExportNamedDeclaration") return false;
-  const names = [...(declaration?.declarations ?? []).map(({ id }) => id), ...specifiers.map(({ exported }) => exported)];
-  return names.some(({ name }) => name === "workflow");
+  const declared = (declaration?.declarations ?? []).map(({ id }) => id);
+  const listed = specifiers.map(({ exported }) => exported);
+  return [...declared, ...listed].some(({ name }) => name === "workflow");
 }
 
 function rewritten(code, program) {
@@ -77,7 +78,8 @@ function isRace(node) {
 /** The calls of `flow` whose promises go into this list, and so nowhere else. */
 function stepsWrittenIn(list) {
   if (list?.type === "ArrayExpression") {
-    return list.elements.flatMap((item) => (item?.type === "SpreadElement" ? stepsWrittenIn(item.argument) : stepIn(item)));
+    const stepsOf = (item) => (item?.type === "SpreadElement" ? stepsWrittenIn(item.argument) : stepIn(item));
+    return list.elements.flatMap(stepsOf);
   }
   return isCallOf(list, ["map"]) && list.arguments[0]?.expression === true ? stepIn(list.arguments[0].body) : [];
 }

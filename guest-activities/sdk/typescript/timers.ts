@@ -13,8 +13,8 @@ function divert(owner: object, name: Exclude<keyof Timers, "newest">): void {
   const functions = owner as Record<string, Timing>;
   functions[name] = new Proxy(functions[name], {
     apply(original, self, values): unknown {
-      const timers = ambient.scope?.body.timers;
-      return timers ? Reflect.apply(timers[name], timers, values) : Reflect.apply(original, self, values);
+      if (!ambient.scope) return Reflect.apply(original, self, values);
+      return (ambient.scope.body.timers as Record<typeof name, Timing>)[name](...(values as unknown[]));
     },
   });
 }

@@ -9,6 +9,7 @@ import { fileURLToPath } from "node:url";
 
 import { exportsOf } from "../../sdk/typescript/top-level.mjs";
 
+const SIZE = "export const activity = activities({ size: (text: string) => Buffer.byteLength(text) });";
 const NAP = "export const workflow = workflows({ a: () => new Promise((wake) => setTimeout(wake, 1000)) });";
 
 function bundled(context, app) {
@@ -31,7 +32,7 @@ test("with no source, the built code runs", () => {
 });
 
 test("activities run from source, which has nothing of workflows", async (context) => {
-  const source = bundled(context, "export const activity = activities({ size: (text: string) => Buffer.byteLength(text) });");
+  const source = bundled(context, SIZE);
   assert.equal(await given(source).activity.run("size", '"ż"'), "2");
   assert.doesNotMatch(source, /watchPromises|pastIsLong/);
   await assert.rejects(given(source, "wasi:io/poll@0.2.10").activity.describe(), /does not import wasi:io/);

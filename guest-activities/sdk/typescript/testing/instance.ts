@@ -6,6 +6,7 @@ import { Failure, type Problem } from "../failure.ts";
 import { describe, failureWithin } from "../thrown.ts";
 import { Body, type Code } from "../workflow/body.ts";
 import { type CloudEvent, type Filter, matches } from "../workflow/events.ts";
+import type { HttpReply } from "../workflow/flow.ts";
 import { MAIN } from "../workflow/protocol.ts";
 import { workflowNames } from "../workflow/workflows.ts";
 import type { Clock } from "./clock.ts";
@@ -229,7 +230,7 @@ function unmocked(name: string): never {
 
 function asReply(ending: Ending): Ending {
   if (!("output" in ending)) return ending;
-  const { status = 200, headers = {}, content = null } = (ending.output ?? {}) as Record<string, never | undefined>;
+  const { status = 200, headers = {}, content = null } = (ending.output ?? {}) as Partial<HttpReply>;
   if (status >= 200 && status < 300) return { output: { statusCode: status, headers, content } };
   return { error: Failure.communication(status, `the server answered ${status}`).problem };
 }

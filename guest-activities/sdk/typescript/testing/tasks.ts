@@ -29,6 +29,9 @@ export type Ended = (ending: Ending) => void;
 /** Something under way. Once it is stopped, it ends in this way as soon as it can. */
 export type Stop = (fate: Ending) => void;
 
+/** Begins one attempt of a step that is no block. */
+type Perform = (command: StepCommand, ended: Ended) => Stop;
+
 /** A stretch of code, with the steps that it has open and the handlers that it has armed. */
 export class Frame {
   readonly steps = new Map<number, Stop>();
@@ -49,10 +52,10 @@ export class Tasks {
   readonly news: News[] = [];
   readonly #frames = new Map<number, Frame>();
   readonly #clock: Clock;
-  readonly #perform: (command: StepCommand, ended: Ended) => Stop;
+  readonly #perform: Perform;
   readonly #suspend: (problem: Problem) => void;
 
-  constructor(clock: Clock, perform: (command: StepCommand, ended: Ended) => Stop, suspend: (problem: Problem) => void) {
+  constructor(clock: Clock, perform: Perform, suspend: (problem: Problem) => void) {
     this.#clock = clock;
     this.#perform = perform;
     this.#suspend = suspend;
@@ -104,8 +107,8 @@ export class Tasks {
     let stop: Stop;
     const begin = (attempt: number) => {
       stop = this.#attempt(command, frame, attempt, (ending) => {
-        const mayRetry = "error" in ending && !isStopped;
-        const wait = mayRetry ? waitAfter(attempt, ending.error, this.#clock.elapsed - began, command.retry) : undefined;
+        if (isStopped || !("error" in ending)) return ended(ending);
+        const wait = waitAfter(attempt, ending.error, this.#clock.elapsed - began, command.retry);
         if (wait === undefined) return ended(ending);
         stop = stopping(this.#clock.after(wait, () => begin(attempt + 1)), ended);
       });

@@ -113,9 +113,11 @@ export const flow: Flow = {
   http(method, url, options = {}) {
     checkKeys("`flow.http`", options, ["query", "headers", "body", "secretHeaders", ...CALL_KEYS]);
     const { query, headers, body, secretHeaders, undo } = options;
-    const request = { method: checkText("the method", method), url: checkText("the URL", url) };
+    checkText("the method", method);
+    checkText("the URL", url);
+    const request = { method, url, query, headers, body, secretHeaders };
     const undoOnReply = undo && ((output: never) => undo(replyOf(output) as never));
-    const step = open("http", { ...request, query, headers, body, secretHeaders }, {}, { ...options, undo: undoOnReply });
+    const step = open("http", request, {}, { ...options, undo: undoOnReply });
     step.convert = replyOf;
     return promiseOf(step);
   },

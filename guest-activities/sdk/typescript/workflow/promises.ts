@@ -81,7 +81,7 @@ function then(this: Watched, onValue: Reaction, onError: Reaction): Promise<unkn
   return reported(derived, scope);
 }
 
-/** `new Promise((wake) => setTimeout(wake, …))` would never settle once its timer is cancelled, so no `finally` ran. */
+/** `new Promise((wake) => setTimeout(wake, …))` never settles once its timer is cancelled. This one rejects. */
 function cancellable(promise: Watched, timer: Step, scope: Scope): Promise<unknown> {
   const either = new Promise((resolve, reject) => {
     void observe(promise, resolve, reject);

@@ -82,7 +82,7 @@ export abstract class Scope {
     const steps = this.isCancelled ? [] : Array.from(this.steps);
     this.isCancelled = true;
     for (const step of steps) {
-      for (let branch = step.scope; branch.parent && branch !== this; branch = branch.parent) branch.isCancelled = true;
+      for (let inner = step.scope; inner.parent && inner !== this; inner = inner.parent) inner.isCancelled = true;
       step.cancel(new Cancelled());
     }
     this.body.closing.add(this);

@@ -37,7 +37,8 @@ export interface Workflows {
   warmUp(): Promise<void>;
 }
 
-const KEYS = "run description version inputSchema secrets schedule timeout queue labels onFault timezone overlap hideData";
+const KEYS =
+  "run description version inputSchema secrets schedule timeout queue labels onFault timezone overlap hideData";
 
 /** The functions that this component offers as workflows, by which its workflows may name them. */
 export const workflowNames = new Map<Code, string>();

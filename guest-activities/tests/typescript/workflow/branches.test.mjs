@@ -93,7 +93,8 @@ test("a cancel runs finally blocks, whatever the code waits for", async () => {
     const run = await started(() => tidying(() => wait().then(() => flow.call("ok"))));
     await run.cancel();
     await run.finish();
-    assert.deepEqual([run.status, run.elapsed, calls(run), run.inputsOf("tidy")], ["cancelled", 1, "tidy@0", [true]], `${wait}`);
+    const outcome = [run.status, run.elapsed, calls(run), run.inputsOf("tidy")];
+    assert.deepEqual(outcome, ["cancelled", 1, "tidy@0", [true]], `${wait}`);
   }
 });
 

@@ -13,7 +13,8 @@ export async function begin(main, input = null) {
 
 /** Each command as `DO NUMBER NAME`, and `in STRETCH` for a step that is not the function's. */
 export function brief(commands) {
-  const words = ({ do: action, step, stretch, name }) => [action, step ?? stretch, name, step && stretch && `in ${stretch}`];
+  const words = ({ do: verb, step, stretch, name }) =>
+    [verb, step ?? stretch, name, step && stretch && `in ${stretch}`];
   return commands.map((command) => words(command).filter((word) => word !== undefined).join(" "));
 }
 

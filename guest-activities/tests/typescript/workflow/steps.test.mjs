@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { activities, config, context, Failure, flow, http, sql, Timeout, workflows } from "../../../sdk/typescript/index.ts";
+import { activities, Failure, flow, Timeout, workflows } from "../../../sdk/typescript/index.ts";
+import { config, context, http, sql } from "../../../sdk/typescript/index.ts";
 import { start, takes } from "../../../sdk/typescript/testing.ts";
 import { begin, brief, calls, done, event } from "./rounds.mjs";
 
@@ -102,7 +103,8 @@ test("mistakes are named", async () => {
 
 test("a workflow has no grants, and an activity has no flow", async () => {
   const url = "https://shop.example/";
-  const uses = [() => http.get(url), () => fetch(url), () => new sql.Database("a").query(""), context.current, config.secret];
+  const database = new sql.Database("a");
+  const uses = [() => http.get(url), () => fetch(url), () => database.query(""), context.current, config.secret];
   for (const use of uses) assert.match((await finished(use)).error.detail, /use an activity/);
   const refusal = await activities({ a: () => flow.sleep(1) }).run("a", "null").catch((error) => error.payload);
   assert.match(refusal.detail, /only in a workflow/);
