@@ -91,7 +91,8 @@ const isExport = (statement) => statement.type.startsWith("Export");
 
 function asLookup({ source, specifiers }) {
   const module = `windlass$modules[${JSON.stringify(source.value)}]`;
-  const check = `if (!${module}) throw new globalThis.Error(${JSON.stringify(`the component does not import ${source.value}`)});`;
+  const refusal = JSON.stringify(`the component does not import ${source.value}`);
+  const check = `if (!${module}) throw new globalThis.Error(${refusal});`;
   const bindings = specifiers.map(({ type, imported, local }) => {
     const member = type === "ImportNamespaceSpecifier" ? "" : `.${imported?.name ?? "default"}`;
     return ` const ${local.name} = ${module}${member};`;

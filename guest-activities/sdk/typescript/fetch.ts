@@ -1,5 +1,5 @@
 /**
- * Replaces the global `fetch`. The build puts this module before all others but the timers, so that libraries get it too.
+ * Replaces the global `fetch`. The build puts this module first, so that libraries get it too.
  *
  * The engine's own reports every refusal as a network error, and never closes a handle.
  */
