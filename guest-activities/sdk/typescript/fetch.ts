@@ -1,9 +1,10 @@
 /**
- * Replaces the global `fetch`. The build puts this module before all others, so that libraries get it too.
+ * Replaces the global `fetch`. The build puts this module first, so that libraries get it too.
  *
  * The engine's own reports every refusal as a network error, and never closes a handle.
  */
 
+import { refuseHttpInWorkflow } from "./ambient.ts";
 import { free } from "./bytes.ts";
 import { Failure } from "./failure.ts";
 import { FetchedResponse } from "./fetched-response.ts";
@@ -20,6 +21,7 @@ const queue = new Set<() => void>();
 let underWay = 0;
 
 globalThis.fetch = async function fetch(input, init) {
+  refuseHttpInWorkflow();
   const request = checked(input, init);
   if (/^(blob|data):/.test(request.url)) return engineFetch(request);
   const content = new Uint8Array(await request.arrayBuffer());
