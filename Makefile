@@ -6,7 +6,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 # Through `env`, because older versions of make look a command up on the PATH that they were started with.
 SHELL := /usr/bin/env sh
 
-.PHONY: demo test test-host test-console bench lint build available tools
+.PHONY: demo test test-host test-console bench packages lint build available tools
 
 # The order is killed while it waits to retry its payment, and finishes when it is run again.
 demo: build
@@ -34,6 +34,10 @@ test-console: test-host
 bench: available
 	cargo build --locked --release --workspace --bin windlass --bin windlass-bench
 	tests/bench/run
+
+# Writes the wheel, the npm packages, an archive and an image to dist/. WINDLASS_BIN names a binary that is built already.
+packages:
+	python3 host/packaging/pack.py all
 
 # What the tests of the other languages and of the console need, all inside the checkout.
 tools:
