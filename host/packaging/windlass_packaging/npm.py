@@ -62,8 +62,8 @@ def _build_library(into: Path, manifest: dict[str, Any]) -> None:
         quietly = ["--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error"]
         # An outer `npm install --global --omit=dev` passes its settings on to this one.
         checkout.run("npm", "ci", "--global=false", "--include=dev", "--ignore-scripts", *quietly, cwd=SOURCE)
-    # Not through its own dist, which may hold what a deleted source once gave.
-    checkout.run(SOURCE / "node_modules/.bin/tsc", "--outDir", into / "dist", cwd=SOURCE)
+    # Not through its own dist, which may hold what a deleted source once gave. `make lint` checks the types.
+    checkout.run(SOURCE / "node_modules/.bin/tsc", "--noCheck", "--outDir", into / "dist", cwd=SOURCE)
     (into / "package.json").write_bytes(_json(manifest))
     for file in [*checkout.LICENCES, *SOURCE.glob("README.md")]:
         shutil.copy(file, into)
