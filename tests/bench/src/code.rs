@@ -12,8 +12,9 @@ const STEPS: u64 = 10_000;
 const WAITING: usize = 100_000;
 
 async fn host(folder: &Folder, language: &str) -> Runtime {
-    let probe = Component::from_file(guest(&format!("{language}-probe"))).unwrap();
-    on_sled(folder).unload_after(Duration::ZERO).bundle(flows(&[]).component("code", probe)).start().await.unwrap()
+    let name = if language == "typescript" { "typescript-bench".to_owned() } else { format!("{language}-probe") };
+    let code = Component::from_file(guest(&name)).unwrap();
+    on_sled(folder).unload_after(Duration::ZERO).bundle(flows(&[]).component("code", code)).start().await.unwrap()
 }
 
 async fn until_waiting(runtime: &Runtime, count: usize) {

@@ -107,10 +107,15 @@ impl Child {
 fn listen_to_the_application() -> Outcome<(Embedding, oneshot::Receiver<()>)> {
     let mut line = String::new();
     std::io::stdin().lock().read_line(&mut line)?;
-    let embedding = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&line)).map_err(|error| {
-        let place = format!(" at line {} column {}", error.inner().line(), error.inner().column());
-        Diagnostic::new(format!("the host's setting `{}` is not valid: {}", error.path(), error.inner().to_string().trim_end_matches(&place)))
-    })?;
+    let embedding =
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&line)).map_err(|error| {
+            let place = format!(" at line {} column {}", error.inner().line(), error.inner().column());
+            Diagnostic::new(format!(
+                "the host's setting `{}` is not valid: {}",
+                error.path(),
+                error.inner().to_string().trim_end_matches(&place)
+            ))
+        })?;
     let (is_there, has_gone) = oneshot::channel();
     std::thread::spawn(move || {
         drop(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()));
