@@ -3,11 +3,13 @@
 //! A changed wait, timeout or retry policy counts from when the task began, and a changed filter applies at once. What
 //! has not changed is not evaluated again.
 
+use std::time::Duration;
+
 use chrono::TimeDelta;
 
 use super::Misfit;
 use super::grafting::Graft;
-use crate::definition::{Listen, Quantity, Task, TaskKind, Try};
+use crate::definition::{Listen, Quantity, RetryPolicy, Task, TaskKind, Try};
 use crate::instance::activity::Stage;
 use crate::instance::moment::Moment;
 use crate::instance::state::{FrameId, Phase};
@@ -35,8 +37,7 @@ impl Graft<'_, '_> {
             return Ok(());
         }
         if old.and_then(|old| old.timeout.as_ref()) != new.timeout.as_ref() && frame.closing.is_none() {
-            let deadline = self.moment.timeout(id)?.map(|allowed| after(frame.started_at, allowed));
-            self.moment.frame_mut(id).deadline = deadline;
+            self.moment.renew_deadline(id)?;
         }
         match (old.map(|old| &old.kind), &new.kind) {
             (Some(TaskKind::Delay(before)), TaskKind::Delay(after)) if before != after => self.moment.renew_delay(id),
@@ -71,33 +72,8 @@ impl Graft<'_, '_> {
             return Ok(());
         }
 
-        let frame = self.moment.frame(id);
-        let Phase::Trying(attempts) = &frame.phase else { return Ok(()) };
-        let mut stage = attempts.stage.clone();
-        if let (Stage::BackingOff(due), Some(old), Some(new)) = (&mut stage, old_policy, policy) {
-            let scope = self.moment.scope(id);
-            let retry = attempts.number.saturating_sub(1);
-            // One that reads the error cannot be evaluated now, and then the wait stays.
-            if let (Ok(old), Ok(new)) =
-                (old.interval(retry, frame.input(), &scope), new.interval(retry, frame.input(), &scope))
-            {
-                *due = after(due.checked_sub_signed(TimeDelta::from_std(old).unwrap_or_default()).unwrap_or(*due), new);
-            }
-        }
-        let attempt_began = attempts
-            .limits
-            .as_ref()
-            .and_then(|limits| limits.attempt_ends?.checked_sub_signed(TimeDelta::from_std(limits.each?).ok()?));
-        let mut limits = policy.map(|policy| self.moment.limits(id, policy)).transpose()?;
-        if let Some(limits) = &mut limits {
-            limits.all_end = limits.total.map(|total| after(frame.started_at, total));
-            limits.attempt_ends = limits.each.map(|each| after(attempt_began.unwrap_or(self.moment.now), each));
-        }
-        if let Some(attempts) = self.moment.attempts_mut(id) {
-            attempts.stage = stage;
-            attempts.limits = limits;
-        }
-        Ok(())
+        let old_pause = old_policy.and_then(|policy| self.moment.pause_under(id, policy));
+        self.moment.renew_retry(id, old_pause, policy)
     }
 
     /// Events that it has consumed stay in its output. Those that it had only set aside are there for the new filters.
@@ -122,6 +98,49 @@ impl Graft<'_, '_> {
 }
 
 impl Moment<'_> {
+    pub fn renew_deadline(&mut self, id: FrameId) -> Result<(), Problem> {
+        let deadline = self.timeout(id)?.map(|allowed| after(self.frame(id).started_at, allowed));
+        self.frame_mut(id).deadline = deadline;
+        Ok(())
+    }
+
+    /// How long a Retry would pause before its present attempt. A policy that reads the error cannot say that now.
+    pub fn pause_under(&self, id: FrameId, policy: &RetryPolicy) -> Option<Duration> {
+        let frame = self.frame(id);
+        let Phase::Trying(attempts) = &frame.phase else { return None };
+        policy.interval(attempts.number.saturating_sub(1), frame.input(), &self.scope(id)).ok()
+    }
+
+    /// A Retry goes on under another policy. Its pause stays unless both lengths are known.
+    pub fn renew_retry(
+        &mut self,
+        id: FrameId,
+        old_pause: Option<Duration>,
+        policy: Option<&RetryPolicy>,
+    ) -> Result<(), Problem> {
+        let frame = self.frame(id);
+        let Phase::Trying(attempts) = &frame.phase else { return Ok(()) };
+        let mut stage = attempts.stage.clone();
+        let pauses = old_pause.zip(policy.and_then(|policy| self.pause_under(id, policy)));
+        if let (Stage::BackingOff(due), Some((old, new))) = (&mut stage, pauses) {
+            *due = after(due.checked_sub_signed(TimeDelta::from_std(old).unwrap_or_default()).unwrap_or(*due), new);
+        }
+        let attempt_began = attempts
+            .limits
+            .as_ref()
+            .and_then(|limits| limits.attempt_ends?.checked_sub_signed(TimeDelta::from_std(limits.each?).ok()?));
+        let mut limits = policy.map(|policy| self.limits(id, policy)).transpose()?;
+        if let Some(limits) = &mut limits {
+            limits.all_end = limits.total.map(|total| after(frame.started_at, total));
+            limits.attempt_ends = limits.each.map(|each| after(attempt_began.unwrap_or(self.now), each));
+        }
+        if let Some(attempts) = self.attempts_mut(id) {
+            attempts.stage = stage;
+            attempts.limits = limits;
+        }
+        Ok(())
+    }
+
     /// The frame waits as long as its task now says.
     pub fn renew_delay(&mut self, id: FrameId) -> Result<(), Problem> {
         if let TaskKind::Delay(delay) = &self.task(id).kind {

@@ -163,6 +163,50 @@ fn other_code_may_mend_the_step_that_failed_and_no_other() {
     );
 }
 
+/// Its only step ends it.
+fn once(news: &[Value], commands: &str) -> String {
+    if news.len() == 1 { commands.into() } else { end("return", 0, &format!(r#""{}""#, last(news).0)) }
+}
+
+fn moved_to(world: &mut World, body: Body) -> Result<(), String> {
+    world.body = Some(body);
+    let same = world.stored["main"].definition.clone();
+    world.migrate("main", same, &[]).map_err(|misfit| misfit.to_string())
+}
+
+#[test]
+fn other_code_may_add_a_query_and_not_change_one_that_is_published() {
+    fn publishing(news: &[Value], token: u32, trace: &str) -> String {
+        let listen = step(1, "listen", "x", r#""input": null"#);
+        once(news, &format!(r#"{trace} {{"do": "query", "name": "token", "value": {token}}}, {listen}"#))
+    }
+    const TRACE: &str = r#"{"do": "label", "name": "trace", "value": "t"},"#;
+    let mut world = coded(|news| publishing(news, 1, ""));
+    let refusal = moved_to(world.run(), |news| publishing(news, 2, TRACE)).unwrap_err();
+    assert_eq!(refusal, "the new code differs: it would change the query `token`, which is published");
+    moved_to(&mut world, |news| publishing(news, 1, TRACE)).unwrap();
+    assert_eq!(world.run().stored["main"].labels, [("trace".into(), "t".into())]);
+}
+
+#[test]
+fn a_step_under_way_takes_a_new_timeout_and_refuses_another_filter() {
+    let mut world = coded(|news| once(news, &step(1, "listen", "x", r#""where": {"n": 1}"#)));
+    let refusal = moved_to(world.run(), |news| once(news, &step(1, "listen", "x", r#""where": {"n": 2}"#)));
+    assert_eq!(refusal.unwrap_err(), "the new code differs: step 1 is under way, and would wait for other events");
+    moved_to(&mut world, |news| once(news, &step(1, "listen", "x", r#""where": {"n": 1}, "timeout": 2"#))).unwrap();
+    assert_eq!(world.run().output(), r#""failed 1""#);
+}
+
+#[test]
+fn a_pause_under_way_takes_a_new_delay() {
+    fn retrying(news: &[Value], delay: u32) -> String {
+        once(news, &step(1, "call", "a", &format!(r#""input": {{"fails": 1}}, "retry": {{"delay": {delay}}}"#)))
+    }
+    let mut world = coded(|news| retrying(news, 3000));
+    moved_to(world.run_until(1), |news| retrying(news, 5)).unwrap();
+    assert_eq!(world.run().trace(), "a@0 a@5");
+}
+
 #[test]
 fn a_crash_of_the_body_suspends_and_loses_no_news() {
     let mut world =

@@ -4,6 +4,7 @@
 //! frame below the *stretch* of code that asked for it. The rounds are kept as the instance's *past*, so that a body
 //! which is no longer in memory can be handed them again.
 
+mod adopting;
 mod commands;
 mod past;
 mod replay;

@@ -60,7 +60,7 @@ pub(super) struct Mark {
 }
 
 impl Mark {
-    /// Labels and queries are no steps, so code may change them freely.
+    /// Labels and queries are no steps, so code may add them anywhere.
     pub fn of(command: &Value) -> Option<Self> {
         let action = text(command, "do");
         let stretch = number(command, "stretch").unwrap_or_default();

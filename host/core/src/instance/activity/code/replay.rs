@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::commands::{commands_in, defect};
 use super::past::Mark;
 use super::{MAIN, Past, Round, Stretch, number, text};
-use crate::code::STEP;
 use crate::definition::Definition;
 use crate::diagnostic::listed;
 use crate::instance::Instance;
@@ -24,7 +23,7 @@ fn described(mark: Option<&Mark>) -> String {
 }
 
 /// Where an answer first differs from the marks of its round.
-fn difference(marks: &[Mark], answer: &Value, may_differ: impl Fn(u32) -> bool) -> Result<(), String> {
+pub(super) fn difference(marks: &[Mark], answer: &Value, may_differ: impl Fn(u32) -> bool) -> Result<(), String> {
     let commands = commands_in(answer).map_err(|crash| format!("it crashes: {}", crash.detail()))?;
     let given: Vec<_> = commands.iter().filter_map(Mark::of).collect();
     for index in 0..marks.len().max(given.len()) {
@@ -35,6 +34,12 @@ fn difference(marks: &[Mark], answer: &Value, may_differ: impl Fn(u32) -> bool) 
             (Some(old), Some(new)) if old.has_the_place_of(new) && may_differ(step) => {}
             (Some(old), Some(new)) if old.has_the_place_of(new) && old.name == new.name => {
                 return Err(format!("step {step}, {}, has another input", described(Some(old))));
+            }
+            _ if described(old) == described(new) => {
+                return Err(format!(
+                    "step {step}, {}, has another place among the blocks and compensations",
+                    described(old)
+                ));
             }
             _ => return Err(format!("step {step} was {}, and is now {}", described(old), described(new))),
         }
@@ -71,55 +76,6 @@ impl Instance {
 }
 
 impl Moment<'_> {
-    /// Goes on with other code, which gave these answers. A step that failed, and a sleep, take its new settings.
-    pub fn adopt_code(&mut self, answers: &[Value]) -> Result<(), String> {
-        self.frames_where(|_| true).into_iter().for_each(|id| self.index_step(id));
-        let Some(mut rounds) = self.state.tree.past.as_ref().map(|past| past.rounds()) else { return Ok(()) };
-        let mut has_changed = false;
-        for (index, (_, marks)) in rounds.iter_mut().enumerate() {
-            let answer = answers.get(index).ok_or("the new code was not tried on all of its past")?;
-            difference(marks, answer, |step| self.changeable_step(step).is_some())?;
-            let commands = commands_in(answer).unwrap_or_default();
-            commands.iter().for_each(|command| self.adopt_command(command));
-            let new_marks: Vec<_> = commands.iter().filter_map(Mark::of).collect();
-            has_changed |= *marks != new_marks;
-            *marks = new_marks;
-        }
-        if let Some(past) = self.state.tree.past.as_mut().filter(|_| has_changed) {
-            past.replace_rounds(&rounds);
-        }
-        Ok(())
-    }
-
-    fn changeable_step(&self, step: u32) -> Option<FrameId> {
-        let id = *self.working.code.steps.get(&step)?;
-        let frame = self.frame(id);
-        let can_change = matches!(frame.phase, Phase::New | Phase::Delaying(_) | Phase::Stalled { output: None, .. });
-        (can_change && frame.closing.is_none()).then_some(id)
-    }
-
-    fn adopt_command(&mut self, command: &Value) {
-        let Some(mark) = Mark::of(command) else { return self.publish(command) };
-        let id = self.changeable_step(mark.number).filter(|_| mark.opens_a_step());
-        let (Some(id), Some(task)) = (id, self.outer_task_for(command)) else { return };
-        let (mut variable, input) = Self::split(command);
-        if let Some(repeats) = self.state.tree.step_of(id).and_then(|step| step.get("repeats")) {
-            variable = crate::history::with_member(&variable, "repeats", repeats.clone());
-        }
-        let task = self.definition[task].key;
-        if self.frame(id).task != task && self.task(id).is_call() {
-            self.keep_key_for_attempts(id);
-        }
-        let frame = self.frame_mut(id);
-        let is_other_input = std::mem::replace(&mut frame.raw_input, input) != frame.raw_input;
-        frame.bindings = vec![(STEP.into(), variable)];
-        frame.task = task;
-        if matches!(frame.phase, Phase::Delaying(_)) && is_other_input {
-            // A length that is no longer one leaves the sleep as it was.
-            let _ = self.renew_delay(id);
-        }
-    }
-
     /// Opens the workflow's function below `root`, with the past that `source` had when it asked for the step `from`.
     pub fn rerun_code(&mut self, root: FrameId, source: &Past, from: &str) -> Result<(), Invalid> {
         let rounds = source.rounds();
