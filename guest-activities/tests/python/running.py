@@ -11,7 +11,7 @@ _numbers = itertools.count()
 
 
 def run(function, input=None, **options):
-    return Run(workflow(name=f"test-{next(_numbers)}")(function), input, **options)
+    return Run(workflow(name=f"test-{next(_numbers)}")(function), input, **{"component": "app"} | options)
 
 
 def done(step, output=None):

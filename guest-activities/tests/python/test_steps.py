@@ -78,6 +78,13 @@ class StepTest(WorkflowTest):
         self.assertEqual(instance.result(), [True, 3])
         self.assertEqual([step.name for step in instance.steps], ["post.wrap", "post.send-off", "sleep"])
 
+    def test_a_component_is_named_after_its_folder(self):
+        @workflow
+        async def by_name():
+            return await flow.call("python.wrap", "2030-01-02")
+
+        self.assertEqual(Run(by_name, mocks={wrap: "mocked"}).result(), "mocked")
+
     def test_input_keeps_its_digits_and_is_checked(self):
         async def main(price: Decimal):
             return price

@@ -44,6 +44,10 @@ describe("the client", TOGETHER, () => {
 
   const reaches = (instance, status) => eventually(async () => (await instance.view()).status === status);
 
+  it("gives a large number back as that number", async () => {
+    assert.deepEqual(await client.run("echo", { n: [2 ** 60, -1e16] }), { n: [2 ** 60, -1e16] });
+  });
+
   it("starts, and gives exact outputs", async () => {
     const instance = await client.start("echo", { n: 2n ** 70n }, { id: "once" });
     assert.deepEqual(await instance.output(), { n: 2n ** 70n });

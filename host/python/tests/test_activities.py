@@ -77,11 +77,16 @@ def fails(how: str):
     }[how]
 
 
+class Reading(pydantic.BaseModel):
+    values: list[float]
+
+
 @app.activity
 def unusable(kind: str):
     circle = []
     circle.append(circle)
     outputs = {"object": object(), "nan": [float("nan")], "decimal": Decimal("NaN"), "text": "\ud800", "circle": circle}
+    outputs |= {"model": Reading(values=[float("inf")]), "key": {(1, 2): 3}}
     return "x" * (17 << 20) if kind == "large" else outputs[kind]
 
 
@@ -189,7 +194,7 @@ def test_failures(client):
     assert "in fails" in bug["traceback"]
 
 
-@pytest.mark.parametrize("kind", ["object", "nan", "decimal", "text", "circle", "large"])
+@pytest.mark.parametrize("kind", ["object", "nan", "decimal", "text", "circle", "model", "key", "large"])
 def test_an_unusable_output_fails_its_call_alone(client, kind):
     beside = client.start("echo", kind)
     problem = problem_of(client, "unusable", kind)

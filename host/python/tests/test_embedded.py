@@ -91,6 +91,18 @@ def test_a_killed_host_is_started_again_and_the_call_goes_on_from_its_progress(f
         assert len(list(client.list())) == 1
 
 
+def test_a_process_that_joins_removes_nothing_of_the_others(folder):
+    write_workflow(folder, "other", {"say": {"set": {"said": True}}})
+    app = windlass.App()
+    app.activity(lambda: 7, name="hold")
+    with app.host("data", "hold.yaml") as client:
+        with windlass.App().host("data", "other.yaml") as joined:
+            assert joined.run("other") == {"said": True}
+        assert client.run("hold", timeout=PATIENCE) == 7
+        with pytest.raises(windlass.Error, match="add the activity `late` before"):
+            app.activity(lambda: 8, name="late")
+
+
 def start_held(folder):
     """Through a third process on the folder, which has no activities and so takes no calls."""
     held = Held(folder)

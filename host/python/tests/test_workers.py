@@ -101,6 +101,8 @@ def test_a_worker_whose_token_is_refused_gives_up(served, token):
         app.work(served.url, token)
     with pytest.raises(windlass.Unauthenticated):
         app.work(served.url, "wrong")
+    with pytest.raises(windlass.Unauthenticated, match="this token is wrong"), app.worker(served.url, "wrong"):
+        pass
 
 
 def test_a_worker_fails_over_and_repeats_its_reports(served):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypedDict, TypeVar, Unpack, overload
 
 from ._activity import Activity
+from ._errors import Error
 from ._events import check_names
 from ._host import Host
 from ._http import Hosts, Trust, Urls, credentials
@@ -32,6 +33,7 @@ class App:
 
     def __init__(self) -> None:
         self._activities: dict[str, Activity] = {}
+        self._is_offered = False
 
     @overload
     def activity(self, function: F, /, *, name: str | None = None) -> F: ...
@@ -70,12 +72,18 @@ class App:
             if not callable(function):
                 raise TypeError(f"an activity is a function; to name one, write `activity(name={function!r})`")
             offered = name or function.__name__
+            if self._is_offered:
+                raise Error(f"add the activity `{offered}` before `host`, `worker` or `work`")
             if offered in self._activities:
                 raise ValueError(f"two activities are named `{offered}`")
             self._activities[offered] = Activity(offered, function, limits)
             return function
 
         return add if function is None else add(function)
+
+    def _offered(self) -> list[Activity]:
+        self._is_offered = True
+        return list(self._activities.values())
 
     def host(
         self,
@@ -101,7 +109,7 @@ class App:
             "listen": None if listen is None else str(listen),
         }
         settings: dict[str, object] = {key: value for key, value in given.items() if value is not None}
-        return Host(list(self._activities.values()), settings, capacity, seconds(grace))
+        return Host(self._offered(), settings, capacity, seconds(grace))
 
     def worker(self, url: Urls, token: str | None = None, **options: Unpack[WorkerOptions]) -> Worker:
         """A worker beside other code, to use in `with` or `async with`, or to `start`."""
@@ -109,7 +117,7 @@ class App:
         if not self._activities:
             raise ValueError("this application has no activity to offer; add one with `@app.activity`")
         return Worker(
-            list(self._activities.values()),
+            self._offered(),
             Hosts.at(url, options.get("tls")),
             credentials(token, options.get("tenant")),
             offer(options.get("name"), options.get("capacity", CAPACITY), seconds(options.get("silence", 10))),

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal, InvalidOperation
 from typing import Any, Self, TypeVar
@@ -82,6 +82,8 @@ def _simplified(value: Any) -> Any:
         return int(value)
     if type(value).__module__ == "numpy" and hasattr(value, "tolist") and value.dtype.kind in "biufUO":
         return value.tolist()
+    if isinstance(value, tuple):  # msgspec writes any other tuple as an array.
+        raise TypeError(f"JSON cannot hold a tuple as a key, such as {value!r:.100}")
     raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}")
 
 
@@ -90,7 +92,17 @@ def _refuse_infinite_decimal(value: object) -> None:
         raise ValueError(value)
 
 
+def _floats_in(value: object) -> Iterator[float]:
+    if isinstance(value, float):
+        yield value
+    elif isinstance(value, dict | list | tuple | set | frozenset):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _floats_in(item)
+
+
 def _simplified_for_checking(value: Any) -> Any:
+    if hasattr(type(value), "__pydantic_serializer__") and "ser_json_inf_nan" not in value.model_config:
+        return [float(number) for number in _floats_in(value.model_dump())]
     simple = _simplified(value)
     return None if isinstance(simple, msgspec.Raw) else simple
 

@@ -73,6 +73,7 @@ class Link:
         self._holding: set[int] = set()
         self._stream: Connection | None = None
         self._is_connected = threading.Event()
+        self._has_tried = threading.Event()
         self._is_closed = threading.Event()
         self._is_leaving = False
         self._host_knows_of_leaving = False
@@ -80,6 +81,9 @@ class Link:
     def open(self) -> None:
         threading.Thread(target=self._keep_listening, name="windlass-calls", daemon=True).start()
         threading.Thread(target=self._keep_reporting, name="windlass-reports", daemon=True).start()
+
+    def await_first_try(self, seconds: float) -> None:
+        self._has_tried.wait(seconds)
 
     def leave(self) -> None:
         """Asks for no further calls."""
@@ -113,6 +117,7 @@ class Link:
             cause = self._listen(endpoint)
             if isinstance(cause, ApiError) and cause.status in (400, *_NOT_ALLOWED):
                 self._give_up(cause)
+            self._has_tried.set()
 
             was_connected = self._is_connected.is_set()
             self._is_connected.clear()
@@ -160,6 +165,7 @@ class Link:
         logger.info("works for %s", endpoint.label)
         self._host_knows_of_leaving = False
         self._is_connected.set()
+        self._has_tried.set()
         self._reports.wake()
 
     def _obey(self, line: _Line) -> None:

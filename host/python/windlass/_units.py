@@ -10,6 +10,8 @@ Moment = str | date | timedelta
 
 
 def seconds(duration: Duration) -> float:
+    if isinstance(duration, str):
+        raise TypeError(f"a length of time is a number of seconds or a timedelta, not {duration!r}")
     return duration.total_seconds() if isinstance(duration, timedelta) else duration
 
 

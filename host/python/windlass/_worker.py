@@ -18,6 +18,7 @@ CAPACITY = 64
 GRACE = 5.0
 LONGEST_SILENCE = 600.0
 
+_FIRST_TRY_SECONDS = 3.0
 _FLUSH_SECONDS = 3.0
 
 
@@ -45,9 +46,16 @@ class Worker(Lifetime):
         """Why it has given up, if a host has refused its token or its offer."""
 
     def start(self) -> Self:
-        """Returns at once, and connects in the background. It is stopped when the interpreter exits, if not before."""
+        """Raises an `ApiError` if its first try is refused. It is stopped when the interpreter exits, if not before."""
         self._start()
         return self
+
+    def _start(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        super()._start(loop)
+        self._link.await_first_try(_FIRST_TRY_SECONDS)
+        if self.refusal:
+            self.stop()
+            raise self.refusal
 
     def _open(self, loop: asyncio.AbstractEventLoop | None) -> None:
         self._runner.loop = loop

@@ -61,7 +61,7 @@ fn usable_grants(imports: &[String]) -> Vec<String> {
 
 /// Any compatible version of the interface will do.
 fn function_of(pre: &InstancePre<Guest>, interface: &str, function: &str) -> Option<ComponentExportIndex> {
-    let interface = pre.component().get_export_index(None, &format!("{interface}@{VERSION}"))?;
+    let interface = pre.component().get_export_index(None, format!("{interface}@{VERSION}"))?;
     pre.component().get_export_index(Some(&interface), function)
 }
 
@@ -140,7 +140,7 @@ impl Exports {
             described.len() + workflows.len() <= MOST_FUNCTIONS,
             "it has more than {MOST_FUNCTIONS} functions"
         );
-        interface.workflows = workflows.iter().map(|text| Value::from_json(text)).try_collect()?;
+        interface.workflows = workflows.iter().map(Value::from_json).try_collect()?;
         if let Some(round) = function_of(pre, WORKFLOW_INTERFACE, "round").filter(|_| !workflows.is_empty()) {
             self.workflows = Some(Entrance { pre: body::link(&wasm.linker)?.instantiate_pre(pre.component())?, round });
         }

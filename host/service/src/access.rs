@@ -152,8 +152,8 @@ impl Service {
             return Ok((Access::Operator, Credential::Configured));
         }
 
-        let hash = Hash::of(token).ok_or_else(unauthenticated)?;
         let unknown = || ApiError::new(401, "this token is wrong, has expired or was revoked");
+        let hash = Hash::of(token).ok_or_else(unknown)?;
         let stored = self.tokens.find(&hash).await?.ok_or_else(unknown)?;
         match stored.kind {
             Kind::Role => Ok((stored.access(&hash), Credential::Token(hash))),

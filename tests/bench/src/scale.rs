@@ -64,8 +64,8 @@ pub async fn tenfold() {
       input: {{from: '0'}}, run: {{workflow: {{namespace: test, name: child, version: '1.0.0'}}}}}}]}}"
         )
     };
-    let cases: [(&str, usize, &dyn Fn(usize) -> String); 3] = [
-        ("passes that append 200 B to the context", 300, &appending),
+    let cases = [
+        ("passes that append 200 B to the context", 300, &appending as &dyn Fn(usize) -> String),
         ("branches that end one by one", 100, &forking),
         ("awaited children", 1000, &parenting),
     ];

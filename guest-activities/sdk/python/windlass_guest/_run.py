@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any, Literal, Self
 from unittest import mock
 
@@ -38,6 +39,7 @@ class Run:
     `mocks` has answers for activities and children, by name or by function, and for `"http"` the reply's content.
     An answer is a value, a `Failure`, or a function of the input, which may be async and sleep. The component's
     own activities and workflows really run unless they are mocked, with the `testing.Host` that is in force.
+    The `component` is named after the workflow's folder by default.
     """
 
     def __init__(
@@ -46,7 +48,7 @@ class Run:
         input: object = None,
         *,
         mocks: Mapping[Any, object] | None = None,
-        component: str = "app",
+        component: str | None = None,
         id: str = "test",
     ) -> None:
         from .testing import Host
@@ -56,7 +58,7 @@ class Run:
             raise TypeError(f"expected a function under `@workflow`, not {workflow!r}")
         self.steps: list[Step] = []
         self.host = _host.current if isinstance(_host.current, Host) else Host()
-        self._component = component
+        self._component = component or Path(inspect.getfile(workflow)).resolve().parent.name
         self._mocks = {self._key(target): answer for target, answer in (mocks or {}).items()}
         self._loop = VirtualLoop()
         self._ids = itertools.count(1)

@@ -74,14 +74,15 @@ struct Child {
 
 impl Child {
     /// A process that only restarts must not undo what was deployed since, so only other files are deployed.
+    /// They remove nothing, since the other processes still need their own.
     async fn bring_files_to_the_holder(&self) -> Outcome<()> {
         let brought = self.door.socket.with_file_name(FILES);
         if fs::read_to_string(&brought).is_ok_and(|brought| brought == self.files) {
             return Ok(());
         }
         let client = Client::open(&self.place, false).await?;
-        let deployed =
-            client.post::<Deployed>(Route::new(&["deployments"]), json!(self.gathered.bundle).to_string()).await;
+        let bundle = self.gathered.bundle.clone().partial();
+        let deployed = client.post::<Deployed>(Route::new(&["deployments"]), json!(bundle).to_string()).await;
         client.close().await;
         deployed?;
         Ok(fs::write(brought, &self.files)?)

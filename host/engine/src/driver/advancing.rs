@@ -132,7 +132,7 @@ impl Driver {
             until: (!self.engine.has_virtual_time).then(|| began + SLICE),
             has_a_seat: self.seat.is_some(),
             // A start is not kept waiting for a sandbox, and an instance on its way out needs none.
-            runs_bodies: !self.books.is_new() && !(self.is_leaving && self.calls.is_empty()),
+            runs_bodies: !(self.books.is_new() || self.is_leaving && self.calls.is_empty()),
         };
         work(&mut self.instance, self.engine.clock.now(), &host)
     }

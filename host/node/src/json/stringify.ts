@@ -30,7 +30,8 @@ function write(value: unknown, path: Path): string {
       return quote(value);
     case "number":
       if (!Number.isFinite(value)) throw refusal(String(value), path);
-      return String(value);
+      // Written out, such a number would be padded with zeros, and read as another integer.
+      return Math.abs(value) > Number.MAX_SAFE_INTEGER ? value.toExponential() : String(value);
     case "bigint":
     case "boolean":
       return String(value);
