@@ -33,7 +33,10 @@ test("the overview shows statuses, throughput, failures, hosts and limits", asyn
 test("the overview lists a worker", async ({ page, server, open, t }) => {
   const connection = new AbortController();
   t.after(() => connection.abort());
-  await server.connectWorker({ name: "<b>scorer</b>", activities: ["score"], capacity: 4, silence: "10m" }, connection.signal);
+  await server.connectWorker(
+    { name: "<b>scorer</b>", activities: ["score"], capacity: 4, silence: "10m" },
+    connection.signal,
+  );
   await open("");
   await region(page, "Hosts")
     .getByRole("row", { name: /<b>scorer<.b>.*score.*0 of 4/ })

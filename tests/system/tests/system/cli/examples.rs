@@ -31,7 +31,8 @@ fn every_example_passes_check_and_the_tests_that_it_has() {
     let mut tested = Vec::new();
     for entry in fs::read_dir(root().join("examples")).unwrap().flatten().filter(|entry| entry.path().is_dir()) {
         let name = entry.file_name().into_string().unwrap();
-        let folder = example(&name);
+        let folder =
+            example(&if entry.path().join("project").is_dir() { format!("{name}/project") } else { name.clone() });
         let files = tree(folder.path());
         let has = |ending: &str| files.iter().any(|file| file.to_str().unwrap().ends_with(ending));
         // A Rust application brings activities of its own.

@@ -14,7 +14,7 @@ fn path_with_toolchains() -> OsString {
     std::env::join_paths(installed.into_iter().chain(std::env::split_paths(&usual))).unwrap()
 }
 
-fn assert_new_build_run(language: &str, tools: &[&str]) {
+fn assert_new_build_run(language: &str, main_file: &str, tools: &[&str]) {
     let path = path_with_toolchains();
     let has = |tool: &&str| std::env::split_paths(&path).any(|folder| folder.join(tool).is_file());
     let reason = format!("{language} needs {}", tools.join(" and "));
@@ -41,10 +41,7 @@ fn assert_new_build_run(language: &str, tools: &[&str]) {
         return;
     }
 
-    // The project becomes what `--workflow code` makes, while it is watched.
-    let mut watching = folder.command(&["serve", "--watch"]);
-    watching.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/scaffold")).env("PATH", &path);
-    let mut server = Server::start(watching.current_dir(folder.join("hello-shop")));
+    // The project becomes what `--workflow code` makes.
     let other = Folder::new();
     let created = other.succeed(&["new", "hello-shop", "--language", language, "--workflow", "code"]);
     assert_mentions(created.stdout, &["windlass run hello-shop.welcome"]);
@@ -55,38 +52,45 @@ fn assert_new_build_run(language: &str, tools: &[&str]) {
             folder.copy(file, other.join(file));
         }
     }
+    // Its first workflow takes a full build, which may need longer than a server gets to start.
+    if language == "python" {
+        within(&["build"]);
+        within(&["check"]);
+    }
+    let mut watching = folder.command(&["serve", "--watch"]);
+    watching.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/scaffold")).env("PATH", &path);
+    let server = Server::start(watching.current_dir(folder.join("hello-shop")));
     let welcome = || server.api.post("/v1/workflows/hello-shop.welcome/instances?wait=1m", json!({"name": "Zoë"}));
-    let welcomed = eventually("the edit is deployed", || Some(welcome()).filter(|answer| answer.status != 404));
-    assert_eq!(welcomed.json(201)["output"], json!({"greeting": "Hello, Zoë!"}));
-    assert_eq!(
-        server.stderr().contains("building"),
-        language == "rust",
-        "a script needs no build: {}",
-        server.stderr()
-    );
-    server.kill();
+    assert_eq!(welcome().json(201)["output"], json!({"greeting": "Hello, Zoë!"}));
     assert_mentions(within(&["test"]), &["1 passed, 0 failed"]);
     assert_mentions(within(&["inspect", "hello-shop"]), &["Workflows\n  welcome"]);
+
+    let builds = || server.stderr().matches("building").count();
+    let builds_before = builds();
+    let source = format!("hello-shop/activities/hello-shop/{main_file}");
+    folder.write(&source, String::from_utf8(read(&folder, &source).unwrap()).unwrap().replace("Hello", "Hi"));
+    eventually("an edit is deployed", || (welcome().json(201)["output"]["greeting"] == "Hi, Zoë!").then_some(()));
+    assert_eq!(builds() - builds_before, usize::from(language == "rust"), "a script needs no build");
 }
 
 #[test]
 fn in_rust() {
-    assert_new_build_run("rust", &["cargo"]);
+    assert_new_build_run("rust", "src/lib.rs", &["cargo"]);
 }
 
 #[test]
 fn in_python() {
-    assert_new_build_run("python", &["componentize-py"]);
+    assert_new_build_run("python", "app.py", &["componentize-py"]);
 }
 
 #[test]
 fn in_typescript() {
-    assert_new_build_run("typescript", &["jco"]);
+    assert_new_build_run("typescript", "app.ts", &["jco"]);
 }
 
 #[test]
 fn in_c() {
-    assert_new_build_run("c", &["python-zig", "jco"]);
+    assert_new_build_run("c", "app.c", &["python-zig", "jco"]);
 }
 
 #[test]
