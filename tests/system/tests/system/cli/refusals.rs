@@ -12,7 +12,7 @@ fn refusal(folder: &Folder, options: &[&str]) -> String {
     assert_eq!((refused.status, &*refused.stdout), (Some(2), ""), "{}", refused.stderr);
     assert_eq!(tree(folder.path()), before);
     // Only a slow compilation says this.
-    refused.stderr.replace("compiling components…\n", "")
+    refused.stderr.replace("checking and compiling…\n", "")
 }
 
 fn folder_with(tasks: &str) -> Folder {
@@ -52,7 +52,7 @@ fn a_component_that_is_not_there() {
         refusal(&folder, &[]),
         "error: no activity `shop.charge`
   --> w.yaml:3:15
-help: add its component under `[activities.shop]` in windlass.toml; there is `http`, `persistencePoint`, `suspend`, `reply` and `callback`
+help: add its component under `[activities.shop]` in windlass.toml, or its name under `[workers]`; there is `http`, `persistencePoint`, `suspend`, `reply` and `callback`
 "
     );
     assert_eq!(
