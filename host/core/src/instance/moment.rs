@@ -123,6 +123,10 @@ impl<'a> Moment<'a> {
         false
     }
 
+    pub fn living_children(&self, id: FrameId) -> Vec<FrameId> {
+        self.frame(id).children.iter().copied().filter(|child| self.exists(*child)).collect()
+    }
+
     /// A wide tree is costly to save, so it earns more.
     fn save_if_much_is_unsaved(&mut self) {
         let frames = self.state.tree.frames.len();

@@ -59,7 +59,7 @@ impl Graft<'_, '_> {
     }
 
     fn adjust_try(&mut self, id: FrameId, before: Option<&Try>, attempt: &Try) -> Result<(), Problem> {
-        for child in self.living_children(id) {
+        for child in self.moment.living_children(id) {
             if matches!(&self.moment.frame(id).phase, Phase::Trying(attempts) if matches!(attempts.stage, Stage::Handler))
                 && let Some((name, _)) = self.moment.frame_mut(child).bindings.first_mut()
             {

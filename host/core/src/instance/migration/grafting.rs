@@ -52,17 +52,13 @@ impl<'a, 't> Graft<'a, 't> {
         self.migration.old.find(self.moment.frame(id).task).unwrap_or(Definition::ROOT)
     }
 
-    pub fn living_children(&self, id: FrameId) -> Vec<FrameId> {
-        self.moment.frame(id).children.iter().copied().filter(|child| self.moment.exists(*child)).collect()
-    }
-
     /// The one frame inside, if this is a wrapper.
     fn wrapped_by(&self, id: FrameId) -> Option<FrameId> {
         let is_a_wrapper = match &self.moment.frame(id).phase {
             Phase::Trying(attempts) => matches!(attempts.stage, Stage::Body | Stage::Handler),
             phase => matches!(phase, Phase::InSequence(_)),
         };
-        is_a_wrapper.then(|| self.living_children(id).pop()).flatten()
+        is_a_wrapper.then(|| self.moment.living_children(id).pop()).flatten()
     }
 
     pub fn counterpart(&self, old: TaskId) -> Result<TaskId, Misfit> {
@@ -91,7 +87,7 @@ impl<'a, 't> Graft<'a, 't> {
 
     fn graft_compensation(&mut self, id: FrameId) -> Result<TaskId, Misfit> {
         self.moment.frame_mut(id).task = self.migration.new[Definition::ROOT].key;
-        for handler in self.living_children(id) {
+        for handler in self.moment.living_children(id) {
             let old = self.old_task(handler);
             let new = self.counterpart(old)?;
             let variables = self.renamed_variables(old, new, self.moment.frame(handler).bindings.clone())?;

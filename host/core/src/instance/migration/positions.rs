@@ -135,7 +135,7 @@ impl Graft<'_, '_> {
             (_, TaskKind::Function { body, .. }) => (Some(*body), Vec::new()),
             _ => (None, Vec::new()),
         };
-        for child in self.living_children(id) {
+        for child in self.moment.living_children(id) {
             let bindings = &mut self.moment.frame_mut(child).bindings;
             bindings.iter_mut().zip(&variables).for_each(|((name, _), new)| name.clone_from(new));
             // Below a Retry that undoes there is only compensation, and each step of code has a task to itself.
@@ -215,7 +215,7 @@ impl Graft<'_, '_> {
                 .find(|task| migration.new_parents[task.0 as usize] == Some(new) && after.branches.contains(task));
             ordinals.extend(branch.map(|branch| (ordinal, position(&after.branches, branch))));
         }
-        for child in self.living_children(id) {
+        for child in self.moment.living_children(id) {
             let ordinal = self.moment.frame(child).ordinal;
             ordinals.insert(ordinal, position(&after.branches, self.graft(child, Entry::BranchOf(new))?));
         }
@@ -225,7 +225,7 @@ impl Graft<'_, '_> {
         }
 
         let mut open = Vec::new();
-        for child in self.living_children(id) {
+        for child in self.moment.living_children(id) {
             let frame = self.moment.frame_mut(child);
             frame.ordinal = ordinals[&frame.ordinal];
             open.push(frame.ordinal);

@@ -109,7 +109,7 @@ impl Moment<'_> {
         }
         if has_other_timeout {
             let is_retried = matches!(self.task(id).kind, TaskKind::Try(_));
-            let attempts = if is_retried { self.frames_where(|frame| frame.parent == Some(id)) } else { vec![id] };
+            let attempts = if is_retried { self.living_children(id) } else { vec![id] };
             attempts.into_iter().try_for_each(|attempt| self.renew_deadline(attempt))?;
         }
         Ok(())
