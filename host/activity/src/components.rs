@@ -15,12 +15,13 @@ use windlass_core::instance::{Call, Round};
 use windlass_core::{Problem, Value};
 use windlass_sql::Database;
 
+use crate::buckets::Bucket;
 use crate::dirs::Dir;
 use crate::egress::Egress;
 use crate::origins::AllowList;
 use crate::scrubber::Scrubber;
 use crate::secrets::Secret;
-use crate::{Activity, Context, NamedThrottle, TimeLimit};
+use crate::{Activity, Context, HostFunction, NamedThrottle, Native, TimeLimit};
 
 /// The largest component.
 pub const COMPONENT_BYTES: usize = 128 << 20;
@@ -115,11 +116,15 @@ pub trait Body: Send {
 /// What a component may use, as the host gives it now.
 #[derive(Clone)]
 pub struct Grants {
+    /// The name that it is deployed under.
+    pub component: Arc<str>,
     pub origins: AllowList,
     pub secrets: Vec<(Arc<str>, Secret)>,
     pub scrubber: Arc<Scrubber>,
     pub databases: Vec<(Arc<str>, Database)>,
     pub dirs: Vec<Dir>,
+    pub host_functions: BTreeMap<String, HostFunction>,
+    pub buckets: Vec<Bucket>,
     pub config: Arc<BTreeMap<String, String>>,
     pub timeout: Duration,
     /// How long a task's own timeout may make a call, unless the component's settings state theirs.
@@ -128,6 +133,10 @@ pub struct Grants {
     pub reuse: bool,
     pub throttle: Option<NamedThrottle>,
     pub egress: Arc<Egress>,
+    /// In a test, what answers its requests.
+    pub http_mock: Option<Native>,
+    /// Its processor time counts as usage.
+    pub is_metered: bool,
     /// Tells this store's rows in a key table from another's.
     pub store_id: Arc<str>,
 }
@@ -143,7 +152,24 @@ impl Grants {
     /// Only the limits and `config`.
     #[must_use]
     pub fn of_a_body(self) -> Self {
-        Self { origins: AllowList::default(), secrets: Vec::new(), databases: Vec::new(), dirs: Vec::new(), ..self }
+        Self {
+            origins: AllowList::default(),
+            secrets: Vec::new(),
+            databases: Vec::new(),
+            dirs: Vec::new(),
+            host_functions: BTreeMap::new(),
+            buckets: Vec::new(),
+            ..self
+        }
+    }
+
+    /// Whether it can have an effect that no transaction holds.
+    pub fn can_act_at_once(&self) -> bool {
+        let can_change_the_application = self.host_functions.values().any(|function| !function.is_pure());
+        !self.origins.0.is_empty()
+            || self.can_change_a_folder()
+            || !self.buckets.is_empty()
+            || can_change_the_application
     }
 
     pub fn can_change_a_folder(&self) -> bool {
@@ -159,11 +185,50 @@ pub struct Interface {
     pub functions: Vec<Function>,
     /// The interfaces that it imports.
     pub imports: Vec<String>,
-    /// The grants that those imports can use: `allow-http`, `secrets`, `databases`, `dirs`, `config`.
+    /// The grants that those imports can use: `allow-http`, `secrets`, `databases`, `dirs`, `config`,
+    /// `host-functions`, `key-value`.
     pub grants: Vec<String>,
     /// What it says of each workflow that it has in code.
     #[serde(default)]
     pub workflows: Vec<Value>,
+    /// What it would like to be granted. That grants nothing.
+    #[serde(default)]
+    pub wants: Vec<Want>,
+    /// The host functions that it imports through WIT, and cannot be deployed without.
+    #[serde(default)]
+    pub host_functions: Vec<String>,
+}
+
+/// Something that a component would like to be granted. All its text is the component's own, so show it as such.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Want {
+    /// What sort of thing.
+    pub kind: WantKind,
+    /// Which.
+    pub name: String,
+    /// What for.
+    pub reason: Option<String>,
+}
+
+impl Want {
+    #[doc(hidden)]
+    pub fn new(kind: WantKind, name: String, reason: Option<String>) -> Self {
+        Self { kind, name, reason }
+    }
+}
+
+/// What a component can want.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum WantKind {
+    Origin,
+    Secret,
+    Database,
+    Setting,
+    HostFunction,
 }
 
 /// One function of a component.

@@ -1,13 +1,14 @@
 //! What an activity knows about its call.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use windlass_core::instance::{Call, FrameId, Loss};
-use windlass_core::{Time, Value};
+use windlass_core::{ErrorKind, Problem, Time, Value, limits};
 
 use crate::{NamedThrottle, Passage};
 
@@ -16,6 +17,8 @@ const LOG_BYTES: usize = 64 << 10;
 /// Counted for each line, so that empty ones are bounded too.
 const LINE_OVERHEAD: usize = 64;
 const LINE_BYTES: usize = 16 << 10;
+/// A call waits while it has published this much that its instance has not taken.
+const UNTAKEN_BYTES: usize = 256 << 10;
 
 /// How much a line of a log matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -69,6 +72,9 @@ struct Facts {
     loss: OnceLock<Loss>,
     is_asked_to_stop: AtomicBool,
     stop: Notify,
+    notes_taken: Notify,
+    /// Of its guest, if that is metered.
+    processor_nanos: AtomicU64,
 }
 
 /// What a call has to say besides its result.
@@ -77,6 +83,8 @@ pub struct Notes {
     pub lines: Vec<LogLine>,
     bytes: usize,
     pub progress: Option<Value>,
+    pub published: Vec<(Time, Value)>,
+    published_bytes: usize,
     is_announced: bool,
 }
 
@@ -94,6 +102,8 @@ impl Context {
             loss: OnceLock::new(),
             is_asked_to_stop: AtomicBool::new(false),
             stop: Notify::new(),
+            notes_taken: Notify::new(),
+            processor_nanos: AtomicU64::new(0),
         }))
     }
 
@@ -171,6 +181,43 @@ impl Context {
         log.lines.push(LogLine { at, level, message });
     }
 
+    /// Adds a value to the instance's stream, such as a token of a model. It waits while too much is not yet saved.
+    ///
+    /// # Errors
+    /// If the value is over 64 KiB.
+    pub async fn progress(&self, value: Value) -> Result<(), Problem> {
+        if value.bytes() > limits::PROGRESS_BYTES || value.within_limits().is_err() {
+            let detail =
+                format!("a value of progress is too deep, or over the limit of {} bytes", limits::PROGRESS_BYTES);
+            return Err(Problem::new(ErrorKind::Limit, detail));
+        }
+        loop {
+            let taken = self.0.notes_taken.notified();
+            if self.0.notes.lock().published_bytes < UNTAKEN_BYTES {
+                break;
+            }
+            taken.await;
+        }
+        {
+            let mut notes = self.0.notes.lock();
+            notes.published_bytes += value.bytes() + LINE_OVERHEAD;
+            notes.published.push((self.now(), value));
+        }
+        self.announce_notes();
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    pub fn add_processor_time(&self, time: Duration) {
+        self.0.processor_nanos.fetch_add(time.as_nanos() as u64, Relaxed);
+    }
+
+    /// What its guest has used since this was last asked.
+    #[doc(hidden)]
+    pub fn take_processor_time(&self) -> Duration {
+        Duration::from_nanos(self.0.processor_nanos.swap(0, Relaxed))
+    }
+
     #[doc(hidden)]
     pub fn log_is_full(&self) -> bool {
         self.0.notes.lock().bytes > LOG_BYTES
@@ -187,7 +234,11 @@ impl Context {
     /// It may then write as much again.
     #[doc(hidden)]
     pub fn take_notes(&self) -> Notes {
-        std::mem::take(&mut *self.0.notes.lock())
+        let notes = std::mem::take(&mut *self.0.notes.lock());
+        if notes.published_bytes >= UNTAKEN_BYTES {
+            self.0.notes_taken.notify_waiters();
+        }
+        notes
     }
 
     #[doc(hidden)]

@@ -194,7 +194,7 @@ impl Activity for HttpActivity {
     fn time_limit(&self, call: &Call) -> Option<TimeLimit> {
         Some(match call.has_own_timeout {
             true => TimeLimit::of_tenant(self.grants.longest_call),
-            false => TimeLimit { length: self.grants.timeout, setting: "the `[http] timeout`" },
+            false => TimeLimit { length: self.grants.timeout, setting: "the host's `timeout` for HTTP" },
         })
     }
 

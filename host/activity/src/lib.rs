@@ -1,11 +1,13 @@
 //! What a workflow calls. Components, native functions and HTTP sit behind one trait, so keys, limits and history
 //! are written once.
 
+pub mod buckets;
 pub mod cache;
 pub mod components;
 mod context;
 pub mod dirs;
 pub mod egress;
+mod host_function;
 mod http_call;
 mod http_request;
 mod native;
@@ -28,6 +30,7 @@ use windlass_core::instance::{Call, Traits};
 use windlass_core::{Problem, Value};
 
 pub use self::context::{Caller, Context, Level, LogLine, Services};
+pub use self::host_function::{HostCall, HostFunction};
 pub use self::http_call::{HttpActivity, HttpGrants};
 pub use self::native::Native;
 use self::pool::Party;

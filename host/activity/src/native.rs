@@ -13,13 +13,13 @@ use windlass_core::{ErrorKind, Problem, Value};
 
 use super::{Activity, Context, NamedThrottle, Throttle, TimeLimit};
 
-type Function = dyn Fn(Context, Value) -> BoxFuture<'static, Result<Value, Problem>> + Send + Sync;
+pub(crate) type Function<C> = dyn Fn(C, Value) -> BoxFuture<'static, Result<Value, Problem>> + Send + Sync;
 
 /// A Rust function as an activity, with its options. It is not sandboxed, and counts as reaching outside.
 #[derive(Clone)]
 pub struct Native {
     name: Arc<str>,
-    function: Arc<Function>,
+    function: Arc<Function<Context>>,
     persist_on_close: bool,
     timeout: Option<Duration>,
     throttle: Throttle,
@@ -37,20 +37,9 @@ impl Native {
         E: Into<Box<dyn Error + Send + Sync>>,
         F: Future<Output = Result<O, E>> + Send + 'static,
     {
-        let function = move |context: Context, input: Value| -> BoxFuture<'static, _> {
-            let call = typed_input(&input).map(|input| function(context, input));
-            Box::pin(async move {
-                let output = call?.await.map_err(|error| match error.into().downcast::<Problem>() {
-                    Ok(problem) => *problem,
-                    Err(error) => Problem::new(ErrorKind::Runtime, windlass_platform::with_causes(&*error)),
-                })?;
-                let unfit = |error| Problem::new(ErrorKind::Defect, format!("the output has no JSON form: {error}"));
-                Value::from_serde(&output).map_err(unfit)
-            })
-        };
         Self {
             name: name.into(),
-            function: Arc::new(function),
+            function: erased(function),
             persist_on_close: false,
             timeout: None,
             throttle: Throttle::new(),
@@ -90,6 +79,28 @@ impl Native {
         };
         Self { function: Arc::new(observed), ..self }
     }
+}
+
+/// A function of serde types as one of values.
+pub(crate) fn erased<C, I, O, E, F>(function: impl Fn(C, I) -> F + Send + Sync + 'static) -> Arc<Function<C>>
+where
+    I: DeserializeOwned,
+    O: Serialize,
+    E: Into<Box<dyn Error + Send + Sync>>,
+    F: Future<Output = Result<O, E>> + Send + 'static,
+{
+    let function = move |context: C, input: Value| -> BoxFuture<'static, _> {
+        let call = typed_input(&input).map(|input| function(context, input));
+        Box::pin(async move {
+            let output = call?.await.map_err(|error| match error.into().downcast::<Problem>() {
+                Ok(problem) => *problem,
+                Err(error) => Problem::new(ErrorKind::Runtime, windlass_platform::with_causes(&*error)),
+            })?;
+            let unfit = |error| Problem::new(ErrorKind::Defect, format!("the output has no JSON form: {error}"));
+            Value::from_serde(&output).map_err(unfit)
+        })
+    };
+    Arc::new(function)
 }
 
 fn typed_input<I: DeserializeOwned>(input: &Value) -> Result<I, Problem> {

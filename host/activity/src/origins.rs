@@ -9,6 +9,8 @@ use ipnet::IpNet;
 use url::{Host, Url};
 use windlass_core::{ErrorKind, Problem};
 
+const ANY_PUBLIC: &str = "https://*";
+
 /// Addresses that are not the public internet's.
 static PRIVATE: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     let nets = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.168.0.0/16 \
@@ -32,11 +34,17 @@ pub fn may_resolve_to(address: IpAddr, granted: &[IpNet]) -> bool {
     !within(&PRIVATE) || within(granted)
 }
 
+fn is_localhost(name: &str) -> bool {
+    name == "localhost" || name.ends_with(".localhost")
+}
+
 /// One entry of an allow-list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Allowed {
     /// `https://psp.example`, or with `*.` for any name below it.
     Origin { scheme: String, host: Host, port: u16, subdomains: bool },
+    /// `https://*`: any HTTPS origin whose address is public. With an origin, only that one, and only there.
+    Public(Option<Box<Self>>),
     /// `10.0.0.0/8`: allowed names may resolve into it.
     Network(IpNet),
 }
@@ -47,6 +55,9 @@ impl FromStr for Allowed {
     fn from_str(text: &str) -> Result<Self, String> {
         if let Ok(network) = text.parse() {
             return Ok(Self::Network(network));
+        }
+        if text == ANY_PUBLIC {
+            return Ok(Self::Public(None));
         }
         let origin = |url: Url| {
             let is_bare =
@@ -67,6 +78,8 @@ impl fmt::Display for Allowed {
             Self::Origin { scheme, host, port, subdomains } => {
                 write!(f, "{scheme}://{}{host}:{port}", if *subdomains { "*." } else { "" })
             }
+            Self::Public(Some(origin)) => origin.fmt(f),
+            Self::Public(None) => f.write_str(ANY_PUBLIC),
             Self::Network(network) => network.fmt(f),
         }
     }
@@ -78,8 +91,22 @@ impl Allowed {
         Some(Self::Origin { scheme, host, port, subdomains: false })
     }
 
+    fn is_public_https(&self) -> bool {
+        match self {
+            Self::Origin { scheme, .. } if scheme != "https" => false,
+            Self::Origin { host: Host::Domain(name), .. } => !is_localhost(name),
+            Self::Origin { host: Host::Ipv4(address), .. } => may_resolve_to((*address).into(), &[]),
+            Self::Origin { host: Host::Ipv6(address), .. } => may_resolve_to((*address).into(), &[]),
+            Self::Public(_) => true,
+            Self::Network(_) => false,
+        }
+    }
+
     fn covers(&self, other: &Self) -> bool {
         match (self, other) {
+            (Self::Public(None), _) => other.is_public_https(),
+            (_, Self::Public(Some(origin))) => self.covers(origin),
+            (Self::Public(Some(origin)), _) => origin.covers(other),
             (Self::Network(outer), Self::Network(inner)) => outer.contains(inner),
             (
                 Self::Origin { scheme, host: Host::Domain(parent), port, subdomains: true },
@@ -117,15 +144,30 @@ impl AllowList {
 
     /// What both lists allow.
     pub fn within(&self, other: &Self) -> Self {
-        let ours = self.0.iter().filter(|entry| other.covers(entry));
+        let ours = self.0.iter().filter_map(|entry| other.bound(entry));
         Self(
-            ours.chain(other.0.iter().filter(|entry| self.covers(entry) && !self.0.contains(entry))).cloned().collect(),
+            ours.chain(other.0.iter().filter(|entry| !self.0.contains(entry)).filter_map(|entry| self.bound(entry)))
+                .collect(),
         )
+    }
+
+    /// Whether it has `entry` by name, and not only as one of all public origins.
+    fn names(&self, entry: &Allowed) -> bool {
+        self.0.iter().any(|allowed| !matches!(allowed, Allowed::Public(_)) && allowed.covers(entry))
+    }
+
+    /// As much of `entry` as this list allows.
+    fn bound(&self, entry: &Allowed) -> Option<Allowed> {
+        let stays = self.names(entry) || matches!(entry, Allowed::Public(_));
+        self.covers(entry).then(|| if stays { entry.clone() } else { Allowed::Public(Some(entry.clone().into())) })
     }
 
     /// The private networks that the name in `url` may resolve into.
     pub fn networks_for(&self, url: &Url) -> Vec<IpNet> {
-        if url.domain().is_some_and(|name| name == "localhost" || name.ends_with(".localhost")) {
+        if !Allowed::of(url).is_some_and(|origin| self.names(&origin)) {
+            return Vec::new();
+        }
+        if url.domain().is_some_and(is_localhost) {
             return vec![IpAddr::from(Ipv4Addr::LOCALHOST).into(), IpAddr::from(Ipv6Addr::LOCALHOST).into()];
         }
         self.0
@@ -166,6 +208,25 @@ mod tests {
             assert!(!may(address), "{address}");
         }
         assert!(may("10.1.2.3") && may("203.0.113.9") && may("2001:db8::1"));
+    }
+
+    #[test]
+    fn the_grant_of_public_origins_reaches_no_private_network() {
+        let given = AllowList::of(["https://*", "https://erp.internal", "10.1.0.0/16"]);
+        let url = |text: &str| text.parse::<Url>().unwrap();
+        assert!(given.allows(&url("https://any.example:8443")) && given.allows(&url("https://203.0.113.9")));
+        for denied in
+            ["http://any.example", "https://localhost", "https://a.localhost", "https://10.1.2.3", "https://[::1]"]
+        {
+            assert!(!given.allows(&url(denied)), "{denied}");
+        }
+        let asked = AllowList::of(["https://any.example", "https://erp.internal", "10.1.0.0/16"]);
+        for list in [given.clone(), asked.within(&given), given.within(&asked)] {
+            assert!(list.allows(&url("https://any.example")));
+            assert_eq!(list.networks_for(&url("https://any.example")), []);
+            assert_eq!(list.networks_for(&url("https://erp.internal")).len(), 1);
+        }
+        assert!(!asked.within(&given).allows(&url("https://other.example")));
     }
 
     #[test]

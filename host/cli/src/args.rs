@@ -1,6 +1,7 @@
 //! The command line.
 
 mod operations;
+mod tenants;
 
 use std::path::PathBuf;
 
@@ -8,6 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use windlass::Span;
 
 pub use self::operations::*;
+pub use self::tenants::*;
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7878";
 

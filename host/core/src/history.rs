@@ -74,6 +74,8 @@ pub enum Happening {
     Dropped,
     /// A workflow in code has shed its past, and begins again. The data is its input.
     Restarted,
+    /// A call has published this data.
+    Progress,
     /// Something that only a later release knows.
     #[serde(other)]
     Unknown,
@@ -83,7 +85,7 @@ stored_enum!(Happening {
     0 Started, 1 Completed, 2 Faulted, 3 Cancelled, 4 Skipped, 5 Retrying, 6 Repeated, 7 OutcomeUnknown,
     8 ChildStarted, 9 EventConsumed, 10 Compensating, 11 Logged, 12 Saved, 13 Claimed, 14 Suspended, 15 Resumed,
     16 CancelRequested, 17 EventUnread, 18 Compensated, 19 CompensationSkipped, 20 Dequeued, 21 Migrated, 22 Rerun,
-    23 Replied, 24 Dropped, 25 Restarted, 255 Unknown,
+    23 Replied, 24 Dropped, 25 Restarted, 26 Progress, 255 Unknown,
 } else Unknown);
 
 /// One line of history.
@@ -174,6 +176,7 @@ impl Happening {
     fn room(self) -> usize {
         match self {
             Self::Faulted | Self::Suspended | Self::Logged => ERROR_BYTES,
+            Self::Progress => crate::limits::PROGRESS_BYTES,
             _ if self.payload().is_some() => ERROR_BYTES,
             _ => DATA_BYTES,
         }

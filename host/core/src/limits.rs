@@ -32,3 +32,5 @@ pub const OPEN_REQUESTS: usize = 10_000;
 pub const ROUNDS: usize = 50_000;
 /// The size of that news in all.
 pub const PAST_BYTES: usize = 64 << 20;
+/// One value that a call publishes.
+pub const PROGRESS_BYTES: usize = 64 << 10;

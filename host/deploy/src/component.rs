@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use windlass_core::Diagnostic;
 
 use crate::Result;
-use windlass_activity::components::{self, Compiled, Interface, Requester, SandboxSettings, Sandboxes};
+use windlass_activity::components::{self, Compiled, Interface, Requester, SandboxSettings, Sandboxes, Want, WantKind};
 use windlass_activity::dirs::Dir;
 use windlass_activity::units::{Size, Span};
 use windlass_activity::{DEFAULT_TIMEOUT, Throttle};
@@ -35,6 +35,12 @@ pub struct ComponentSettings {
     pub databases: Vec<String>,
     /// The folders that it can see.
     pub dirs: Vec<Dir>,
+    /// The application's functions that it may call: by name, or all of a WIT interface or package.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub host_functions: Vec<String>,
+    /// Its tenant's buckets that it may open with `wasi:keyvalue`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub key_value: Vec<String>,
     /// Plain settings that it can read.
     pub config: BTreeMap<String, String>,
     /// Whether a sandbox serves call after call.
@@ -63,6 +69,8 @@ impl Default for ComponentSettings {
             secrets: Vec::new(),
             databases: Vec::new(),
             dirs: Vec::new(),
+            host_functions: Vec::new(),
+            key_value: Vec::new(),
             config: BTreeMap::new(),
             reuse: false,
             schedules: false,
@@ -128,12 +136,12 @@ impl Component {
     /// If it could not be deployed.
     pub async fn inspect(&self) -> Result<Interface> {
         let sandboxes = crate::new_sandboxes(SandboxSettings { cache_folder: None, sandboxes: 1, memory_bytes: 0 });
-        self.inspect_in(&*sandboxes).await
+        self.inspect_in(&*sandboxes, "".into()).await
     }
 
     #[doc(hidden)]
-    pub async fn inspect_in(&self, sandboxes: &dyn Sandboxes) -> Result<Interface> {
-        let requester = Requester { tenant: "".into(), is_trusted: false };
+    pub async fn inspect_in(&self, sandboxes: &dyn Sandboxes, tenant: Arc<str>) -> Result<Interface> {
+        let requester = Requester { tenant, is_trusted: false };
         let (_, compiled) = self.compile("component", sandboxes, &requester).await?;
         Ok(compiled.interface().clone())
     }
@@ -189,6 +197,31 @@ impl Component {
     #[must_use]
     pub fn databases<S: Into<String>>(self, databases: impl IntoIterator<Item = S>) -> Self {
         self.change(|settings| settings.databases.extend(names(databases)))
+    }
+
+    /// Grants host functions: by name, or all of a WIT interface or package such as `crm:contacts`.
+    #[must_use]
+    pub fn host_functions<S: Into<String>>(self, functions: impl IntoIterator<Item = S>) -> Self {
+        self.change(|settings| settings.host_functions.extend(names(functions)))
+    }
+
+    /// Grants buckets of its tenant for `wasi:keyvalue`, by name. Most components open `default`.
+    #[must_use]
+    pub fn key_value<S: Into<String>>(self, buckets: impl IntoIterator<Item = S>) -> Self {
+        self.change(|settings| settings.key_value.extend(names(buckets)))
+    }
+
+    /// Grants those of its [wants](Interface::wants) that somebody has agreed to. A setting needs its value, which
+    /// [`config`](Self::config) gives.
+    #[must_use]
+    pub fn granting<'a>(self, wants: impl IntoIterator<Item = &'a Want>) -> Self {
+        wants.into_iter().fold(self, |component, want| match want.kind {
+            WantKind::Origin => component.allow_http([&want.name]),
+            WantKind::Secret => component.secrets([&want.name]),
+            WantKind::Database => component.databases([&want.name]),
+            WantKind::HostFunction => component.host_functions([&want.name]),
+            _ => component,
+        })
     }
 
     /// Lets it read the folder `path`, which it finds at `guest`.

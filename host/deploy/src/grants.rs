@@ -6,6 +6,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use windlass_activity::HostFunction;
 use windlass_activity::dirs::Dir;
 use windlass_activity::origins::{AllowList, Allowed};
 use windlass_activity::secrets::Secret;
@@ -19,6 +20,7 @@ pub enum Lack {
     Origin(String),
     Secret(String),
     Database(String),
+    HostFunction(String),
     Folder(PathBuf),
     /// The first folder overlaps the second, which is the host's own.
     Overlap(PathBuf, PathBuf),
@@ -30,6 +32,7 @@ impl fmt::Display for Lack {
             Self::Origin(origin) => write!(f, "HTTP to {origin}"),
             Self::Secret(name) => write!(f, "secret `{name}`"),
             Self::Database(name) => write!(f, "database `{name}`"),
+            Self::HostFunction(name) => write!(f, "host function `{name}`"),
             Self::Folder(path) | Self::Overlap(path, _) => write!(f, "folder `{}`", path.display()),
         }
     }
@@ -41,6 +44,8 @@ pub struct Granted {
     pub secrets: Vec<(Arc<str>, Secret)>,
     pub databases: Vec<(Arc<str>, Database)>,
     pub dirs: Vec<Dir>,
+    pub host_functions: BTreeMap<String, HostFunction>,
+    pub buckets: Vec<String>,
     pub lacks: Vec<Lack>,
 }
 
@@ -68,6 +73,17 @@ impl TenantPolicy {
         let (databases, missing) = named(&asked.databases, &newest.databases, &self.databases);
         lacks.extend(missing.into_iter().map(Lack::Database));
 
+        let mut host_functions = BTreeMap::new();
+        for grant in &asked.host_functions {
+            let is_still_asked =
+                |name: &str| newest.host_functions.iter().any(|grant| HostFunction::is_covered(name, grant));
+            if is_still_asked(grant) && self.host_functions_of(grant).next().is_none() {
+                lacks.push(Lack::HostFunction(grant.clone()));
+            }
+            host_functions.extend(self.host_functions_of(grant).filter(|(name, _)| is_still_asked(name)));
+        }
+        let buckets = asked.key_value.iter().filter(|name| newest.key_value.contains(name)).cloned().collect();
+
         let mut dirs = Vec::new();
         let is_still_asked = |dir: &&Dir| newest.dirs.iter().any(|newest| newest == *dir || newest.covers(dir));
         for dir in asked.dirs.iter().filter(is_still_asked) {
@@ -79,6 +95,6 @@ impl TenantPolicy {
                 dirs.push(dir.clone());
             }
         }
-        Granted { origins, secrets, databases, dirs, lacks }
+        Granted { origins, secrets, databases, dirs, host_functions, buckets, lacks }
     }
 }

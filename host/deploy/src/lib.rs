@@ -14,6 +14,8 @@ mod manifest;
 pub mod names;
 mod policy;
 mod sandboxes;
+mod tenant_settings;
+mod usage;
 mod workers;
 
 pub use self::bundle::Bundle;
@@ -25,6 +27,8 @@ pub use self::grants::{Granted, Lack};
 pub use self::manifest::{Manifest, PinnedComponent, Source};
 pub use self::policy::TenantPolicy;
 pub use self::sandboxes::{default_cache_folder, new_sandboxes};
+pub use self::tenant_settings::{SecretSettings, TenantSettings};
+pub use self::usage::{PluginUsage, Usage};
 pub use self::workers::WorkerSettings;
 #[cfg(feature = "sandbox")]
 pub use windlass_sandbox::compile_in_child_processes;

@@ -39,8 +39,16 @@ pub fn check_host_id(id: &str) -> Result<()> {
     check("a host id", id, ID_BYTES, |letter| !letter.is_control())
 }
 
+/// Checks that `name` can be a tenant's: up to 64 bytes of letters, digits, `-`, `_` and `.`.
+///
+/// # Errors
+/// [`Error::Invalid`], with the cause.
 pub fn check_tenant(name: &str) -> Result<()> {
     check("a tenant's name", name, NAME_BYTES, |letter| letter.is_alphanumeric() || "-_.".contains(letter))
+}
+
+pub fn check_bucket(name: &str) -> Result<()> {
+    check("a bucket's name", name, NAME_BYTES, |letter| letter.is_alphanumeric() || "-_.".contains(letter))
 }
 
 pub fn check_project(name: &str) -> Result<()> {

@@ -7,15 +7,16 @@ use std::time::Duration;
 use windlass_core::Diagnostic;
 
 use windlass_activity::DEFAULT_TIMEOUT;
-use windlass_activity::Native;
 use windlass_activity::dirs::Dir;
 use windlass_activity::origins::{AllowList, Allowed};
 use windlass_activity::secrets::Secret;
+use windlass_activity::{HostFunction, Native};
 use windlass_sql::Database;
 
 /// The grants, native activities, quotas and token of a tenant. Its deployments can use these and nothing else.
 ///
-/// It lives in the host's memory, so the application gives it to each host at each start.
+/// It lives in the host's memory, so the application gives it to each host at each start. What can be stored is in
+/// [`TenantSettings`](crate::TenantSettings).
 #[derive(Clone, Debug)]
 pub struct TenantPolicy {
     /// The default tenant, whose files are the operator's own.
@@ -31,6 +32,8 @@ pub struct TenantPolicy {
     pub dirs: Vec<Dir>,
     #[doc(hidden)]
     pub natives: BTreeMap<String, Native>,
+    #[doc(hidden)]
+    pub host_functions: BTreeMap<String, HostFunction>,
     #[doc(hidden)]
     pub token: Option<Secret>,
     #[doc(hidden)]
@@ -58,6 +61,7 @@ impl Default for TenantPolicy {
             databases: BTreeMap::new(),
             dirs: Vec::new(),
             natives: BTreeMap::new(),
+            host_functions: BTreeMap::new(),
             token: None,
             live_instances: Some(10_000),
             concurrent_calls: Some(32),
@@ -90,7 +94,7 @@ impl TenantPolicy {
         }
     }
 
-    /// Lets its workflows and components send HTTP to these origins.
+    /// Lets its workflows and components send HTTP to these origins. `https://*` is every public one.
     #[must_use]
     pub fn allow_http<S: Into<String>>(mut self, origins: impl IntoIterator<Item = S>) -> Self {
         self.origins.get_or_insert_default().extend(origins.into_iter().map(Into::into));
@@ -125,6 +129,20 @@ impl TenantPolicy {
         self
     }
 
+    /// Lets its components be granted a function of the application.
+    #[must_use]
+    pub fn host_function(mut self, function: HostFunction) -> Self {
+        self.host_functions.insert(function.name().into(), function);
+        self
+    }
+
+    /// Those of its host functions that a grant names.
+    #[doc(hidden)]
+    pub fn host_functions_of<'a>(&'a self, grant: &'a str) -> impl Iterator<Item = (String, HostFunction)> {
+        let covered = self.host_functions.iter().filter(move |(name, _)| HostFunction::is_covered(name, grant));
+        covered.map(|(name, function)| (name.clone(), function.clone()))
+    }
+
     /// The bearer token that opens this tenant, and only it, in the HTTP service.
     #[must_use]
     pub fn token(self, token: impl AsRef<str>) -> Self {
@@ -149,7 +167,7 @@ impl TenantPolicy {
         Self { state_bytes: bytes, ..self }
     }
 
-    /// How much its instances may have in the store, history and letters included; 10 GiB by default. Beyond that,
+    /// How much its instances, components, buckets, SQLite databases and writable folders may take; 10 GiB by default. Beyond that,
     /// starts are refused and instances that go on saving are suspended.
     #[must_use]
     pub fn stored_size(self, bytes: u64) -> Self {

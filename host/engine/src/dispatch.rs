@@ -37,6 +37,10 @@ impl Race {
         self.0.compare_exchange(QUEUED, WITHDRAWN, SeqCst, SeqCst).is_ok()
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.0.load(Relaxed) == BEGUN
+    }
+
     fn begin(&self) -> bool {
         self.0.compare_exchange(QUEUED, BEGUN, SeqCst, SeqCst).is_ok()
     }

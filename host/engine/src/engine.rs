@@ -19,6 +19,7 @@ use crate::session::Session;
 use crate::tenants::TenantState;
 use crate::tracking::Tracking;
 use crate::troubles::Troubles;
+use crate::vault::Vault;
 use crate::waiters::Waiters;
 use crate::workers::Workers;
 
@@ -87,6 +88,7 @@ pub(crate) struct Engine {
     pub tenants: RwLock<HashMap<Arc<str>, Arc<TenantState>>>,
     /// Present while the lease holds.
     pub session: RwLock<Option<Arc<Session>>>,
+    pub vault: Vault,
     pub waiters: Waiters,
     pub workers: Arc<Workers>,
     pub last_broadcast: LastBroadcast,

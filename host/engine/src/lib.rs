@@ -21,6 +21,7 @@ mod tracking;
 mod troubles;
 mod unread;
 mod upkeep;
+mod vault;
 mod waiters;
 mod workers;
 

@@ -5,6 +5,18 @@ use serde::de::DeserializeOwned;
 use windlass_deploy::{decode_document, encode_document, rewrite_document};
 use windlass_store::{Register, Store, StoreResult};
 
+/// The tokens of the HTTP service. Exports leave out the records under `access/`.
+pub const TOKENS: &str = "access/tokens";
+
+/// Here, since a tenant can be deleted by a host that has no service.
+pub(crate) async fn revoke_tokens(store: &dyn Store, tenant: &str) -> StoreResult<()> {
+    let revoke = |record: &mut serde_json::Map<String, serde_json::Value>| {
+        record.get_mut("tokens")?.as_object_mut()?.retain(|_, token| token["tenant"] != tenant);
+        Some(())
+    };
+    update(store, TOKENS, revoke).await.map(drop)
+}
+
 pub async fn read<T: Default + DeserializeOwned>(store: &dyn Store, name: &str) -> StoreResult<T> {
     let stored = store.read(name).await?;
     Ok(stored.map(|stored| decode_document(&stored.bytes)).transpose()?.unwrap_or_default())

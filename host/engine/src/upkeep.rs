@@ -15,7 +15,7 @@ use crate::tenants::TenantState;
 use crate::troubles::TroubleKind;
 use crate::unread::keeps_events;
 
-const CATALOG_POLL: Duration = Duration::from_millis(500);
+pub(crate) const CATALOG_POLL: Duration = Duration::from_millis(500);
 /// Every so many polls, catalogs are read even if nothing says that they have changed.
 const POLLS_PER_FULL_READ: u32 = 120;
 const TIDY_EVERY: Duration = Duration::from_secs(60);
@@ -49,7 +49,13 @@ async fn follow_catalogs(engine: Arc<Engine>) {
 }
 
 async fn refresh_changed(engine: &Engine) -> Result<()> {
-    for (name, version) in engine.deployed_tenants().await? {
+    let listed = engine.deployed_tenants().await?;
+    let is_gone = |tenant: &&Arc<TenantState>| tenant.catalog().version > 0 && !listed.contains_key(&tenant.name);
+    let gone: Vec<_> = engine.tenants.read().values().filter(is_gone).cloned().collect();
+    for tenant in gone {
+        tenant.refresh(engine).await?;
+    }
+    for (name, version) in listed {
         let tenant = engine.tenant(&name);
         if version > tenant.catalog().version {
             tenant.refresh(engine).await?;
@@ -64,7 +70,10 @@ async fn refresh_changed(engine: &Engine) -> Result<()> {
 pub(crate) async fn refresh_all(engine: &Engine) -> Result<()> {
     for name in engine.deployed_tenants().await?.into_keys() {
         let tenant = engine.tenant(&name);
-        tenant.refresh(engine).await?;
+        let known = tenant.catalog().version;
+        if tenant.refresh(engine).await?.version == known {
+            tenant.renew_secrets(engine).await;
+        }
         tenant.recount(engine).await?;
         tenant.library.forget_unused();
     }
@@ -98,6 +107,9 @@ async fn tidy_catalogs(engine: &Arc<Engine>) -> Result<()> {
     let mut outcome = Ok(());
     for name in engine.deployed_tenants().await?.into_keys() {
         let tenant = engine.tenant(&name);
+        if tenant.check_is_not_being_deleted().is_err() {
+            continue;
+        }
         outcome = outcome.and(tenant.reconcile_schedules(engine).await);
         outcome = outcome.and(tenant.collect(engine).await.map_err(Into::into));
     }

@@ -13,6 +13,8 @@ use windlass_store::InstanceKey;
 pub(crate) struct Waiters {
     /// They hear how the instance ended; with nothing, that they should look in the store.
     pub ends: Listeners<InstanceKey, Option<End>>,
+    /// They hear that history has more for a stream.
+    pub progress: Listeners<InstanceKey, ()>,
     /// By instance and the identity of a request.
     pub answers: Listeners<(InstanceKey, Uuid), Answer>,
 }

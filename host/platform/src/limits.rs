@@ -70,6 +70,11 @@ pub fn processor_time() -> Duration {
     clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
 }
 
+/// The processor time that this thread has used.
+pub fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
 /// Lets other processes have the cores first, and makes this the one to be killed when memory runs out.
 pub fn give_way() {
     // Neither is needed for the work, and not every system has both.

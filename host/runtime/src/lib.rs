@@ -56,11 +56,11 @@ pub use http_client::{http_client, plain_http_client};
 #[cfg(feature = "postgres")]
 pub use store::PostgresStore;
 pub use store::{Cursor, MemoryStore, Selector, SledStore};
-pub use windlass_activity::components::{Function, Interface};
+pub use windlass_activity::components::{Function, Interface, Want, WantKind};
 pub use windlass_activity::dirs::Dir;
 pub use windlass_activity::secrets::Secret;
 pub use windlass_activity::units::{Rate, Size, Span};
-pub use windlass_activity::{Breaker, Context, Level, Native, Throttle};
+pub use windlass_activity::{Breaker, Context, HostCall, HostFunction, Level, Native, Throttle};
 pub use windlass_core::builder::{self, *};
 pub use windlass_core::event::CloudEvent;
 pub use windlass_core::history::{Entry, Happening};
@@ -69,8 +69,11 @@ pub use windlass_core::{Diagnostic, ErrorKind, Invalid, Problem, Text, Time, Val
 pub use windlass_deploy::catalog::{Change, ChangeKind, Subject};
 #[cfg(feature = "sandbox")]
 pub use windlass_deploy::compile_in_child_processes;
-pub use windlass_deploy::names::{check_instance_id, check_new_instance_id};
-pub use windlass_deploy::{Bundle, Component, ComponentSettings, Error, Result, TenantPolicy, WorkerSettings};
+pub use windlass_deploy::names::{check_instance_id, check_new_instance_id, check_tenant as check_tenant_name};
+pub use windlass_deploy::{
+    Bundle, Component, ComponentSettings, Error, PluginUsage, Result, SecretSettings, TenantPolicy, TenantSettings,
+    Usage, WorkerSettings,
+};
 pub use windlass_engine::*;
 #[cfg(feature = "service")]
 pub use windlass_service::{self as service, ServiceHost};

@@ -5,6 +5,10 @@
 wasmtime::component::bindgen!({
     path: "wit",
     world: "plugin",
-    imports: { "windlass:activity/sql": async | trappable },
+    imports: {
+        "windlass:activity/sql": async | trappable,
+        "windlass:activity/host": async | trappable,
+        "windlass:activity/progress": async | trappable,
+    },
     exports: { default: async },
 });

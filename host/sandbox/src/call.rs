@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::SemaphorePermit;
 use wasmtime::component::{Instance, ResourceTableError};
 use wasmtime::{Store, Trap, WasmBacktrace};
+use wasmtime_wasi::I32Exit;
 use windlass_core::instance::{Call, Traits};
 use windlass_core::{ErrorKind, Problem, Value, limits};
 
@@ -115,10 +117,27 @@ pub(crate) fn parse_output(text: &str) -> Result<Value, Problem> {
     Value::from_json(text).map_err(|error| defect(format!("the component's output is not JSON: {error}")))
 }
 
+fn command_output(bytes: &[u8]) -> Result<Value, Problem> {
+    if bytes.len() > limits::VALUE_BYTES {
+        let detail = format!("the command's standard output is over the limit of {} bytes", limits::VALUE_BYTES);
+        return Err(Problem::new(ErrorKind::Limit, detail));
+    }
+    if bytes.trim_ascii().is_empty() {
+        return Ok(Value::Null);
+    }
+    Value::from_json(bytes).map_err(|error| {
+        defect(format!("the command's standard output is not JSON: {error}; write all else to standard error"))
+    })
+}
+
 impl Live {
     async fn call(&mut self, target: &Target, input: &Value) -> wasmtime::Result<Returned> {
         let Target { compiled, function, export } = target;
         let store = &mut self.store;
+        if let Some(Export::Command(_)) = export.as_deref() {
+            store.data_mut().input = Some(input.to_json() + "\n");
+            store.data().console.lock().output = Some(Vec::new());
+        }
         let instance = match self.instance {
             Some(instance) => instance,
             None => *self.instance.insert(compiled.pre.instantiate_async(&mut *store).await?),
@@ -134,8 +153,17 @@ impl Live {
                     instance.get_func(&mut *store, index).ok_or_else(|| defect("the export is no function"))?;
                 let mut results = signature.empty_results();
                 export.call_async(store, &signature.arguments(input)?, &mut results).await?;
-                exit::check_command(function, &results)?;
                 Signature::output(results.pop()).map(Returned::Typed)
+            }
+            (None, Some(Export::Command(run))) => {
+                let run = instance.get_typed_func::<(), (Result<(), ()>,)>(&mut *store, run)?;
+                match run.call_async(&mut *store, ()).await {
+                    Ok((Ok(()),)) => {}
+                    Ok((Err(()),)) => return Err(I32Exit(1).into()),
+                    Err(error) if matches!(error.downcast_ref(), Some(I32Exit(0))) => {}
+                    Err(error) => return Err(error),
+                }
+                command_output(&store.data().console.lock().output.take().unwrap_or_default()).map(Returned::Typed)
             }
             (None, _) => Err(defect("the component has no such function")),
         };
@@ -171,9 +199,14 @@ impl ComponentActivity {
         self.target.export.as_deref()
     }
 
+    /// A command runs only once.
+    fn reuses(&self) -> bool {
+        self.grants.reuse && !matches!(self.export(), Some(Export::Command(_)))
+    }
+
     fn sandbox(&self, context: &Context, input: &Value, writes_to: Option<Arc<str>>) -> Live {
         let grants = &self.grants;
-        let rested = if grants.reuse { self.resting.0.lock().pop() } else { None };
+        let rested = if self.reuses() { self.resting.0.lock().pop() } else { None };
         let mut live = rested.map(|(live, _)| live).unwrap_or_else(|| {
             let reserved = self.target.compiled.capacity.reservation_bytes(self.target.compiled.memory_bytes.get());
             let limiter = Limiter::new(grants.memory_bytes, reserved, Some(self.target.compiled.capacity.clone()));
@@ -203,7 +236,7 @@ impl ComponentActivity {
                 key,
                 timeout: grants.time_limit(context.call()).length,
                 may_write: !context.call().repeatable,
-                can_reach_outside: !grants.origins.0.is_empty() || grants.can_change_a_folder(),
+                can_reach_outside: grants.can_act_at_once(),
                 habit: self.sql_habit.clone(),
                 writes_to,
             });
@@ -214,6 +247,7 @@ impl ComponentActivity {
     fn http_grant(&self, context: &Context) -> HttpGrant {
         HttpGrant {
             egress: self.grants.egress.clone(),
+            mock: self.grants.http_mock.clone(),
             allowed: self.grants.origins.clone(),
             secrets: self.grants.secrets.iter().map(|(_, secret)| secret.clone()).collect(),
             scrubber: self.grants.scrubber.clone(),
@@ -254,23 +288,28 @@ impl ComponentActivity {
         let (ticks, console) = (live.store.data().ticks.clone(), ConsoleInUse(live.store.data().console.clone()));
         let target = self.target.clone();
         let input = input.clone();
-        let calling = Box::pin(async move { (live.call(&target, &input).await, live) });
+        let mut calling: BoxFuture<'static, _> = Box::pin(async move { (live.call(&target, &input).await, live) });
+        if self.grants.is_metered {
+            calling = lane::metered(calling, context.clone());
+        }
         let (returned, mut live) = lane::run(calling, &ticks).await;
         drop(console);
 
         let guest = live.store.data_mut();
         let (sql, http) = (std::mem::take(&mut guest.sql), guest.hooks.take_grant());
         guest.context = None;
+        guest.host_calls.clear();
+        let has_changed_something = std::mem::take(&mut guest.has_acted);
+        let has_acted = has_changed_something || http.as_ref().is_some_and(|http| http.has_sent.load(Relaxed));
         self.target.compiled.memory_bytes.note(guest.limiter.used_bytes);
-        let resting = (self.grants.reuse && returned.is_ok()).then(|| RESTING.try_acquire().ok()).flatten();
+        let resting = (self.reuses() && returned.is_ok()).then(|| RESTING.try_acquire().ok()).flatten();
         match resting {
             Some(permit) => self.resting.0.lock().push((live, permit)),
             None => drop(live),
         }
 
         // The host does not see what a guest does in its folders.
-        let has_reached_outside =
-            self.grants.can_change_a_folder() || http.as_ref().is_some_and(|http| http.has_sent.load(Relaxed));
+        let has_reached_outside = self.grants.can_change_a_folder() || has_acted;
         let at_most_once = |run: Run| if has_reached_outside { run.never_again() } else { run };
         // Only now, since a sandbox that has exited cannot be reused.
         let returned = returned.or_else(|error| {
@@ -278,9 +317,11 @@ impl ComponentActivity {
             outcome.map(|outcome| outcome.map_or_else(Returned::Failed, Returned::Typed))
         });
         let result = match returned {
-            Ok(returned) => self.accept(returned).map_err(|problem| match &http {
-                Some(http) => http.record.lock().complete(problem),
-                None => problem,
+            Ok(returned) => self.accept(returned).map_err(|mut problem| {
+                if let Some(http) = &http {
+                    problem = http.record.lock().complete(problem);
+                }
+                if has_changed_something { problem.with_unknown_outcome() } else { problem }
             }),
             Err(error) => match (error.downcast_ref::<Interruption>(), error.downcast_ref::<HostIsFull>()) {
                 (Some(interruption), _) => return at_most_once(self.interrupted(interruption)),
@@ -288,9 +329,7 @@ impl ComponentActivity {
                     self.target.compiled.memory_bytes.note(*wanted_bytes);
                     Err(full.problem())
                 }
-                _ if http.is_some_and(|http| http.has_sent.load(Relaxed)) => {
-                    Err(trap_problem(&error, context).with_unknown_outcome())
-                }
+                _ if has_acted => Err(trap_problem(&error, context).with_unknown_outcome()),
                 _ => Err(trap_problem(&error, context)),
             },
         };
@@ -317,9 +356,9 @@ impl ComponentActivity {
 #[async_trait]
 impl Activity for ComponentActivity {
     fn traits(&self) -> Traits {
-        let Grants { origins, databases, dirs, .. } = &*self.grants;
+        let Grants { databases, dirs, .. } = &*self.grants;
         Traits {
-            reaches_outside: !(origins.0.is_empty() && databases.is_empty() && dirs.is_empty()),
+            reaches_outside: self.grants.can_act_at_once() || !databases.is_empty() || !dirs.is_empty(),
             persist_on_close: matches!(self.export(), Some(Export::Described { persist_on_close: true, .. })),
         }
     }

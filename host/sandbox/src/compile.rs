@@ -17,12 +17,13 @@ use windlass_platform::files::is_private;
 use super::compiler::{self, Failure};
 use super::engine::{Wasm, wasm};
 use super::guest::Guest;
+use super::imports::{self, BUILD_HELP, Provided};
 use super::interface::Exports;
 use super::limiter::{Capacity, LastUse};
+use super::rewrite;
 
 /// The oldest compiled files are deleted when the folder has more.
 const CACHE_BYTES: u64 = 2 << 30;
-const BUILD_HELP: &str = "build it with `windlass build`; for Rust, the target is wasm32-wasip2";
 
 /// Each tenant compiles one component at a time, and so many tenants at once. The operator waits for none of them.
 static TENANTS_COMPILING: Semaphore = Semaphore::const_new(2);
@@ -60,7 +61,7 @@ pub(crate) struct Compiled {
 
 fn cache_file(wasm: &Wasm, folder: &Path, digest: &str) -> Option<PathBuf> {
     let mut settings = DefaultHasher::new();
-    wasm.engine.precompile_compatibility_hash().hash(&mut settings);
+    (wasm.engine.precompile_compatibility_hash(), rewrite::VERSION).hash(&mut settings);
     digest
         .bytes()
         .all(|byte| byte.is_ascii_hexdigit())
@@ -93,13 +94,12 @@ pub(super) async fn compile(
                 "build it without debug information",
             ));
         }
-        Some(b"\0asm\x01\0\0\0") => {
-            return Err(Refusal::new("it is a core WebAssembly module, not a component", BUILD_HELP));
-        }
         Some([0, b'a', b's', b'm', ..]) => {}
         _ => return Err(Refusal::new("it is not a WebAssembly component", BUILD_HELP)),
     }
     let permits = Permits::wait(requester).await;
+    let outlined = bytes.clone();
+    tokio::task::spawn_blocking(move || imports::check_outline(&outlined)).await.unwrap_or(Ok(()))?;
     let wasm = wasm().map_err(|cause| Refusal::new(cause, "give the process more address space or threads"))?;
     let invalid = |cause: String| Refusal::new(format!("it is not a valid component: {cause}"), BUILD_HELP);
     let code =
@@ -116,7 +116,7 @@ pub(super) async fn compile(
             // SAFETY: wasmtime runs these bytes. They are what this same program made with `precompile_component`.
             #[allow(unsafe_code)]
             Some(code) => unsafe { Component::deserialize(&wasm.engine, code) },
-            None => Component::from_binary(&wasm.engine, &bytes),
+            None => rewrite::compile_with(&bytes, |component| Component::from_binary(&wasm.engine, component)),
         };
         let component = component.map_err(|error| invalid(format!("{error:#}")))?;
         if let Some(Err(error)) = folder.map(|folder| keep(wasm, &folder, &digest, &component)) {
@@ -159,12 +159,9 @@ impl Compiled {
         capacity: Arc<Capacity>,
     ) -> Result<Self, Refusal> {
         let wasm = wasm().map_err(|cause| Refusal::new(cause, ""))?;
-        let pre = wasm.linker.instantiate_pre(&component).map_err(|error| {
-            let help = "a component can import WASI 0.2 and the windlass:activity interfaces; compose it with one that provides the rest";
-            let import = error.to_string().split('`').nth(1).map(String::from).unwrap_or_default();
-            Refusal::new(format!("the host cannot provide one of its imports: `{import}` ({})", error.root_cause()), help)
-        })?;
-        let (exports, interface, memory_bytes) = Exports::discover(wasm, &pre, source.clone()).await?;
+        let provided = Provided::of(wasm, &component)?;
+        let pre = provided.linker.instantiate_pre(&component).map_err(imports::mismatch)?;
+        let (exports, interface, memory_bytes) = Exports::discover(wasm, &provided, &pre, source.clone()).await?;
         Ok(Self {
             wasm,
             pre,

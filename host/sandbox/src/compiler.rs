@@ -78,7 +78,8 @@ fn work(job: &Job) -> i32 {
         std::thread::spawn(move || std::process::exit(watch(limits)));
     }
 
-    let compiled = wasmtime::Engine::new(&config(job.layout)).and_then(|engine| engine.precompile_component(&bytes));
+    let compiled = wasmtime::Engine::new(&config(job.layout))
+        .and_then(|engine| crate::rewrite::compile_with(&bytes, |component| engine.precompile_component(component)));
     match compiled {
         Ok(code) => io::stdout().write_all(&code).and_then(|()| io::stdout().flush()).map_or(ABANDONED, |()| 0),
         Err(error) => write!(io::stderr(), "{error:#}").map_or(ABANDONED, |()| INVALID),

@@ -9,7 +9,7 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use super::POOL_SLOTS;
-use super::bindings::windlass::activity::{config as settings, context, log, sql};
+use super::bindings::windlass::activity::{config as settings, context, host, log, progress, sql, wants};
 use super::guest::Guest;
 
 /// No guest runs for longer than this without yielding its thread.
@@ -93,6 +93,9 @@ fn start() -> wasmtime::Result<Wasm> {
     settings::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
     log::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
     sql::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
+    host::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
+    progress::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
+    wants::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
 
     let ticked = engine.clone();
     let ticker = std::thread::Builder::new().name("windlass-tick".into()).spawn(move || tick(&ticked))?;

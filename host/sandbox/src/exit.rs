@@ -1,19 +1,10 @@
 //! A guest that ends with an exit status in place of a result, as commands do.
 
-use wasmtime::component::Val;
 use wasmtime_wasi::I32Exit;
 use windlass_core::{ErrorKind, Problem, Value};
 
 use super::interface::Export;
 use windlass_activity::Context;
-
-/// `run` of `wasi:cli` returns a bare error where its program would exit with a failure, so that becomes one.
-pub(super) fn check_command(function: &str, results: &[Val]) -> Result<(), I32Exit> {
-    match (function, results) {
-        ("run" | "run.run", [Val::Result(Err(None))]) => Err(I32Exit(1)),
-        _ => Ok(()),
-    }
-}
 
 /// What the call comes to, if `error` is the guest's exit.
 pub(super) fn outcome(error: &wasmtime::Error, export: &Export, context: &Context) -> Option<Result<Value, Problem>> {
@@ -30,6 +21,7 @@ pub(super) fn outcome(error: &wasmtime::Error, export: &Export, context: &Contex
 
 fn owes_output(export: &Export) -> bool {
     match export {
+        Export::Command(_) => false,
         Export::Typed(_, signature) => signature.has_output(),
         Export::Described { output, .. } => {
             output.as_ref().is_some_and(|schema| schema.validate("", &Value::Null).is_err())

@@ -1,28 +1,33 @@
 //! The host's side of one sandbox.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Store, UpdateDeadline};
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
-use windlass_core::limits;
+use windlass_core::problem::shortened;
+use windlass_core::{ErrorKind, Problem, Value, limits};
 
-use super::bindings::windlass::activity::{config, context, log};
+use super::bindings::windlass::activity::{config, context, log, progress, wants};
 use super::body::Scene;
 use super::engine::Wasm;
 use super::limiter::Limiter;
 use crate::capability::http::Hooks;
 use crate::capability::stdio::{Console, Stream};
-use windlass_activity::components::Grants;
+use windlass_activity::components::{Grants, Want, WantKind};
 use windlass_activity::dirs::Dir;
 use windlass_activity::{Context, Level, source_section};
 use windlass_sql::SqlSession;
 
 pub(super) const HANDLES: usize = 1024;
 pub(super) const RANDOM_BYTES: u64 = 1 << 20;
+const MOST_WANTS: usize = 200;
+const WANT_BYTES: usize = 1000;
 const HEADER_BYTES: usize = 32 << 10;
 /// What a guest can hand to the host at once. It is above the limit on data, so that the error can name the size.
 const TRANSFER_BYTES: usize = 4 * limits::VALUE_BYTES;
@@ -43,6 +48,17 @@ pub(super) struct Guest {
     /// Present in the body of a workflow.
     pub scene: Option<Arc<Scene>>,
     source: Option<Arc<str>>,
+    /// The standard input of a command.
+    pub input: Option<String>,
+    /// Present while it describes itself.
+    pub wants: Option<Vec<Want>>,
+    /// It has changed a bucket, or called a host function that is not pure.
+    pub has_acted: bool,
+    /// How often this call has called each host function.
+    pub host_calls: BTreeMap<String, u32>,
+    pub held_by_swaps: usize,
+    /// The last cursor of a bucket's keys that is a number, and its key.
+    pub last_listed: Option<(u64, String)>,
 }
 
 impl Guest {
@@ -64,6 +80,12 @@ impl Guest {
             sql: SqlSession::default(),
             scene: None,
             source,
+            input: None,
+            wants: None,
+            has_acted: false,
+            host_calls: BTreeMap::new(),
+            held_by_swaps: 0,
+            last_listed: None,
         };
         let mut store = Store::new(&wasm.engine, guest);
         store.limiter(|guest| &mut guest.limiter);
@@ -77,8 +99,11 @@ impl Guest {
     }
 }
 
-fn wasi(console: &Arc<Mutex<Console>>, dirs: &[Dir]) -> WasiCtx {
+fn wasi(console: &Arc<Mutex<Console>>, dirs: &[Dir], input: Option<String>) -> WasiCtx {
     let mut wasi = WasiCtx::builder();
+    if let Some(input) = input {
+        wasi.arg("activity").stdin(MemoryInputPipe::new(input));
+    }
     wasi.stdout(Stream(console.clone(), 0)).stderr(Stream(console.clone(), 1)).max_random_size(RANDOM_BYTES);
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
     for dir in dirs {
@@ -94,7 +119,10 @@ fn wasi(console: &Arc<Mutex<Console>>, dirs: &[Dir]) -> WasiCtx {
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let dirs = self.grants.as_ref().map_or(&[][..], |grants| &grants.dirs);
-        WasiCtxView { ctx: self.wasi.get_or_insert_with(|| wasi(&self.console, dirs)), table: &mut self.table }
+        WasiCtxView {
+            ctx: self.wasi.get_or_insert_with(|| wasi(&self.console, dirs, self.input.take())),
+            table: &mut self.table,
+        }
     }
 }
 
@@ -121,6 +149,36 @@ impl context::Host for Guest {
 impl log::Host for Guest {
     fn write(&mut self, level: log::Level, message: String) {
         self.console.lock().log([Level::Debug, Level::Info, Level::Warn, Level::Error][level as usize], &message);
+    }
+}
+
+impl progress::Host for Guest {
+    async fn publish(&mut self, text: String) -> wasmtime::Result<()> {
+        // A body would publish again each time that it is rebuilt.
+        let Some((context, grants)) = self.context.as_ref().zip(self.grants.as_ref()).filter(|_| self.scene.is_none())
+        else {
+            return Ok(());
+        };
+        let value = match Value::from_json(&text[..text.floor_char_boundary(8 * limits::PROGRESS_BYTES)]) {
+            Ok(value) if grants.scrubber.is_empty() => value,
+            Ok(value) => grants.scrubber.value(&value),
+            Err(_) if text.len() > limits::PROGRESS_BYTES => text.into(),
+            Err(error) => {
+                return Err(Problem::new(ErrorKind::Defect, format!("its progress is not JSON: {error}")).into());
+            }
+        };
+        Ok(context.progress(value).await?)
+    }
+}
+
+impl wants::Host for Guest {
+    fn declare(&mut self, kind: wants::Kind, name: String, reason: Option<String>) {
+        use WantKind::{Database, HostFunction, Origin, Secret, Setting};
+        let kind = [Origin, Secret, Database, Setting, HostFunction][kind as usize];
+        let want = Want::new(kind, shortened(&name, WANT_BYTES), reason.map(|reason| shortened(&reason, WANT_BYTES)));
+        if let Some(wants) = self.wants.as_mut().filter(|wants| wants.len() < MOST_WANTS && !wants.contains(&want)) {
+            wants.push(want);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{ComponentExportIndex, InstancePre};
-use windlass_activity::components::{Function, Interface, Refusal};
+use windlass_activity::components::{Function, Interface, Refusal, Want, WantKind};
 use windlass_core::Value;
 use windlass_core::definition::{Schema, Template};
 
@@ -16,12 +16,14 @@ use super::bindings::exports::windlass::activity::activity;
 use super::body::{self, Entrance};
 use super::engine::Wasm;
 use super::guest::Guest;
+use super::imports::Provided;
 use super::lane;
 use super::limiter::{DESCRIBING, Limiter};
 use super::reflect::Signature;
 
 const ACTIVITY_INTERFACE: &str = "windlass:activity/activity";
 const WORKFLOW_INTERFACE: &str = "windlass:activity/workflow";
+const COMMAND_INTERFACE: &str = "wasi:cli/run@0.2.0";
 const VERSION: &str = "0.1.0";
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 const DESCRIBE_MEMORY_BYTES: usize = 512 << 20;
@@ -33,6 +35,8 @@ pub(super) enum Export {
     Described { input: Option<Schema>, output: Option<Schema>, persist_on_close: bool },
     /// By reflection.
     Typed(ComponentExportIndex, Signature),
+    /// As a WASI command, with JSON on its standard input and output.
+    Command(ComponentExportIndex),
 }
 
 #[derive(Default)]
@@ -54,6 +58,9 @@ fn usable_grants(imports: &[String]) -> Vec<String> {
         ("windlass:activity/sql", &["databases"]),
         ("wasi:filesystem/preopens", &["dirs"]),
         ("windlass:activity/config", &["config", "secrets"]),
+        ("wasi:config/", &["config"]),
+        ("windlass:activity/host", &["host-functions"]),
+        ("wasi:keyvalue/", &["key-value"]),
     ];
     let used = users.into_iter().filter(|(interface, _)| imports.iter().any(|import| import.starts_with(interface)));
     used.flat_map(|(_, grants)| grants).unique().map(|grant| (*grant).into()).collect()
@@ -69,6 +76,7 @@ fn function_of(pre: &InstancePre<Guest>, interface: &str, function: &str) -> Opt
 struct Description {
     functions: Vec<activity::Function>,
     workflows: Vec<String>,
+    wants: Vec<Want>,
     memory_bytes: usize,
 }
 
@@ -77,6 +85,7 @@ impl Description {
         let _turn = DESCRIBING.acquire().await;
         let _ticking = wasm.ticking();
         let mut store = Guest::store(wasm, Limiter::new(DESCRIBE_MEMORY_BYTES, 0, None), source);
+        store.data_mut().wants = Some(Vec::new());
         let ticks = store.data().ticks.clone();
         let pre = pre.clone();
         let describing = Box::pin(async move {
@@ -90,7 +99,8 @@ impl Description {
                     .call_async(&mut store, ())
                     .await?;
             }
-            Ok(Self { functions, workflows, memory_bytes: store.data().limiter.used_bytes })
+            let wants = store.data_mut().wants.take().unwrap_or_default();
+            Ok(Self { functions, workflows, wants, memory_bytes: store.data().limiter.used_bytes })
         });
         tokio::time::timeout(DESCRIBE_TIME, lane::run(describing, &ticks)).await?
     }
@@ -100,6 +110,7 @@ impl Exports {
     /// Also returns how much memory an instance starts with, as far as that is known.
     pub async fn discover(
         wasm: &'static Wasm,
+        provided: &Provided,
         pre: &InstancePre<Guest>,
         source: Option<Arc<str>>,
     ) -> Result<(Self, Interface, usize), Refusal> {
@@ -110,7 +121,7 @@ impl Exports {
         let mut interface = Interface { grants: usable_grants(&imports), imports, ..Interface::default() };
         let (mut exports, mut memory_bytes) = (Self::default(), 0);
         if kind.exports(&wasm.engine).any(|(name, _)| name.starts_with(ACTIVITY_INTERFACE)) {
-            memory_bytes = exports.describe(wasm, pre, source, &mut interface).await.map_err(|error| {
+            memory_bytes = exports.describe(wasm, provided, pre, source, &mut interface).await.map_err(|error| {
                 Refusal::new(
                     format!("it cannot describe its functions: {error:#}"),
                     "`describe` runs with no grants; build it with this version's SDK",
@@ -118,7 +129,11 @@ impl Exports {
             })?;
         } else {
             exports.reflect(wasm, pre, &mut interface.functions);
+            exports.find_command(pre, &mut interface.functions);
         }
+        interface.host_functions.clone_from(&provided.host_functions);
+        let imported = provided.host_functions.iter();
+        interface.wants.extend(imported.map(|name| Want::new(WantKind::HostFunction, name.clone(), None)));
         if interface.functions.is_empty() && interface.workflows.is_empty() {
             return Err(Refusal::new(
                 "it exports no functions",
@@ -131,18 +146,22 @@ impl Exports {
     async fn describe(
         &mut self,
         wasm: &'static Wasm,
+        provided: &Provided,
         pre: &InstancePre<Guest>,
         source: Option<Arc<str>>,
         interface: &mut Interface,
     ) -> wasmtime::Result<usize> {
-        let Description { functions: described, workflows, memory_bytes } = Description::ask(wasm, pre, source).await?;
+        let Description { functions: described, workflows, wants, memory_bytes } =
+            Description::ask(wasm, pre, source).await?;
+        interface.wants = wants;
         wasmtime::ensure!(
             described.len() + workflows.len() <= MOST_FUNCTIONS,
             "it has more than {MOST_FUNCTIONS} functions"
         );
         interface.workflows = workflows.iter().map(Value::from_json).try_collect()?;
         if let Some(round) = function_of(pre, WORKFLOW_INTERFACE, "round").filter(|_| !workflows.is_empty()) {
-            self.workflows = Some(Entrance { pre: body::link(&wasm.linker)?.instantiate_pre(pre.component())?, round });
+            self.workflows =
+                Some(Entrance { pre: body::link(&provided.linker)?.instantiate_pre(pre.component())?, round });
         }
         for function in described {
             let schema = |text: Option<String>| {
@@ -171,6 +190,26 @@ impl Exports {
         }
         self.run = function_of(pre, ACTIVITY_INTERFACE, "run");
         Ok(memory_bytes)
+    }
+
+    /// Reflection has found its `run` under one or two names.
+    fn find_command(&mut self, pre: &InstancePre<Guest>, functions: &mut [Function]) {
+        let command = pre.component().get_export_index(None, COMMAND_INTERFACE);
+        let Some(run) = command.and_then(|command| pre.component().get_export_index(Some(&command), "run")) else {
+            return;
+        };
+        let is_run = |export: &Export| matches!(export, Export::Typed(index, _) if *index == run);
+        for function in functions
+            .iter_mut()
+            .filter(|function| self.by_name.get(&function.name).is_some_and(|export| is_run(export)))
+        {
+            function.signature = None;
+            function.description = Some("A WASI command, with JSON on its standard input and output".into());
+        }
+        self.by_name
+            .values_mut()
+            .filter(|export| is_run(export))
+            .for_each(|export| *export = Export::Command(run).into());
     }
 
     /// A function of an exported interface is `INTERFACE.FUNCTION`, and also `FUNCTION` if that is unambiguous.

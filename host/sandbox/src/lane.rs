@@ -6,6 +6,7 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use futures_util::future::BoxFuture;
 use tokio::sync::{Notify, Semaphore};
+use windlass_platform::limits::thread_time;
 
 /// The first tick may come at once, so only the second shows that a guest is busy.
 const TICKS_INLINE: u32 = 2;
@@ -21,6 +22,19 @@ impl Wake for Woken {
     fn wake(self: Arc<Self>) {
         self.0.notify_one();
     }
+}
+
+/// Adds the processor time of `call` to `context` as it goes, so that one that is dropped has counted too.
+pub(super) fn metered<T: 'static>(
+    mut call: BoxFuture<'static, T>,
+    context: windlass_activity::Context,
+) -> BoxFuture<'static, T> {
+    Box::pin(std::future::poll_fn(move |task| {
+        let before = thread_time();
+        let poll = call.as_mut().poll(task);
+        context.add_processor_time(thread_time().saturating_sub(before));
+        poll
+    }))
 }
 
 /// Polls `call` in place until its guest has used `ticks`, and from then on one tick at a time on blocking threads.

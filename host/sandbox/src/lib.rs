@@ -9,10 +9,12 @@ mod compiler;
 mod engine;
 mod exit;
 mod guest;
+mod imports;
 mod interface;
 mod lane;
 mod limiter;
 mod reflect;
+mod rewrite;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -15,7 +15,7 @@ const UNKNOWN: f64 = f64::NAN;
 
 /// The parameters and result of a typed export.
 #[derive(Clone)]
-pub(super) struct Signature {
+pub(crate) struct Signature {
     parameters: Vec<(String, Type)>,
     result: Option<Type>,
 }
@@ -112,6 +112,32 @@ impl Signature {
 
     pub fn empty_results(&self) -> Vec<Val> {
         self.result.iter().map(|_| Val::Bool(false)).collect()
+    }
+
+    /// What a host function gets of a guest's arguments.
+    pub fn input_of(&self, arguments: &[Val]) -> Value {
+        Value::object(self.parameters.iter().zip(arguments).map(|((name, _), value)| (&**name, lift(value.clone()))))
+    }
+
+    /// What a guest gets of a host function's outcome. An error that its `result` cannot hold ends the guest's call.
+    pub fn returned(&self, function: &str, outcome: Result<Value, Problem>) -> Result<Option<Val>, Problem> {
+        let returned = match (&self.result, outcome) {
+            (None, outcome) => return outcome.map(|_| None),
+            (Some(Type::Result(result)), Ok(output)) => {
+                lower_payload("ok", result.ok(), &output).map(|payload| Val::Result(Ok(payload)))
+            }
+            (Some(Type::Result(result)), Err(problem)) => {
+                let forms = [problem.get("data").cloned(), Some(problem.detail().into()), Some(Value::Null)];
+                let payload =
+                    forms.into_iter().flatten().find_map(|form| lower_payload("err", result.err(), &form).ok());
+                Ok(Val::Result(Err(payload.ok_or(problem)?)))
+            }
+            (Some(kind), outcome) => lower(kind, &outcome?),
+        };
+        returned.map(Some).map_err(|Mismatch { path, cause }| {
+            let place = path.iter().rev().join("");
+            Problem::new(ErrorKind::Defect, format!("the output{place} of host function `{function}` {cause}"))
+        })
     }
 
     /// The error side of a `result` raises.

@@ -13,7 +13,7 @@ use crate::extract::{Body, Path, Query};
 use crate::problem::{ApiError, ApiResult};
 
 /// The largest component as base64, and some more.
-const BUNDLE_BYTES: usize = 200 << 20;
+pub(crate) const BUNDLE_BYTES: usize = 200 << 20;
 
 pub(crate) async fn workflows(caller: Caller) -> ApiResult {
     Ok(Json(json!({ "workflows": caller.tenant.workflows().await? })).into_response())
@@ -58,21 +58,11 @@ pub(crate) struct Options {
     dry_run: bool,
 }
 
-/// Stored settings may have members of a later release. In a request, one is a slip.
-fn parse_bundle(body: &[u8]) -> Result<Bundle, String> {
-    let mut unknown = None;
-    let mut note = |member: serde_ignored::Path<'_>| unknown = unknown.take().or_else(|| Some(member.to_string()));
-    let mut json = serde_json::Deserializer::from_slice(body);
-    let bundle = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut json, &mut note));
-    match unknown {
-        Some(member) => Err(format!("unknown field `{member}`")),
-        None => bundle.map_err(|error| error.to_string()),
-    }
+pub(crate) async fn deploy(caller: Caller, Query(options): Query<Options>, body: Body<BUNDLE_BYTES>) -> ApiResult {
+    deploy_bundle(caller, options, body.exactly("bundle").await?).await
 }
 
-pub(crate) async fn deploy(caller: Caller, Query(options): Query<Options>, body: Body<BUNDLE_BYTES>) -> ApiResult {
-    let invalid = |cause| ApiError::invalid(format!("the body is no bundle: {cause}"));
-    let bundle = body.parse(move |bytes| parse_bundle(bytes).map_err(invalid)).await?;
+pub(crate) async fn deploy_bundle(caller: Caller, options: Options, bundle: Bundle) -> ApiResult {
     if options.dry_run {
         return Ok(Json(caller.tenant.check(bundle).await?).into_response());
     }

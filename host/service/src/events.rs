@@ -21,7 +21,7 @@ use windlass_deploy::Result;
 use windlass_engine::{InstanceHandle, Tenant};
 
 use crate::State;
-use crate::access::Caller;
+use crate::access::{Caller, Credential};
 use crate::admission::Place;
 use crate::connections::Crowding;
 use crate::extract::{Body, Path, Query, parse_json};
@@ -148,6 +148,14 @@ pub(crate) struct Filter {
     instance: Option<String>,
 }
 
+pub(crate) async fn end_of_stream(service: State, credential: Credential, crowding: Crowding) {
+    tokio::select! {
+        () = service.runtime.shutting_down() => {}
+        () = service.end_of(&credential) => {}
+        () = crowding.after(STREAM_GRACE) => {}
+    }
+}
+
 /// Server-sent events about what this host commits. The stream holds its request's place.
 pub(crate) async fn lifecycle(
     service: State,
@@ -157,14 +165,7 @@ pub(crate) async fn lifecycle(
     Query(filter): Query<Filter>,
 ) -> impl IntoResponse {
     let entries = service.runtime.subscribe();
-    let credential = caller.credential.clone();
-    let end = async move {
-        tokio::select! {
-            () = service.runtime.shutting_down() => {}
-            () = service.end_of(&credential) => {}
-            () = crowding.after(STREAM_GRACE) => {}
-        }
-    };
+    let end = end_of_stream(service, caller.credential.clone(), crowding);
     let next = |(mut entries, place): (tokio::sync::broadcast::Receiver<_>, Place)| async {
         match entries.recv().await {
             Err(RecvError::Closed) => None,

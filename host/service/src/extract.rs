@@ -124,6 +124,23 @@ impl<const LIMIT: usize> Body<LIMIT> {
         parsing.await.map_err(|error| ApiError::new(503, format!("the body was not read: {error}")))?
     }
 
+    /// Its JSON as a `T`. Stored settings may have members of a later release, but in a request one is a slip.
+    pub async fn exactly<T: DeserializeOwned + Send + 'static>(self, what: &'static str) -> ApiResult<T> {
+        self.parse(move |bytes| {
+            let mut unknown = None;
+            let mut note =
+                |member: serde_ignored::Path<'_>| unknown = unknown.take().or_else(|| Some(member.to_string()));
+            let mut json = serde_json::Deserializer::from_slice(bytes);
+            let parsed = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut json, &mut note));
+            let parsed = match unknown {
+                Some(member) => Err(format!("unknown field `{member}`")),
+                None => parsed.map_err(|error| error.to_string()),
+            };
+            parsed.map_err(|cause| ApiError::invalid(format!("the body is no {what}: {cause}")))
+        })
+        .await
+    }
+
     /// Its JSON, if it is not empty.
     pub async fn json(self) -> ApiResult<Option<Value>> {
         self.parse(parse_json).await

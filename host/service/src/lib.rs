@@ -21,6 +21,8 @@ mod requests;
 mod roles;
 mod routes;
 mod sign_in;
+mod streams;
+mod tenants;
 mod times;
 mod tls;
 mod tokens;

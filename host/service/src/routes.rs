@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::middleware::from_fn_with_state;
-use axum::routing::{MethodRouter, delete, get, post};
+use axum::routing::{MethodRouter, delete, get, post, put};
 
 use crate::problem::ApiError;
 use crate::roles::Need::{
@@ -12,7 +12,7 @@ use crate::roles::Need::{
 };
 use crate::{
     Service, access, actions, callbacks, catalog, console, events, instances, metrics, openapi, operations, requests,
-    sign_in, tokens, webhooks, workers,
+    sign_in, streams, tenants, tokens, webhooks, workers,
 };
 
 type Shared = Arc<Service>;
@@ -35,6 +35,14 @@ fn with_a_token() -> Router<Shared> {
         .route("/v1/workflows/{name}/instances", Start.to(post(instances::start)))
         .route("/v1/workflows/{name}/events", Start.to(post(events::send_or_start)))
         .route("/v1/components", Read.to(get(catalog::components)))
+        .route("/v1/plugins", Read.to(get(tenants::plugins)))
+        .route("/v1/plugins/{name}", Deploy.to(put(tenants::install_plugin).delete(tenants::remove_plugin)))
+        .route("/v1/inspect", Deploy.to(post(tenants::inspect)))
+        .route("/v1/usage", Read.to(get(tenants::usage)))
+        .route("/v1/tenants", Operator.to(get(tenants::list)))
+        .route("/v1/tenants/{name}", Operator.to(get(tenants::show).delete(tenants::delete)))
+        .route("/v1/tenants/{name}", Operator.to(post(tenants::create).put(tenants::change)))
+        .route("/v1/tenants/{name}/usage", Operator.to(get(tenants::usage_of)))
         .route("/v1/deployments", Read.to(get(catalog::deployments)))
         .route("/v1/deployments", Deploy.to(post(catalog::deploy)))
         .route("/v1/rollback", Deploy.to(post(catalog::roll_back)))
@@ -43,6 +51,7 @@ fn with_a_token() -> Router<Shared> {
         .route("/v1/instances/{id}", ReadOrStart.to(get(instances::show)))
         .route("/v1/instances/{id}", Operate.to(delete(actions::purge)))
         .route("/v1/instances/{id}/history", Read.to(get(instances::history)))
+        .route("/v1/instances/{id}/stream", ReadOrStart.to(get(streams::progress)))
         .route("/v1/instances/{id}/definition", Read.to(get(instances::definition)))
         .route("/v1/instances/{id}/inbox", Read.to(get(instances::inbox)))
         .route("/v1/instances/{id}/queries/{name}", ReadOrStart.to(get(instances::query)))

@@ -124,6 +124,9 @@ pub trait Store: Send + Sync + 'static {
     /// stands for none. Every commit that was guarded by that version has ended when this returns.
     async fn write(&self, name: &str, expected: u64, bytes: Option<Bytes>) -> StoreResult<bool>;
 
+    /// Like [`write`](Self::write), for a record that is not there, and with its [first version](Register::first).
+    async fn create(&self, name: &str, record: Register) -> StoreResult<bool>;
+
     /// The first names after `after` that start with `prefix`, each with its version.
     async fn names(&self, prefix: &str, after: &str, limit: usize) -> StoreResult<Vec<(String, u64)>>;
 

@@ -35,6 +35,13 @@ pub struct Register {
     pub bytes: Bytes,
 }
 
+impl Register {
+    /// One to [create](crate::Store::create) now, whose version is above that of any earlier record of its name.
+    pub fn first(bytes: impl Into<Bytes>, now: Time) -> Self {
+        Self { version: now.timestamp_micros().max(1).unsigned_abs(), bytes: bytes.into() }
+    }
+}
+
 /// One item of an export.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {

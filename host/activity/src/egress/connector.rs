@@ -132,8 +132,7 @@ impl Connector {
             Ok(stream) => Ok(Link { stream, is_forwarded }),
             Err(error) if error.is::<PrivateAddress>() => Err(error),
             Err(error) => {
-                let remedy =
-                    "; if only the proxy can look names up, or it wants names, set `[http] proxy-resolves-names`";
+                let remedy = "; if only the proxy can look names up, or it wants names, the host needs the setting `proxy-resolves-names`";
                 let remedy = if self.proxies.may_name(&target) { "" } else { remedy };
                 Err(format!("through the proxy {}: {}{remedy}", proxy.uri(), with_causes(&*error)).into())
             }

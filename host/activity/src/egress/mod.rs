@@ -3,6 +3,7 @@
 mod connector;
 mod reply;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::error::Error;
 use std::sync::Arc;
@@ -10,9 +11,13 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, PROXY_AUTHORIZATION, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
-use http_body_util::Full;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{Either, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
 use hyper_rustls::HttpsConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use ipnet::IpNet;
@@ -24,12 +29,33 @@ use windlass_core::{ErrorKind, Problem};
 use self::connector::{Connector, PrivateAddress, Proxies};
 pub use self::reply::{Reply, charset, headers_as_value, media_type};
 use super::origins::AllowList;
-use super::scrubber::Scrubber;
+use super::scrubber::{Flow, Scrubber};
 use crate::pool::{Party, Pool, Share};
 use crate::{Context, NamedThrottle, Throttle};
 use windlass_platform::with_causes;
 
-type Client = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Full<Bytes>>;
+type Outgoing = Either<Full<Bytes>, UnsyncBoxBody<Bytes, std::io::Error>>;
+type Client = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Outgoing>;
+
+/// What is yet to come of a body.
+pub type Rest<E = std::io::Error> = BoxStream<'static, Result<Bytes, E>>;
+
+const STILL_CODED: &str = "in a `Content-Encoding` that cannot be cleared of secrets";
+
+/// A reply whose body has not been read.
+pub struct Opened<'a> {
+    response: http::Response<Incoming>,
+    origin: Arc<str>,
+    scrubber: Cow<'a, Scrubber>,
+}
+
+fn unreadable(origin: &str, status: StatusCode, cause: &str) -> Failure {
+    Failure::Unreadable(status, format!("{origin} answered {status}, but {cause}"))
+}
+
+fn cut_short(origin: &str, status: StatusCode, error: &std::io::Error) -> Failure {
+    unreadable(origin, status, &format!("its body cannot be read: {}", with_causes(error)))
+}
 
 #[derive(Clone)]
 pub struct Request {
@@ -147,15 +173,27 @@ impl Egress {
         Ok(self.clients.lock().entry(networks).or_insert(client).clone())
     }
 
-    /// Sends one request. It follows no redirect, so that each passes here again.
+    /// Sends one request, and reads its reply.
     pub async fn send(
         &self,
-        mut request: Request,
+        request: Request,
         context: &Context,
         allowed: &AllowList,
         scrubber: &Scrubber,
         limit: usize,
     ) -> Result<Reply, Failure> {
+        self.read(self.open(request, None, context, allowed, scrubber).await?, context, limit).await
+    }
+
+    /// Sends one request, whose body goes on with `rest`. It follows no redirect, so that each passes here again.
+    pub async fn open<'a>(
+        &self,
+        mut request: Request,
+        rest: Option<Rest>,
+        context: &Context,
+        allowed: &AllowList,
+        scrubber: &'a Scrubber,
+    ) -> Result<Opened<'a>, Failure> {
         allowed.check(&request.url).map_err(|denied| Failure::Denied(denied.detail().into()))?;
         let origin: Arc<str> = request.url.origin().ascii_serialization().into();
         self.note_origin(&origin);
@@ -165,7 +203,7 @@ impl Egress {
         let client = self.client(allowed.networks_for(&request.url)).await?;
         let scrubber = scrubber.knowing_what_was_sent(&request.headers);
 
-        let response = client.request(self.on_the_wire(request)?).await.map_err(|error| {
+        let response = client.request(self.on_the_wire(request, rest)?).await.map_err(|error| {
             let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
             if let Some(private) = causes.find_map(|cause| cause.downcast_ref::<PrivateAddress>()) {
                 return Failure::Denied(private.to_string());
@@ -173,19 +211,51 @@ impl Egress {
             let kind = if error.is_connect() { Failure::Unreachable } else { Failure::Broken };
             kind(format!("no reply from {origin}: {}", with_causes(error.source().unwrap_or(&error))))
         })?;
+        Ok(Opened { response, origin, scrubber })
+    }
+
+    async fn read(&self, opened: Opened<'_>, context: &Context, limit: usize) -> Result<Reply, Failure> {
+        let Opened { response, origin, scrubber } = opened;
         let status = response.status();
-        let unreadable = |cause: &str| Failure::Unreadable(status, format!("{origin} answered {status}, but {cause}"));
         let reply = Reply::read(response, limit, &self.memory, &context.party(origin.clone())).await;
-        let reply = reply.map_err(|error| unreadable(&format!("its body cannot be read: {}", with_causes(&error))))?;
-        let mut reply = reply.ok_or(Failure::TooLarge(limit))?;
-        if reply.is_still_coded() && !scrubber.is_empty() {
-            return Err(unreadable("in a `Content-Encoding` that cannot be cleared of secrets"));
+        let mut reply = reply.map_err(|error| cut_short(&origin, status, &error))?.ok_or(Failure::TooLarge(limit))?;
+        if !reply.body.is_empty() && reply.is_still_coded() && !scrubber.is_empty() {
+            return Err(unreadable(&origin, status, STILL_CODED));
         }
         scrubber.reply(&mut reply);
         Ok(reply)
     }
 
-    fn on_the_wire(&self, request: Request) -> Result<http::Request<Full<Bytes>>, Failure> {
+    /// A small reply whole, or else its head and its body as that arrives.
+    pub async fn stream(
+        &self,
+        opened: Opened<'_>,
+        context: &Context,
+        limit: usize,
+    ) -> Result<(Reply, Option<Rest<Failure>>), Failure> {
+        if !Reply::is_to_flow(&opened.response) {
+            return Ok((self.read(opened, context, limit).await?, None));
+        }
+        let Opened { response, origin, scrubber } = opened;
+        let (mut reply, chunks) = Reply::flow(response);
+        let status = reply.status;
+        if !scrubber.is_empty() {
+            if reply.is_still_coded() {
+                return Err(unreadable(&origin, status, STILL_CODED));
+            }
+            reply.headers.remove(CONTENT_LENGTH);
+            scrubber.reply(&mut reply);
+        }
+        let mut flow = Flow::new(scrubber.into_owned());
+        let scrubbed = chunks.map(Some).chain(stream::iter([None])).map(move |chunk| match chunk {
+            Some(Ok(chunk)) => Ok(flow.push(chunk)),
+            Some(Err(error)) => Err(cut_short(&origin, status, &error)),
+            None => Ok(flow.finish()),
+        });
+        Ok((reply, Some(scrubbed.try_filter(|chunk| std::future::ready(!chunk.is_empty())).boxed())))
+    }
+
+    fn on_the_wire(&self, request: Request, rest: Option<Rest>) -> Result<http::Request<Outgoing>, Failure> {
         let Request { method, url, mut headers, body } = request;
         let target = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]);
         let target =
@@ -199,11 +269,20 @@ impl Egress {
         headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(windlass_platform::tls::USER_AGENT));
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
         headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
-        headers.remove(CONTENT_LENGTH);
-        if [Method::POST, Method::PUT, Method::PATCH].contains(&method) {
-            headers.insert(CONTENT_LENGTH, body.len().into());
-        }
-        let mut request = http::Request::new(Full::new(body));
+        let body = match rest {
+            Some(rest) => {
+                let chunks = stream::iter([Ok(body)]).chain(rest).map_ok(Frame::data);
+                Either::Right(UnsyncBoxBody::new(StreamBody::new(chunks)))
+            }
+            None => {
+                headers.remove(CONTENT_LENGTH);
+                if [Method::POST, Method::PUT, Method::PATCH].contains(&method) {
+                    headers.insert(CONTENT_LENGTH, body.len().into());
+                }
+                Either::Left(Full::new(body))
+            }
+        };
+        let mut request = http::Request::new(body);
         *request.method_mut() = method;
         *request.uri_mut() = target;
         *request.headers_mut() = headers;

@@ -10,17 +10,18 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, SET_COOKIE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio_util::io::StreamReader;
+use tokio_util::io::{ReaderStream, StreamReader};
 use windlass_core::Value;
 use windlass_core::problem::shortened;
 use windlass_core::value::forms::{is_json, is_text};
 
+use super::Rest;
 use crate::pool::{Party, Pool, Share};
 
 /// An error keeps this much of a reply's content, since it is copied into state and history.
@@ -65,6 +66,17 @@ fn decoder(coding: &str) -> Option<fn(Source) -> Source> {
     })
 }
 
+/// What undoes the codings, which the headers then no longer name. Nothing if one of them cannot be undone.
+fn take_decoders(headers: &mut HeaderMap) -> Vec<fn(Source) -> Source> {
+    let codings = codings(headers);
+    let decoders: Option<Vec<_>> = codings.iter().rev().map(|coding| decoder(coding)).collect();
+    let decoders = decoders.filter(|decoders| decoders.len() <= MOST_CODINGS).unwrap_or_default();
+    if !decoders.is_empty() {
+        headers.remove(CONTENT_ENCODING);
+    }
+    decoders
+}
+
 /// In the order in which they were applied.
 fn codings(headers: &HeaderMap) -> Vec<String> {
     let listed =
@@ -94,6 +106,10 @@ pub fn headers_as_value(headers: &HeaderMap) -> Value {
 }
 
 impl Reply {
+    pub fn new(status: StatusCode, headers: HeaderMap, body: Bytes) -> Self {
+        Self { status, headers, body, share: None }
+    }
+
     /// Reads it to its end. Absent if that is more than `limit` bytes once it is decoded.
     pub(super) async fn read(
         response: http::Response<Incoming>,
@@ -102,7 +118,7 @@ impl Reply {
         party: &Party,
     ) -> io::Result<Option<Self>> {
         let (head, body) = response.into_parts();
-        let mut reply = Self { status: head.status, headers: head.headers, body: Bytes::new(), share: None };
+        let mut reply = Self::new(head.status, head.headers, Bytes::new());
         let stated_bytes = body.size_hint().exact().filter(|_| codings(&reply.headers).is_empty());
         let mut bytes = Vec::with_capacity(limit.min(body.size_hint().lower() as usize).min(SMALL_BYTES));
         let mut source: Source = Box::pin(StreamReader::new(body.into_data_stream().map_err(io::Error::other)));
@@ -110,12 +126,7 @@ impl Reply {
         if source.fill_buf().await?.is_empty() {
             return Ok(Some(reply));
         }
-        let codings = codings(&reply.headers);
-        let decoders: Option<Vec<_>> = codings.iter().rev().map(|coding| decoder(coding)).collect();
-        for decode in decoders.into_iter().flatten().filter(|_| codings.len() <= MOST_CODINGS) {
-            source = decode(source);
-            reply.headers.remove(CONTENT_ENCODING);
-        }
+        let source = take_decoders(&mut reply.headers).into_iter().fold(source, |source, decode| decode(source));
         let mut source = source.take(limit as u64 + 1);
         if (&mut source).take(SMALL_BYTES as u64).read_to_end(&mut bytes).await? == SMALL_BYTES {
             let expected_bytes = stated_bytes.map_or(limit, |bytes| limit.min(bytes as usize));
@@ -129,9 +140,36 @@ impl Reply {
         Ok(Some(reply))
     }
 
+    /// Whether its body is better passed on as it comes. An error is kept whole, and so is text that must be recoded.
+    pub(super) fn is_to_flow(response: &http::Response<Incoming>) -> bool {
+        let is_small = response.body().size_hint().exact().is_some_and(|bytes| bytes <= SMALL_BYTES as u64);
+        let is_in_another_charset = charset(response.headers()).is_some_and(|encoding| encoding != UTF_8);
+        response.status().is_success() && !is_small && !is_in_another_charset
+    }
+
+    /// Its head, and its decoded body as that arrives.
+    pub(super) fn flow(response: http::Response<Incoming>) -> (Self, Rest) {
+        let (head, body) = response.into_parts();
+        let mut reply = Self::new(head.status, head.headers, Bytes::new());
+        let chunks = body.into_data_stream().map_err(io::Error::other);
+        let decoders = take_decoders(&mut reply.headers);
+        if decoders.is_empty() {
+            return (reply, chunks.boxed());
+        }
+        reply.headers.remove(CONTENT_LENGTH);
+        let decoded = async move {
+            let mut source: Source = Box::pin(StreamReader::new(chunks));
+            if !source.fill_buf().await?.is_empty() {
+                source = decoders.into_iter().fold(source, |source, decode| decode(source));
+            }
+            io::Result::Ok(ReaderStream::with_capacity(source, SMALL_BYTES))
+        };
+        (reply, futures_util::stream::once(decoded).try_flatten().boxed())
+    }
+
     /// Whether it is in a coding that the host cannot undo.
     pub(super) fn is_still_coded(&self) -> bool {
-        !self.body.is_empty() && !codings(&self.headers).is_empty()
+        !codings(&self.headers).is_empty()
     }
 
     pub fn set_body(&mut self, body: Vec<u8>) {

@@ -128,6 +128,12 @@ pub enum Operation {
     /// Create, list and revoke tokens
     #[command(subcommand)]
     Token(Token),
+    /// Create, change, meter and delete tenants
+    #[command(subcommand)]
+    Tenant(super::TenantCommand),
+    /// Install, upgrade, list and remove components by themselves
+    #[command(subcommand)]
+    Plugin(super::PluginCommand),
     /// Show the hosts, their leases, their load and their troubles
     Hosts,
     /// Give back the disk space that the store no longer needs

@@ -100,6 +100,10 @@ impl Client {
         self.answer(request(Method::POST), &route, body).await?.json()
     }
 
+    pub async fn put<T: DeserializeOwned>(&self, route: Route, body: String) -> Outcome<T> {
+        self.answer(request(Method::PUT), &route, body).await?.json()
+    }
+
     pub async fn delete(&self, route: Route) -> Outcome<Answer> {
         let answer = self.answer(request(Method::DELETE), &route, String::new()).await?;
         if answer.status.is_success() { Ok(answer) } else { Err(answer.failure()) }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use windlass::project::read_text;
-use windlass::{Component, Function, Runtime, Value};
+use windlass::{Component, Function, Runtime, Value, Want};
 
 use crate::args::Global;
 use crate::failure::Outcome;
@@ -45,12 +45,21 @@ pub async fn inspect(global: Global, component: &Path) -> Outcome {
         };
         say(format!("\nWorkflows\n{}", table(interface.workflows.iter().map(describe))))?;
     }
+    if !interface.wants.is_empty() {
+        let describe = |want: &Want| {
+            let kind = Value::from_serde(&want.kind).unwrap_or_default().to_plain_text();
+            [String::new(), kind, want.name.clone(), want.reason.clone().unwrap_or_default()]
+        };
+        say(format!("\nIt wants (which grants nothing)\n{}", table(interface.wants.iter().map(describe))))?;
+    }
     say(format!("\nImports\n{}", table(interface.imports.iter().map(|import| [String::new(), import.clone()]))))?;
     let explain = |grant: &String| {
         let purpose = match grant.as_str() {
             "allow-http" => "to send HTTP to the listed origins",
             "secrets" => "to have secrets added to its requests, or revealed",
             "databases" => "to run SQL",
+            "host-functions" => "to call the application",
+            "key-value" => "to keep values in buckets",
             "dirs" => "to see folders",
             _ => "to read settings",
         };

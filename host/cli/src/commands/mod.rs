@@ -17,6 +17,7 @@ mod run;
 mod send;
 mod serve;
 mod start;
+mod tenants;
 mod test;
 mod token;
 mod toolchains;

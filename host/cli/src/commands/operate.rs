@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use super::{act, console, deploy, hosts, look, migrate, send, start, token, transfer};
-use crate::args::{Operation, Selection};
+use super::{act, console, deploy, hosts, look, migrate, send, start, tenants, token, transfer};
+use crate::args::{Operation, PluginCommand, Selection, TenantCommand};
 use crate::client::{Client, Route};
 use crate::failure::Outcome;
 use crate::place::Place;
@@ -12,7 +12,11 @@ pub async fn operate(place: &Place, operation: Operation) -> Outcome {
     if let Operation::Deploy { files, dry_run } = &operation {
         return deploy::deploy(place, files, *dry_run).await;
     }
-    let client = Client::open(place, false).await?;
+    let creates = matches!(
+        operation,
+        Operation::Tenant(TenantCommand::Create { .. }) | Operation::Plugin(PluginCommand::Install(_))
+    );
+    let client = Client::open(place, creates).await?;
     let result = dispatch(place, &client, operation).await;
     client.close().await;
     result
@@ -47,6 +51,8 @@ async fn dispatch(place: &Place, client: &Client, operation: Operation) -> Outco
         }
         Operation::Console { url } => done(console::console(place, client, url.as_deref()).await),
         Operation::Token(command) => done(token::token(client, command, as_json).await),
+        Operation::Tenant(command) => done(tenants::tenant(client, command, as_json).await),
+        Operation::Plugin(command) => done(tenants::plugin(client, command, as_json).await),
         Operation::Hosts => done(hosts::hosts(client, as_json).await),
         Operation::Compact => done(hosts::compact(client, as_json).await),
         Operation::Export { file } => done(transfer::export(client, &file, as_json).await),

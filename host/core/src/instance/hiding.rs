@@ -12,7 +12,9 @@ use crate::{Problem, Value};
 
 fn concealed(event: Happening, data: &Value) -> Option<Value> {
     match (event, event.payload()) {
-        (Happening::Started | Happening::Completed | Happening::Restarted, _) => Some(history::hidden()),
+        (Happening::Started | Happening::Completed | Happening::Restarted | Happening::Progress, _) => {
+            Some(history::hidden())
+        }
         // Its text may quote the data.
         (Happening::Faulted | Happening::Suspended, _) => Some(Problem::try_from(data.clone()).ok()?.brief().into()),
         (_, Some(payload)) if data.get(payload).is_some() => Some(with_member(data, payload, history::hidden())),

@@ -294,6 +294,11 @@ impl Instance {
         self.moment(now).note_progress(frame, progress);
     }
 
+    /// Adds what a call has published to history.
+    pub fn publish(&mut self, frame: FrameId, at: Time, value: &Value) {
+        self.moment(at).record(frame, Happening::Progress, Some(value));
+    }
+
     /// Adds a line from the activity of a call to history.
     pub fn log(&mut self, frame: FrameId, at: Time, level: &str, message: &str) {
         let line = Value::object([("level", level.into()), ("message", message.into())]);

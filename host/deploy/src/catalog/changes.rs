@@ -88,7 +88,16 @@ fn grants(settings: &ComponentSettings) -> BTreeMap<String, ()> {
         .dirs
         .iter()
         .map(|dir| format!("{} folder {}", if dir.write { "writable" } else { "readable" }, dir.path.display()));
-    origins.chain(secrets).chain(databases).chain(dirs).map(|grant| (grant, ())).collect()
+    let functions = settings.host_functions.iter().map(|name| format!("host function {name}"));
+    let buckets = settings.key_value.iter().map(|name| format!("bucket {name}"));
+    origins
+        .chain(secrets)
+        .chain(databases)
+        .chain(dirs)
+        .chain(functions)
+        .chain(buckets)
+        .map(|grant| (grant, ()))
+        .collect()
 }
 
 impl Catalog {

@@ -25,7 +25,7 @@ pub use self::collecting::{Freed, Keeping, Stored, Uses};
 pub use self::contents::Contents;
 pub use self::projects::{Held, PLUGINS, Project};
 pub use self::starts::StartUp;
-use crate::PinnedComponent;
+use crate::{PinnedComponent, TenantSettings, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -43,15 +43,35 @@ pub struct Catalog {
     pub stored: BTreeMap<Arc<str>, Stored>,
     /// The digests of the components that the store has.
     pub stored_components: BTreeSet<Arc<str>>,
+    /// Their sizes, as far as they are known.
+    pub component_sizes: BTreeMap<Arc<str>, u64>,
     /// The host that deployed last had a policy for the tenant.
     pub has_policy: bool,
     /// By `NAMESPACE.NAME`: children begin no sooner than this, while an operator ends those of a workflow that
     /// multiplies.
     pub held_children: BTreeMap<Arc<str>, Time>,
+    /// What every host gives the tenant, without the values of secrets.
+    pub settings: Option<TenantSettings>,
+    /// Those values, encrypted.
+    pub sealed_secrets: BTreeMap<String, String>,
+    /// Present once the tenant is being deleted.
+    pub deletion: Option<Deletion>,
     /// From format 1, which knew no projects. Reading moves them to one.
     components: BTreeMap<String, PinnedComponent>,
     /// From format 1, until its deployments are in `stored`.
     patterns: BTreeSet<Pattern>,
+}
+
+/// How far a tenant's deletion has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Deletion {
+    /// At first only what it had stored.
+    pub usage: Usage,
+    /// Its work has stopped, and `usage` is final.
+    pub has_stopped: bool,
+    /// Rises with each attempt, which fences the others out.
+    pub attempts: u64,
 }
 
 /// One version of a workflow.
@@ -106,6 +126,11 @@ impl Catalog {
             earlier.components.insert(name, Held { pinned, lender: None, is_removed: false });
         }
         Ok(catalog)
+    }
+
+    /// The same tenant's, with nothing left to start.
+    pub fn for_deletion(self, deletion: Deletion) -> Self {
+        Self { settings: self.settings, deletion: Some(deletion), ..Self::default() }
     }
 
     /// The release with this exact version, or the `latest`.

@@ -131,6 +131,11 @@ impl Checker<'_> {
             }
             match component.compile(&subject, self.sandboxes, &requester).await {
                 Ok((digest, compiled)) => {
+                    if let Some((cause, help)) = self.check_imports(compiled.interface(), &component.settings) {
+                        findings
+                            .refusals
+                            .push(component.located(Diagnostic::new(format!("{subject} {cause}")).help(help)));
+                    }
                     findings.component_bytes.insert(digest.clone(), component.bytes.clone());
                     findings
                         .manifest

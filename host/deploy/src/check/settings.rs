@@ -1,6 +1,7 @@
 //! A component's name, limits and grants.
 
 use itertools::Itertools;
+use windlass_activity::components::Interface;
 use windlass_activity::origins::Allowed;
 use windlass_activity::units::{Size, Span};
 use windlass_core::diagnostic::listed;
@@ -32,9 +33,19 @@ impl Checker<'_> {
         }
         let wrong_origins = settings.allow_http.iter().filter_map(|origin| origin.parse::<Allowed>().err());
         faults.extend(wrong_origins.map(|cause| ("has a wrong entry in `allow-http`".into(), cause.to_string())));
+        let wrong_buckets = settings.key_value.iter().filter_map(|bucket| crate::names::check_bucket(bucket).err());
+        faults.extend(wrong_buckets.map(|cause| ("has a wrong entry in `key-value`".into(), cause.to_string())));
         faults.extend(policy.grant(settings, settings, self.protected).lacks.iter().map(|lack| self.explain(lack)));
         faults.extend(self.check_databases(settings).await);
         faults
+    }
+
+    pub(super) fn check_imports(&self, interface: &Interface, settings: &ComponentSettings) -> Option<Fault> {
+        let granted = self.policy.grant(settings, settings, self.protected).host_functions;
+        let missing = interface.host_functions.iter().filter(|name| !granted.contains_key(*name)).collect_vec();
+        let help = "grant them as host functions, if the application offers them, or compose it with a component that \
+                    provides them";
+        (!missing.is_empty()).then(|| (format!("has imports that nothing provides: {}", listed(missing)), help.into()))
     }
 
     fn explain(&self, lack: &Lack) -> Fault {
@@ -51,6 +62,9 @@ impl Checker<'_> {
             }
             Lack::Secret(_) => (not_given, among("secrets", policy.secrets.keys().collect_vec())),
             Lack::Database(_) => (not_given, among("databases", policy.databases.keys().collect_vec())),
+            Lack::HostFunction(_) => {
+                (not_given, format!("the application offers {}", listed(policy.host_functions.keys())))
+            }
             Lack::Folder(path) if policy.is_operator && !path.is_dir() => {
                 (format!("asks for `{}`, which is no folder", path.display()), "create it".into())
             }

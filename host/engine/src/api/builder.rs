@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use windlass_activity::components::{MOST_SANDBOXES, Sandboxes};
 use windlass_activity::secrets::Secret;
-use windlass_activity::{Context, Native, Throttle};
+use windlass_activity::{Context, HostFunction, Native, Throttle};
 use windlass_core::builder::Workflow;
 use windlass_core::instance::Detail;
 use windlass_deploy::{Bundle, Component, TenantPolicy};
@@ -18,6 +18,7 @@ use windlass_store::Store;
 
 use crate::engine::{Hosting, Settings};
 use crate::tracking::Hook;
+use crate::vault::Vault;
 use crate::{Result, Tracked};
 
 pub(super) const LONGEST_SETTING: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -34,6 +35,7 @@ pub struct RuntimeBuilder {
     pub(super) tenants: Vec<(String, TenantPolicy)>,
     pub(super) throttles: Vec<(String, Throttle)>,
     pub(super) proxy_resolves_names: bool,
+    pub(super) vault: Vault,
     pub(super) hooks: Vec<Hook>,
     pub(super) memory_bytes: Option<usize>,
     pub(super) sandbox_slots: usize,
@@ -55,6 +57,7 @@ impl Default for RuntimeBuilder {
             tenants: Vec::new(),
             throttles: Vec::new(),
             proxy_resolves_names: false,
+            vault: Vault::default(),
             hooks: Vec::new(),
             memory_bytes: None,
             sandbox_slots: MOST_SANDBOXES,
@@ -212,6 +215,32 @@ impl RuntimeBuilder {
     /// Like [`activity`](Self::activity), with options.
     pub fn native(self, activity: Native) -> Self {
         Self { policy: self.policy.native(activity), ..self }
+    }
+
+    /// Offers a function that components can be granted: the default tenant's, and those of tenants whose settings name it.
+    pub fn host_function(self, function: HostFunction) -> Self {
+        Self { policy: self.policy.host_function(function), ..self }
+    }
+
+    /// The key that tenants' stored secrets are encrypted under: at least 32 random characters, the same on every host.
+    /// Keys that are given after the first only decrypt.
+    pub fn secrets_key(self, key: impl Into<String>) -> Self {
+        self.change(|builder| builder.vault.keys.push(key.into()))
+    }
+
+    /// Gives the values of tenants' secrets that are not stored, from the tenant's name and the secret's. It is asked
+    /// when a tenant's settings change, and then once a minute.
+    pub fn secrets_provider<E, F>(self, provider: impl Fn(String, String) -> F + Send + Sync + 'static) -> Self
+    where
+        E: std::fmt::Display,
+        F: Future<Output = Result<Option<String>, E>> + Send + 'static,
+    {
+        self.change(|builder| {
+            builder.vault.provider = Some(Box::new(move |tenant, name| {
+                let asking = provider(tenant, name);
+                Box::pin(async move { asking.await.map_err(|error| error.to_string()) })
+            }));
+        })
     }
 
     /// Names a database that components can be granted.

@@ -261,6 +261,7 @@ impl Tenant {
         let mut view = tenant.catalog();
         if view.catalog.find(reference).is_err() {
             view = Box::pin(tenant.refresh(engine)).await?;
+            tenant.check_is_not_being_deleted()?;
         }
         let release = view.catalog.find(reference).map_err(|cause| Error::NotFound(cause.to_string()))?;
         Ok((view.version, tenant.workflow(engine, &release.deployment, &release.name).await?))

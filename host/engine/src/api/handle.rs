@@ -50,7 +50,7 @@ impl Polling {
 }
 
 impl Engine {
-    fn has_loaded(&self, key: &InstanceKey) -> bool {
+    pub(super) fn has_loaded(&self, key: &InstanceKey) -> bool {
         self.session().is_some_and(|session| session.seats.has(key))
     }
 }

@@ -86,7 +86,7 @@ impl Runtime {
         Tenant::new(self.0.life.clone(), name)
     }
 
-    /// The tenants that have deployed something or been given a policy.
+    /// The tenants that were created, have deployed something or have a policy on this host.
     ///
     /// # Errors
     /// If the store fails.

@@ -24,6 +24,7 @@ use crate::session::Heartbeat;
 use crate::tenants::{DEFAULT_TENANT, StartUpFiles, TenantState};
 use crate::tracking::Tracking;
 use crate::troubles::Troubles;
+use crate::vault::SHORTEST_KEY;
 use crate::{Error, Result};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
@@ -67,6 +68,9 @@ impl RuntimeBuilder {
         }
         if self.memory_bytes.is_some_and(|bytes| bytes < SMALLEST_MEMORY) {
             faults.push("the memory budget must be at least 32MiB".into());
+        }
+        if self.vault.keys.iter().any(|key| key.len() < SHORTEST_KEY) {
+            faults.push(format!("the key for secrets must have at least {SHORTEST_KEY} random characters"));
         }
         if let Some(url) = self.settings.public_url.as_deref().filter(|url| !is_a_public_url(url)) {
             faults.push(format!(
@@ -113,7 +117,7 @@ impl RuntimeBuilder {
     /// # Errors
     /// If it could not be deployed.
     pub async fn inspect(&mut self, component: &Component) -> Result<Interface> {
-        component.inspect_in(&*self.sandboxes()).await
+        component.inspect_in(&*self.sandboxes(), "".into()).await
     }
 
     /// Deploys what was given, takes a lease, and starts to run what is due.
@@ -185,6 +189,7 @@ impl RuntimeBuilder {
             protected,
             tracking: Tracking::new(self.hooks),
             session: Default::default(),
+            vault: self.vault,
             waiters: Default::default(),
             last_broadcast: Default::default(),
             files: Default::default(),

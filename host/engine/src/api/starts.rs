@@ -181,7 +181,7 @@ impl Tenant {
                 return Ok(earlier);
             }
 
-            match self.create(opening).await {
+            match self.create_instance(opening).await {
                 Err(Error::Store(StoreError::Outdated)) => {}
                 Err(Error::Store(StoreError::Exists | StoreError::Fenced))
                     if options.reuses_ended && options.id.is_some() =>
@@ -258,7 +258,7 @@ impl Tenant {
         Ok(opening)
     }
 
-    async fn create(&self, opening: Opening) -> Result<InstanceHandle> {
+    async fn create_instance(&self, opening: Opening) -> Result<InstanceHandle> {
         let engine = self.engine();
         if engine.stopped.is_cancelled() {
             return Err(Error::ShutDown);
@@ -303,7 +303,7 @@ impl Tenant {
 
             opening.letter = Some(Box::new(post.clone()));
             opening.start.identity.trace = traceparent(event.text("traceparent"));
-            match self.create(opening).await {
+            match self.create_instance(opening).await {
                 Ok(instance) => return Ok(Sent { instance, is_duplicate: false }),
                 Err(Error::Store(StoreError::Exists | StoreError::Outdated)) => {}
                 Err(Error::Store(StoreError::Fenced)) => tokio::time::sleep(RETRY).await,

@@ -42,6 +42,13 @@ impl Tenant {
     }
 
     pub(super) fn state(&self) -> Result<Arc<TenantState>> {
+        let tenant = self.any_state()?;
+        tenant.check_is_not_being_deleted()?;
+        Ok(tenant)
+    }
+
+    /// Also of one that is being deleted.
+    pub(super) fn any_state(&self) -> Result<Arc<TenantState>> {
         names::check_tenant(&self.name)?;
         Ok(self.engine().tenant(&self.name))
     }
@@ -50,7 +57,7 @@ impl Tenant {
         InstanceKey { tenant: self.name.clone(), id: id.into() }
     }
 
-    /// Replaces what this host gives the tenant. Calls that begin from now on have the new grants.
+    /// Replaces what this host gives the tenant besides its [stored settings](Self::create). Calls that begin from now on have the new grants.
     ///
     /// # Errors
     /// If the policy or the name is not valid, or this is the default tenant, which the runtime's settings set up.
@@ -69,7 +76,7 @@ impl Tenant {
         if let Some(twin) = others.find(|other| other.policy().shares_token_with(&policy)) {
             return Err(Error::Invalid(format!("tenants `{}` and `{}` have the same token", twin.name, self.name)));
         }
-        state.set_policy(policy);
+        state.set_policy(Some(policy));
         self.engine().unblock();
         Ok(())
     }
@@ -101,6 +108,7 @@ impl Tenant {
         let tenant = self.state()?;
         loop {
             let view = tenant.catalog();
+            tenant.check_is_not_being_deleted()?;
             let guard = tenant.guard(&view);
             let has_expressions = view.routing_expressions > 0;
             let route = {

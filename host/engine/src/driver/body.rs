@@ -52,6 +52,12 @@ impl Driver {
         Context::new(self.caller(Arc::new(JustTime(self.engine.clock.clone()))), self.instance.call_of_body())
     }
 
+    fn meter_body(&mut self, context: &Context) {
+        if let Some((meter, code)) = self.meter.as_mut().zip(self.workflow.definition.metadata.code.as_ref()) {
+            meter.count(&code.component, 0, context);
+        }
+    }
+
     /// A new body of `code` that has had the instance's past, and what it answered.
     pub(super) async fn replay(&mut self, code: &Code) -> Result<(Box<dyn Body>, Vec<Value>), Problem> {
         self.body = None;
@@ -68,6 +74,7 @@ impl Driver {
             for round in some {
                 answers.push(body.round(round, &context).await?);
             }
+            self.meter_body(&context);
             tokio::task::yield_now().await;
         }
         Ok((body, answers))
@@ -91,6 +98,7 @@ impl Driver {
         for line in awake.context.take_notes().lines {
             self.instance.log_for_body(line.at, line.level.as_str(), &line.message);
         }
+        self.meter_body(&awake.context);
         awake.rounds += 1;
         self.body = answer.is_ok().then_some(awake);
         answer

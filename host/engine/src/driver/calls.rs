@@ -155,6 +155,9 @@ impl Driver {
         for line in notes.lines {
             self.instance.log(frame, line.at, line.level.as_str(), &line.message);
         }
+        for (at, value) in notes.published {
+            self.instance.publish(frame, at, &value);
+        }
         if let Some(progress) = notes.progress {
             self.instance.note_progress(frame, progress, self.engine.clock.now());
         }
@@ -172,6 +175,9 @@ impl Driver {
         self.note_dequeued(frame);
         if let Some(call) = self.calls.under_way.remove(&frame) {
             self.take_notes(&call.context);
+            if let Some(meter) = self.meter.as_mut().filter(|_| call.race.has_begun()) {
+                meter.count_call(&call.context);
+            }
         }
     }
 

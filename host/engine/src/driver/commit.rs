@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
 use windlass_activity::units::Size;
+use windlass_core::history::Happening;
 use windlass_core::instance::{Answer, ChildStart, End, Save, Status, Transition};
 use windlass_core::{ErrorKind, Problem};
 use windlass_store::{InstanceKey, StoreError};
@@ -47,6 +48,10 @@ impl Staged {
         workflow: &Arc<str>,
         end: Option<&End>,
     ) {
+        let has_progress = self.history.iter().any(|entry| entry.event == Happening::Progress);
+        if has_progress || self.status.is_settled() {
+            engine.waiters.progress.tell(key, || ());
+        }
         engine.tracking.committed(key, workflow, self.history);
         tenant.note_growth(self.growth);
         for (identity, answer) in self.answers.into_iter().filter(|(_, answer)| *answer != Answer::Taken) {
@@ -109,6 +114,9 @@ impl Driver {
     pub(super) fn stage(&mut self, draft: &mut Draft, mut save: Save, release: bool) -> Staged {
         if self.seat.is_none() && self.books.is_new() && save.status == Status::Running {
             save.status = Status::Pending;
+        }
+        if let Some(meter) = &mut self.meter {
+            draft.commit.usage.extend(meter.take(&self.tenant.name));
         }
         draft.add(
             &mut self.books,

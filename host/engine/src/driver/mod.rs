@@ -39,7 +39,7 @@ use crate::dispatch::Race;
 use crate::engine::Engine;
 use crate::saving::Books;
 use crate::session::{Seat, Ticket};
-use crate::tenants::{Bindings, Loaded, TenantState};
+use crate::tenants::{Bindings, Loaded, Meter, TenantState};
 
 /// On a full host, a busy instance makes way after this long.
 const FAIR_SHARE: Duration = Duration::from_secs(1);
@@ -72,6 +72,8 @@ pub(crate) struct Driver {
     seat: Option<Seat>,
     mail: Mail,
     calls: Calls,
+    /// Present unless its tenant is the default one.
+    meter: Option<Meter>,
     /// Of a workflow in code, while that is in memory.
     body: Option<Awake>,
     /// A signal that is yet to be acted on, and is not in its seat's channel.
@@ -112,6 +114,7 @@ impl Driver {
         instance.set_detail(engine.settings.detail);
         Self {
             engine: engine.clone(),
+            meter: tenant.is_metered.then(Meter::default),
             tenant,
             workflow,
             bindings: None,
@@ -305,7 +308,7 @@ impl Driver {
     /// Saves what there is, and gives the instance up.
     async fn leave(&mut self) -> Result<()> {
         let blocked = self.blocked().cloned();
-        if self.instance.has_unsaved_work() {
+        if self.instance.has_unsaved_work() || self.meter.as_ref().is_some_and(|meter| !meter.is_empty()) {
             self.instance.request_save();
             if let Some(save) = self.advance().save
                 && self.commit(save, blocked.is_none()).await? == Fit::TooLarge

@@ -26,6 +26,12 @@ use crate::engine::Engine;
 /// The names of these records start with this. They describe hosts, so they are not exported.
 pub(crate) const GATE_PREFIX: &str = "gate/";
 
+/// Whether a throttle, or its record, is named like `component TENANT/NAME`.
+pub(crate) fn is_of_tenant(name: &str, tenant: &str) -> bool {
+    let owner = name.split_once(' ').and_then(|(_, rest)| rest.split_once('/'));
+    owner.is_some_and(|(owner, _)| owner == tenant)
+}
+
 /// One throttle, as this host sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -132,6 +138,11 @@ impl Gates {
                 return Pass { gate, throttle, turn, trial, _permit: permit, _running: running };
             }
         }
+    }
+
+    /// Forgets the throttles of a tenant's components and workers.
+    pub fn forget(&self, tenant: &str) {
+        self.by_name.lock().retain(|name, _| !is_of_tenant(name, tenant));
     }
 
     pub fn status(&self) -> Vec<GateStatus> {

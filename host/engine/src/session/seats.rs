@@ -193,8 +193,14 @@ impl Seats {
     }
 
     pub(super) fn tell_all(&self, signal: impl Fn() -> Signal) {
+        self.tell(|_| true, signal);
+    }
+
+    pub fn tell(&self, is_wanted: impl Fn(&InstanceKey) -> bool, signal: impl Fn() -> Signal) {
+        let room = self.0.lock();
+        let wanted = room.occupants.iter().filter(|(key, _)| is_wanted(key));
         // In an order that a simulation can repeat.
-        for occupant in self.0.lock().occupants.values().sorted_by_key(|occupant| occupant.number) {
+        for (_, occupant) in wanted.sorted_by_key(|(_, occupant)| occupant.number) {
             occupant.signals.send(signal()).ok();
         }
     }

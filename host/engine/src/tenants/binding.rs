@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use foldhash::HashMap;
 use itertools::Itertools;
+use windlass_activity::buckets::{Bucket, Shelves};
 use windlass_activity::components::{Compiled, Grants};
 use windlass_activity::origins::AllowList;
 use windlass_activity::scrubber::Scrubber;
@@ -17,6 +18,7 @@ use windlass_core::{ErrorKind, Problem};
 use windlass_deploy::{Lack, Manifest, PinnedComponent, TenantPolicy, WorkerSettings};
 use windlass_store::StoreResult;
 
+use super::buckets::StoredShelves;
 use super::{Loaded, TenantState};
 use crate::engine::Engine;
 use crate::workers::Remote;
@@ -93,6 +95,8 @@ impl TenantState {
         let mut code = None;
         if workflow.definition.keeps_a_schedule() {
             // It makes no calls, and all keepers are one program.
+        } else if self.check_is_not_being_deleted().is_err() {
+            binder.lacking.push(format!("tenant `{}`, which is being deleted", self.name));
         } else if self.catalog().catalog.has_policy && !self.has_policy() {
             binder.lacking.push(format!("the policy of tenant `{}`", self.name));
         } else {
@@ -212,7 +216,18 @@ impl Binder<'_> {
         let shares_its_name = view.catalog.own_components().keys().filter(|(_, name)| *name == component).count() > 1;
         let project =
             found.filter(|_| shares_its_name).map(|(project, _)| format!(" of {project}")).unwrap_or_default();
+        let shelves: Arc<dyn Shelves> = Arc::new(StoredShelves {
+            store: self.engine.store.clone(),
+            clock: self.engine.clock.clone(),
+            tenant: Arc::downgrade(&self.engine.tenant(&self.tenant.name)),
+            name: self.tenant.name.clone(),
+        });
         Grants {
+            component: component.into(),
+            host_functions: granted.host_functions,
+            buckets: granted.buckets.iter().map(|name| Bucket::new(name, shelves.clone())).collect(),
+            http_mock: policy.natives.get("http").cloned(),
+            is_metered: self.tenant.is_metered,
             origins: granted.origins,
             scrubber: Arc::new(Scrubber::of(granted.secrets.iter().map(|(_, secret)| secret))),
             secrets: granted.secrets,

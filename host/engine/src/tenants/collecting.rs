@@ -42,6 +42,9 @@ impl TenantState {
     /// Returns whether it has condemned something.
     async fn collect_once(&self, engine: &Engine) -> StoreResult<bool> {
         let mut edition = self.begin_edition(engine).await?;
+        if edition.old.deletion.is_some() {
+            return Ok(false);
+        }
         let deployments = versions(engine, &Manifest::register(&self.name, "")).await?;
         let components = versions(engine, &Manifest::component_register(&self.name, "")).await?;
         self.take_stock(engine, &mut edition.new, &deployments, &components).await?;

@@ -62,16 +62,30 @@ impl TenantState {
         Ok(Edition { stored, new: old.clone(), old })
     }
 
+    /// The same for a change that a tenant may have only while it lives. Its policy is then as new as the catalog.
+    async fn begin_change(&self, engine: &Engine) -> Result<Edition> {
+        let edition = self.begin_edition(engine).await?;
+        if edition.stored.as_ref().map_or(0, |stored| stored.version) != self.catalog().version {
+            self.refresh(engine).await?;
+        }
+        self.check_is_not_being_deleted()?;
+        Ok(edition)
+    }
+
     /// Returns false if another host has changed the catalog meanwhile.
     pub(super) async fn publish(&self, engine: &Engine, edition: &Edition) -> StoreResult<bool> {
         if edition.new == edition.old {
             return Ok(true);
         }
-        if edition.stored.is_none() {
+        let is_written = if edition.stored.is_some() {
+            records::replace(&*engine.store, &self.catalog_register, edition.stored.as_ref(), &edition.new).await?
+        } else {
             // Listed first, so that no crash leaves a catalog that hosts do not know of.
             engine.announce(&self.name, 0).await?;
-        }
-        if !records::replace(&*engine.store, &self.catalog_register, edition.stored.as_ref(), &edition.new).await? {
+            let first = Register::first(encode_document(&edition.new), engine.clock.now());
+            engine.store.create(&self.catalog_register, first).await?
+        };
+        if !is_written {
             return Ok(false);
         }
         let view = self.refresh(engine).await?;
@@ -111,8 +125,11 @@ impl TenantState {
         effect: Effect,
     ) -> Result<(Checked, Vec<Change>, Catalog)> {
         loop {
-            let mut edition = self.begin_edition(engine).await?;
+            let mut edition = self.begin_change(engine).await?;
             let checked = self.check(engine, &edition.old, bundle.clone()).await?;
+            if !checked.component_bytes.is_empty() {
+                self.recount(engine).await?;
+            }
             self.add(&mut edition, &checked, act)?;
             let changes = self.changes_in(engine, &edition).await?;
             if effect == Effect::DryRun || self.install(engine, &edition, &checked).await? {
@@ -123,7 +140,13 @@ impl TenantState {
 
     pub(super) fn add(&self, edition: &mut Edition, checked: &Checked, act: &Act) -> Result<()> {
         edition.new.has_policy = self.has_policy();
-        edition.new.add(checked, act)
+        edition.new.add(checked, act)?;
+        let Catalog { component_sizes, stored_components, .. } = &mut edition.new;
+        component_sizes.retain(|digest, _| stored_components.contains(digest));
+        let new = checked.component_bytes.iter().filter(|(digest, _)| !edition.old.stored_components.contains(*digest));
+        let count = component_sizes.len();
+        component_sizes.extend(new.map(|(digest, bytes)| (digest.clone(), bytes.len() as u64)));
+        if component_sizes.len() > count { self.check_stored_bytes() } else { Ok(()) }
     }
 
     /// Returns false if another host has changed the catalog meanwhile.
@@ -185,7 +208,7 @@ impl TenantState {
         change: impl Fn(&mut Catalog) -> Result<T>,
     ) -> Result<(T, Vec<Change>)> {
         loop {
-            let mut edition = self.begin_edition(engine).await?;
+            let mut edition = self.begin_change(engine).await?;
             let outcome = change(&mut edition.new)?;
             let changes = self.changes_in(engine, &edition).await?;
             if effect == Effect::DryRun || self.put_in_force(engine, &edition).await? {

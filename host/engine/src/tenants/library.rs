@@ -59,6 +59,12 @@ impl Library {
         bindings.generation == self.generation.load(SeqCst)
     }
 
+    pub fn clear(&self) {
+        self.grants_have_changed();
+        self.workflows.clear();
+        self.manifests.clear();
+    }
+
     pub fn forget_unused(&self) {
         self.bindings.forget_unused();
         self.workflows.forget_unused();

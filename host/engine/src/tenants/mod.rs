@@ -1,10 +1,14 @@
 //! What a host keeps for each tenant: its policy, its catalog, and the use of its quotas.
 
 mod binding;
+mod buckets;
 mod collecting;
+mod deleting;
 mod deploying;
+mod given;
 mod groups;
 mod library;
+mod metering;
 mod quotas;
 mod schedules;
 mod start_up;
@@ -13,26 +17,29 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-use windlass_activity::pool::Pool;
 use windlass_core::Time;
 use windlass_core::event::CloudEvent;
 use windlass_core::instance::Message;
-use windlass_deploy::TenantPolicy;
 use windlass_deploy::catalog::{Catalog, CatalogView};
+use windlass_deploy::{TenantPolicy, decode_document, encode_document};
 use windlass_store::{Broadcast, Guard, Payload, Store, StoreResult};
 
 pub(crate) use self::binding::{Bindings, Code};
 pub(crate) use self::deploying::Effect;
+use self::given::Given;
 use self::groups::Groups;
 use self::library::Library;
 pub(crate) use self::library::Loaded;
+pub(crate) use self::metering::Meter;
 use self::quotas::Quotas;
 pub(crate) use self::schedules::keeper_id;
 pub(crate) use self::start_up::StartUpFiles;
+use crate::driver::Signal;
 use crate::engine::Engine;
-use crate::records;
 use crate::saving::Emitter;
+use crate::{Error, Result, records};
 
 /// The tenant that a runtime acts as.
 pub const DEFAULT_TENANT: &str = "default";
@@ -41,6 +48,8 @@ const TENANTS: &str = "tenants";
 
 pub(crate) struct TenantState {
     pub name: Arc<str>,
+    /// Its usage is counted.
+    pub is_metered: bool,
     pub library: Library,
     pub groups: Groups,
     /// Instances that compute for long take these.
@@ -48,34 +57,23 @@ pub(crate) struct TenantState {
     /// Every save reads these two, and a lock would make the cores take turns at it.
     given: ArcSwap<Given>,
     catalog: ArcSwap<CatalogView>,
+    /// Held while those two change together.
+    installing: Mutex<()>,
     catalog_register: Arc<str>,
     quotas: Quotas,
-}
-
-/// What the application has given a tenant on this host.
-#[derive(Default)]
-struct Given {
-    policy: Arc<TenantPolicy>,
-    /// False while `policy` is only the default.
-    has_policy: bool,
-    call_permits: Option<Arc<Pool>>,
 }
 
 impl TenantState {
     pub fn new(name: Arc<str>, policy: Option<TenantPolicy>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let is_operator = policy.as_ref().is_some_and(|policy| policy.is_operator);
-        let has_policy = policy.is_some();
-        let policy = Arc::new(policy.unwrap_or_default());
         Self {
             library: Library::default(),
             groups: Groups::default(),
             cores: Arc::new(Semaphore::new(if is_operator { cores } else { cores.div_ceil(2) })),
-            given: ArcSwap::from_pointee(Given {
-                call_permits: policy.concurrent_calls.map(Pool::new),
-                policy,
-                has_policy,
-            }),
+            is_metered: !is_operator,
+            given: ArcSwap::from_pointee(Given::of(policy)),
+            installing: Mutex::default(),
             catalog: ArcSwap::default(),
             catalog_register: Catalog::register(&name).into(),
             quotas: Quotas::default(),
@@ -83,30 +81,9 @@ impl TenantState {
         }
     }
 
-    pub fn policy(&self) -> Arc<TenantPolicy> {
-        self.given.load().policy.clone()
-    }
-
-    pub fn has_policy(&self) -> bool {
-        self.given.load().has_policy
-    }
-
-    pub fn call_permits(&self) -> Option<Arc<Pool>> {
-        self.given.load().call_permits.clone()
-    }
-
-    pub fn set_policy(&self, policy: TenantPolicy) {
-        let policy = Arc::new(policy);
-        self.given.rcu(|given| {
-            // Calls under way keep their permits, and count against the new limit.
-            let call_permits = policy.concurrent_calls.map(|calls| {
-                let permits = given.call_permits.clone().unwrap_or_else(|| Pool::new(calls));
-                permits.resize(calls);
-                permits
-            });
-            Given { policy: policy.clone(), has_policy: true, call_permits }
-        });
-        self.library.grants_have_changed();
+    pub fn check_is_not_being_deleted(&self) -> Result<()> {
+        let refusal = || Error::Conflict(format!("tenant `{}` is being deleted", self.name));
+        if self.catalog.load().catalog.deletion.is_some() { Err(refusal()) } else { Ok(()) }
     }
 
     pub fn catalog(&self) -> Arc<CatalogView> {
@@ -122,16 +99,58 @@ impl TenantState {
     }
 
     pub async fn refresh(&self, engine: &Engine) -> StoreResult<Arc<CatalogView>> {
-        let stored = engine.store.read(&self.catalog_register).await?;
-        if let Some(stored) = stored.filter(|stored| stored.version > self.catalog().version) {
-            let view = Arc::new(CatalogView::new(stored.version, Catalog::decode(&stored.bytes)?));
-            let known =
-                self.catalog.rcu(|known| if view.version > known.version { view.clone() } else { known.clone() });
-            if view.version > known.version {
-                self.library.grants_have_changed();
+        let known = self.catalog();
+        match engine.store.read(&self.catalog_register).await? {
+            Some(stored) if stored.version > self.catalog().version => {
+                Box::pin(self.install_view(engine, CatalogView::new(stored.version, Catalog::decode(&stored.bytes)?)))
+                    .await;
             }
+            None if known.version > 0 => self.forget(engine, known.version),
+            _ => {}
         }
         Ok(self.catalog())
+    }
+
+    async fn install_view(&self, engine: &Engine, view: CatalogView) {
+        let stored = match view.catalog.settings {
+            Some(_) => self.resolve(engine, &view.catalog).await,
+            None => None,
+        };
+        let _installing = self.installing.lock();
+        let known = self.catalog();
+        if view.version <= known.version {
+            return;
+        }
+        let is_being_deleted = view.catalog.deletion.is_some();
+        if known.catalog.deletion.is_some() && !is_being_deleted {
+            self.set_policy(None);
+        }
+        let has_settings = stored.is_some();
+        self.set_stored(stored);
+        self.catalog.store(view.into());
+        self.library.grants_have_changed();
+        match engine.session() {
+            Some(session) if is_being_deleted => {
+                session.seats.tell(|key| key.tenant == self.name, || Signal::Interrupt)
+            }
+            Some(session) if has_settings || known.version == 0 => session.unblock(),
+            _ => {}
+        }
+    }
+
+    /// It has been deleted, so a new tenant of its name gets nothing of it.
+    fn forget(&self, engine: &Engine, version: u64) {
+        let _installing = self.installing.lock();
+        if self.catalog().version != version || !self.is_metered {
+            return;
+        }
+        self.catalog.store(Arc::default());
+        self.given.store(Given::of(None).into());
+        self.library.clear();
+        self.quotas.clear();
+        if let Some(session) = engine.session() {
+            session.gates.forget(&self.name);
+        }
     }
 
     /// Lets a commit through only while `view` is the catalog.
@@ -178,10 +197,37 @@ impl Engine {
     /// Tells the other hosts of a version of a tenant's catalog.
     async fn announce(&self, tenant: &Arc<str>, version: u64) -> StoreResult<()> {
         let raise = |versions: &mut BTreeMap<Arc<str>, u64>| {
-            let known = versions.entry(tenant.clone()).or_default();
-            *known = version.max(*known);
-            Some(())
+            let is_news = versions.get(tenant).is_none_or(|known| *known < version);
+            if is_news {
+                versions.insert(tenant.clone(), version);
+            }
+            is_news
         };
-        records::update(&*self.store, TENANTS, raise).await.map(drop)
+        self.edit_list(raise).await
+    }
+
+    async fn unlist(&self, tenant: &Arc<str>) -> StoreResult<()> {
+        self.edit_list(|versions| versions.remove(tenant).is_some()).await?;
+        // It may have been created again just now.
+        match self.store.read(&Catalog::register(tenant)).await? {
+            Some(catalog) => self.announce(tenant, catalog.version).await,
+            None => Ok(()),
+        }
+    }
+
+    /// `change` returns whether it has changed anything.
+    async fn edit_list(&self, change: impl Fn(&mut BTreeMap<Arc<str>, u64>) -> bool) -> StoreResult<()> {
+        loop {
+            let stored = self.store.read(TENANTS).await?;
+            let mut versions =
+                stored.as_ref().map(|stored| decode_document(&stored.bytes)).transpose()?.unwrap_or_default();
+            if !change(&mut versions) {
+                return Ok(());
+            }
+            let expected = stored.map_or(0, |stored| stored.version);
+            if self.store.write(TENANTS, expected, Some(encode_document(&versions).into())).await? {
+                return Ok(());
+            }
+        }
     }
 }

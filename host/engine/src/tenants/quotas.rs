@@ -1,13 +1,19 @@
 //! What a tenant has used of its quotas. Each host counts what it does itself, and asks the store for the rest.
 
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use windlass_activity::units::Size;
+use windlass_platform::files::bytes_under;
 use windlass_store::{Group, STORED_BYTES, StoreResult};
 
 use super::TenantState;
+use super::buckets::BUCKET_BYTES;
 use crate::engine::Engine;
 use crate::{Error, Result};
+
+const FILES_MEASURED_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Quotas {
@@ -16,6 +22,17 @@ pub(super) struct Quotas {
     /// Those of them that are being started, and that the store may not have yet.
     starting: AtomicU64,
     stored_bytes: AtomicI64,
+    /// Those of them that its SQLite databases and writable folders take.
+    file_bytes: AtomicU64,
+    files_measured: Mutex<Option<Instant>>,
+}
+
+impl Quotas {
+    pub fn clear(&self) {
+        self.live.store(0, Relaxed);
+        self.stored_bytes.store(0, Relaxed);
+        self.file_bytes.store(0, Relaxed);
+    }
 }
 
 /// Held until a start has been committed, or has failed.
@@ -30,6 +47,7 @@ impl Drop for Admitted<'_> {
 impl TenantState {
     /// Counts one more live instance, unless a quota is used up.
     pub fn admit(&self) -> Result<()> {
+        self.check_is_not_being_deleted()?;
         self.check_stored_bytes()?;
         let Some(quota) = self.given.load().policy.live_instances else { return Ok(()) };
         let admitted = self.quotas.live.fetch_update(Relaxed, Relaxed, |live| (live < quota).then_some(live + 1));
@@ -50,7 +68,7 @@ impl TenantState {
         match self.given.load().policy.stored_bytes {
             Some(quota) if self.quotas.stored_bytes.load(Relaxed).max(0).unsigned_abs() >= quota => {
                 Err(Error::Quota(format!(
-                    "tenant `{}` has stored its {}; purge instances that have ended",
+                    "tenant `{}` has stored its {}; purge instances that have ended, or remove other data",
                     self.name,
                     Size(quota as usize)
                 )))
@@ -71,11 +89,44 @@ impl TenantState {
         self.quotas.live.load(Relaxed) > 0
     }
 
+    pub(super) async fn measure_files(&self) {
+        let policy = self.policy();
+        let folders: Vec<_> = policy.dirs.iter().filter(|dir| dir.write).map(|dir| dir.path.clone()).collect();
+        let databases = policy.databases.values().filter_map(|database| database.file());
+        let files: Vec<_> =
+            databases.flat_map(|file| ["", "-wal"].map(|end| format!("{}{end}", file.display()))).collect();
+        let mut bytes = 0;
+        if !folders.is_empty() || !files.is_empty() {
+            let measure = move || {
+                let of_files = files.iter().flat_map(std::fs::metadata).map(|file| file.len());
+                of_files.chain(folders.iter().map(|folder| bytes_under(folder))).sum()
+            };
+            bytes = tokio::task::spawn_blocking(measure).await.unwrap_or(0);
+        }
+        self.quotas.file_bytes.store(bytes, Relaxed);
+        *self.quotas.files_measured.lock() = Some(Instant::now());
+    }
+
+    pub(super) async fn count_stored_bytes(&self, engine: &Engine) -> StoreResult<u64> {
+        let view = self.catalog();
+        let components =
+            view.catalog.stored_components.iter().filter_map(|digest| view.catalog.component_sizes.get(digest));
+        let bytes = components.sum::<u64>()
+            + self.quotas.file_bytes.load(Relaxed)
+            + engine.store.tally(&self.name, STORED_BYTES).await?
+            + engine.store.tally(&self.name, BUCKET_BYTES).await?;
+        self.quotas.stored_bytes.store(bytes as i64, Relaxed);
+        Ok(bytes)
+    }
+
     /// Corrects the counts for what other hosts did.
     pub async fn recount(&self, engine: &Engine) -> StoreResult<()> {
         let policy = self.policy();
         if policy.stored_bytes.is_some() {
-            self.quotas.stored_bytes.store(engine.store.tally(&self.name, STORED_BYTES).await? as i64, Relaxed);
+            if self.quotas.files_measured.lock().is_none_or(|last| last.elapsed() >= FILES_MEASURED_EVERY) {
+                self.measure_files().await;
+            }
+            self.count_stored_bytes(engine).await?;
         }
 
         let before = self.quotas.live.load(Relaxed);

@@ -212,6 +212,13 @@ impl Store for PostgresStore {
         get(&self.connections.query_one(write, &parameters).await?, "is_written")
     }
 
+    async fn create(&self, name: &str, record: Register) -> StoreResult<bool> {
+        let parameters: [Parameter<'_>; 3] =
+            [(&name, Type::TEXT), (&(record.version as i64), Type::INT8), (&&record.bytes[..], Type::BYTEA)];
+        let create = "SELECT windlass.create_record($1, $2, $3) AS is_written";
+        get(&self.connections.query_one(create, &parameters).await?, "is_written")
+    }
+
     async fn names(&self, prefix: &str, after: &str, limit: usize) -> StoreResult<Vec<(String, u64)>> {
         let names = format!(
             "SELECT name, version FROM windlass.named_records

@@ -240,6 +240,8 @@ impl Project {
                 settings.allow_http.clone_from(&config.allow_http);
                 settings.secrets.clone_from(&config.secrets);
                 settings.databases.clone_from(&config.databases);
+                settings.host_functions.clone_from(&config.host_functions);
+                settings.key_value.clone_from(&config.key_value);
                 settings.dirs = config.dirs.iter().map(|dir| dir.dir(&self.folder)).collect();
                 settings.config = config.config.iter().map(|(key, value)| (key.clone(), value.text())).collect();
                 settings.reuse = config.reuse;

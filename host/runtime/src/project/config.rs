@@ -28,6 +28,8 @@ pub(super) struct Config {
     pub history: Option<HistoryDetail>,
     pub history_size: Option<Size>,
     pub public_url: Option<String>,
+    pub secrets_key: Option<Spanned<Sensitive>>,
+    pub former_secrets_key: Option<Spanned<Sensitive>>,
     pub sandbox: SandboxConfig,
     pub http: HttpConfig,
     pub databases: BTreeMap<String, Spanned<Sensitive>>,
@@ -164,6 +166,10 @@ pub(super) struct ActivityConfig {
     pub databases: Vec<String>,
     #[serde(default)]
     pub dirs: Vec<DirConfig>,
+    #[serde(default)]
+    pub host_functions: Vec<String>,
+    #[serde(default)]
+    pub key_value: Vec<String>,
     #[serde(default)]
     pub config: BTreeMap<String, Scalar>,
     #[serde(default)]

@@ -4,6 +4,7 @@ mod bundling;
 mod config;
 mod embedding;
 mod gathered;
+mod tenant_file;
 #[cfg(feature = "service")]
 mod webhooks;
 
@@ -11,6 +12,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::tenant_file::read_tenant_settings;
 #[doc(hidden)]
 pub use embedding::Embedding;
 pub use gathered::Gathered;
@@ -234,6 +236,7 @@ impl Project {
             .origins
             .iter()
             .fold(builder, |builder, (origin, throttle)| builder.throttle_origin(origin, (*throttle).into()));
+        builder = self.secrets_keys().flatten().fold(builder, RuntimeBuilder::secrets_key);
         let policy = &mut builder.policy;
         policy
             .databases
@@ -243,7 +246,8 @@ impl Project {
             .dirs
             .extend(config.activities.values().flat_map(|activity| &activity.dirs).map(|dir| dir.dir(&self.folder)));
         let secrets = config.secrets.values().filter_map(|secret| secret.get_ref().file.as_ref());
-        let urls = config.store.iter().chain(config.databases.values()).map(|url| url.get_ref());
+        let keys = config.secrets_key.iter().chain(&config.former_secrets_key);
+        let urls = config.store.iter().chain(config.databases.values()).chain(keys).map(|url| url.get_ref());
         let tokens = config.tenants.values().filter_map(|tenant| tenant.token.as_ref());
         let files = secrets.chain(urls.chain(tokens).filter_map(Sensitive::file)).map(|file| self.folder.join(file));
         builder
@@ -252,12 +256,23 @@ impl Project {
         builder
     }
 
+    /// A former key is of no use without a present one, and must not take its place.
+    fn secrets_keys(&self) -> impl Iterator<Item = Result<String, Diagnostic>> {
+        let keys = [&self.config.secrets_key, &self.config.former_secrets_key].into_iter().map_while(Option::as_ref);
+        let read = |key: &toml::Spanned<Sensitive>| {
+            let unreadable = |cause| self.refusal(key.span(), format!("the key for secrets cannot be read: {cause}"));
+            key.get_ref().read(&self.folder).map_err(unreadable)
+        };
+        itertools::Itertools::take_while_inclusive(keys.map(read), Result::is_ok)
+    }
+
     /// Gives `builder` the project's tenants, each with the secrets and databases of `builder` that it lists.
     ///
     /// # Errors
     /// If a token cannot be read, or a tenant lists something that is not there.
     pub fn add_tenants(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder> {
-        let (builder, refusals) = self.add_usable_tenants(builder, |token| Some(token.read(&self.folder)));
+        let (builder, mut refusals) = self.add_usable_tenants(builder, |token| Some(token.read(&self.folder)));
+        refusals.extend(self.secrets_keys().filter_map(Result::err));
         if refusals.is_empty() { Ok(builder) } else { Err(Error::Refused(refusals)) }
     }
 

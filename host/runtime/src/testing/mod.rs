@@ -19,12 +19,14 @@ mod answers;
 mod outcome;
 mod stage;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
+use windlass_activity::Activity;
 use windlass_core::load;
 
 pub use self::answers::Answer;
@@ -32,8 +34,9 @@ pub use self::outcome::{Outcome, RecordedCall};
 use self::stage::{Stage, Stimulus};
 use crate::code::definitions_in_code;
 use crate::{
-    Action, Bundle, CloudEvent, Context, Database, Entry, Error, ErrorKind, Happening, Hosting, MemoryStore,
-    MigrationOptions, Native, Problem, RerunOptions, Result, Runtime, RuntimeBuilder, Secret, Time, Value,
+    Action, Bundle, CloudEvent, Context, Database, Entry, Error, ErrorKind, Happening, HostCall, HostFunction, Hosting,
+    MemoryStore, MigrationOptions, Native, Problem, RerunOptions, Result, Runtime, RuntimeBuilder, Secret,
+    TenantPolicy, TenantSettings, Time, Value,
 };
 
 const PUBLIC_URL: &str = "https://windlass.test";
@@ -43,12 +46,15 @@ const REAL_TIME: Duration = Duration::from_secs(60);
 
 /// One run of a workflow under test. Days of timers pass at once.
 ///
-/// Nothing in it reaches outside. A component that is not mocked runs with no HTTP, secrets or folders, and with an
-/// empty SQLite database for each that it was granted. `call: http` fails unless `http` is mocked.
+/// Nothing in it reaches outside. A component that is not mocked runs with no secrets or folders, and with an
+/// empty SQLite database for each that it was granted. Its requests, like `call: http`, fail unless `http` is mocked, and
+/// so do its host functions.
 #[must_use]
 pub struct WorkflowTest {
     bundle: Bundle,
     natives: Vec<Native>,
+    host_functions: Vec<HostFunction>,
+    tenant: Option<(String, TenantSettings)>,
     stimuli: Vec<(Duration, Stimulus)>,
     start: Time,
     horizon: Duration,
@@ -64,10 +70,19 @@ impl WorkflowTest {
     pub fn new(bundle: Bundle) -> Self {
         let start = Time::from_timestamp(1_893_456_000, 0).unwrap_or_default();
         let cache_folder = windlass_deploy::default_cache_folder();
-        Self { bundle, natives: Vec::new(), stimuli: Vec::new(), start, horizon: 10 * YEAR, cache_folder }
+        Self {
+            bundle,
+            natives: Vec::new(),
+            host_functions: Vec::new(),
+            tenant: None,
+            stimuli: Vec::new(),
+            start,
+            horizon: 10 * YEAR,
+            cache_folder,
+        }
     }
 
-    /// Has an activity, such as `payments.charge` or `http`, give these answers in turn. The last one repeats.
+    /// Has an activity, such as `payments.charge` or `http`, or a granted host function give these answers in turn. The last one repeats.
     pub fn mock(self, activity: &str, answers: impl IntoIterator<Item = Answer>) -> Self {
         self.native(answers::mock(activity, answers.into_iter().collect()))
     }
@@ -76,6 +91,17 @@ impl WorkflowTest {
     pub fn native(mut self, activity: Native) -> Self {
         self.natives.push(activity);
         self
+    }
+
+    /// Has a Rust function stand for a host function.
+    pub fn host_function(mut self, function: HostFunction) -> Self {
+        self.host_functions.push(function);
+        self
+    }
+
+    /// Runs the test as this tenant, with the origins and quotas of these settings.
+    pub fn tenant(self, name: &str, settings: TenantSettings) -> Self {
+        Self { tenant: Some((name.into(), settings)), ..self }
     }
 
     fn inject(mut self, after: Duration, stimulus: Stimulus) -> Self {
@@ -197,11 +223,13 @@ impl WorkflowTest {
             Stimulus::Deploy(bundle) => Some(bundle),
             _ => None,
         });
-        let mut databases = std::collections::BTreeSet::new();
+        let mut functions = BTreeSet::new();
+        let mut databases = BTreeSet::new();
         for bundle in later.chain([&mut self.bundle]) {
             for component in bundle.components.values_mut() {
                 let settings = &mut component.settings;
-                (settings.allow_http, settings.secrets, settings.dirs) = Default::default();
+                (settings.secrets, settings.dirs) = Default::default();
+                functions.extend(settings.host_functions.clone());
                 databases.extend(settings.databases.clone());
             }
             let in_files = bundle.workflows.iter().flat_map(|source| load::load("", &source.text).definition);
@@ -222,8 +250,9 @@ impl WorkflowTest {
         for native in [answers::mock("http", vec![unmocked])].into_iter().chain(self.natives.drain(..)) {
             let calls = calls.clone();
             mocked.push(Arc::<str>::from(native.name()));
+            let name = native.name().to_owned();
             builder = builder.native(native.observed(move |context: &Context, input: &Value| {
-                let (activity, task) = (context.call().activity.to_string(), context.task().into());
+                let (activity, task) = (name.clone(), context.task().into());
                 calls.lock().push(RecordedCall {
                     activity,
                     task,
@@ -232,8 +261,21 @@ impl WorkflowTest {
                 });
             }));
         }
+        builder = self.offer_host_functions(builder, &functions);
+        self.bundle = std::mem::take(&mut self.bundle).without_schedules();
+        builder = match &self.tenant {
+            Some((name, settings)) => {
+                let mut policy = TenantPolicy::new();
+                let TenantPolicy { natives, secrets, databases, host_functions, .. } = builder.policy.clone();
+                (policy.natives, policy.secrets) = (natives, secrets);
+                (policy.databases, policy.host_functions) = (databases, host_functions);
+                let policy = settings.over(policy, &builder.policy);
+                builder.tenant(name, policy)
+            }
+            None => builder.bundle(std::mem::take(&mut self.bundle)),
+        };
         let calls = calls.clone();
-        builder.bundle(std::mem::take(&mut self.bundle).without_schedules()).track(move |tracked| {
+        builder.track(move |tracked| {
             if let Entry { event: Happening::Started, task: Some(task), activity: Some(activity), at, data, .. } =
                 &tracked.entry
                 && activity.contains('.')
@@ -249,6 +291,25 @@ impl WorkflowTest {
         })
     }
 
+    /// Each of the `granted` is its function, or else its mock, or else fails.
+    fn offer_host_functions(&mut self, mut builder: RuntimeBuilder, granted: &BTreeSet<String>) -> RuntimeBuilder {
+        let is_granted = |name: &String| granted.iter().any(|grant| HostFunction::is_covered(name, grant));
+        let mocks: Vec<_> = builder.policy.natives.extract_if(.., |name, _| is_granted(name)).collect();
+        for name in granted {
+            let detail = format!("a test calls no application; mock `{name}`");
+            let unmocked = Problem::new(ErrorKind::Configuration, detail).permanent(true);
+            let fail = move |_, _: Value| std::future::ready(Err::<(), _>(unmocked.clone()));
+            builder = builder.host_function(HostFunction::new(name, fail));
+        }
+        for (name, mock) in mocks {
+            builder = builder.host_function(HostFunction::new(&name, move |call: HostCall, input: Value| {
+                let mock = mock.clone();
+                async move { mock.run(call.context(), input).await }
+            }));
+        }
+        self.host_functions.drain(..).fold(builder, RuntimeBuilder::host_function)
+    }
+
     async fn play(
         mut self,
         builder: RuntimeBuilder,
@@ -257,9 +318,13 @@ impl WorkflowTest {
         input: Value,
     ) -> Result<Outcome> {
         let runtime = builder.start().await?;
+        let tenant = runtime.tenant(self.tenant.as_ref().map_or(runtime.name(), |(name, _)| name));
+        if self.tenant.is_some() {
+            tenant.deploy(self.bundle).await?;
+        }
         let began = tokio::time::Instant::now();
-        let instance = runtime.start_value(workflow, Some("test"), input).await?;
-        let mut stage = Stage::new(runtime, instance, calls).await?;
+        let instance = tenant.start_value(workflow, Some("test"), input).await?;
+        let mut stage = Stage::new(runtime, tenant, instance, calls).await?;
 
         self.stimuli.sort_by_key(|(after, _)| *after);
         for (after, stimulus) in self.stimuli.into_iter().filter(|(after, _)| *after <= self.horizon) {

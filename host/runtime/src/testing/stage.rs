@@ -30,6 +30,7 @@ pub(super) enum Stimulus {
 
 pub(super) struct Stage {
     runtime: Runtime,
+    tenant: crate::Tenant,
     instance: InstanceHandle,
     started_at: Time,
     calls: Arc<Mutex<Vec<RecordedCall>>>,
@@ -54,21 +55,26 @@ fn links_in(input: &Value) -> Vec<String> {
 }
 
 impl Stage {
-    pub async fn new(runtime: Runtime, instance: InstanceHandle, calls: Arc<Mutex<Vec<RecordedCall>>>) -> Result<Self> {
+    pub async fn new(
+        runtime: Runtime,
+        tenant: crate::Tenant,
+        instance: InstanceHandle,
+        calls: Arc<Mutex<Vec<RecordedCall>>>,
+    ) -> Result<Self> {
         let started_at = instance.summary().await?.created_at;
-        Ok(Self { runtime, instance, started_at, calls, requests: BTreeMap::new(), migrations: Vec::new() })
+        Ok(Self { runtime, tenant, instance, started_at, calls, requests: BTreeMap::new(), migrations: Vec::new() })
     }
 
     pub async fn inject(&mut self, stimulus: Stimulus) -> Result<()> {
         match stimulus {
             Stimulus::Event(event) => drop(unless_too_late(self.instance.send(&event).await)?),
-            Stimulus::Broadcast(event) => drop(unless_too_late(self.runtime.broadcast(&event).await)?),
+            Stimulus::Broadcast(event) => drop(unless_too_late(self.tenant.broadcast(&event).await)?),
             Stimulus::Act(action) => drop(unless_too_late(self.instance.act(action, false).await)?),
             Stimulus::Request { number, event, wait } => self.ask(number, event, wait).await,
             Stimulus::Callback { link, data } => self.call_back(link, data).await?,
-            Stimulus::Deploy(bundle) => drop(self.runtime.deploy(bundle.without_schedules()).await?),
+            Stimulus::Deploy(bundle) => drop(self.tenant.deploy(bundle.without_schedules()).await?),
             Stimulus::Migrate(options) => {
-                self.migrations.push(self.runtime.migrate(&Selector::default(), &options).await?);
+                self.migrations.push(self.tenant.migrate(&Selector::default(), &options).await?);
             }
             Stimulus::Rerun(options) => {
                 // It may end at this very time.
@@ -81,7 +87,7 @@ impl Stage {
 
     /// The test goes on while the request waits.
     async fn ask(&mut self, number: usize, event: CloudEvent, wait: Duration) {
-        let instance = self.runtime.instance(self.instance.id());
+        let instance = self.tenant.instance(self.instance.id());
         let ask = async move { Ok(unless_too_late(instance.ask(&event, wait).await)?.unwrap_or(Asked::NotTaken)) };
         self.requests.insert(number, tokio::spawn(ask));
         // It is sent before whatever comes next.

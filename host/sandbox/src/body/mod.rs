@@ -68,6 +68,7 @@ pub(crate) struct ComponentBody {
     /// News that the guest has not had.
     unheard: Vec<Value>,
     sleeps: u32,
+    is_metered: bool,
     _reservation: Reservation,
 }
 
@@ -113,6 +114,7 @@ impl ComponentBody {
             scene,
             unheard: Vec::new(),
             sleeps: 0,
+            is_metered: grants.is_metered,
             _reservation: reservation,
         })
     }
@@ -161,6 +163,7 @@ impl ComponentBody {
             return Ok(commands.into());
         }
         while let Some(running) = self.next_run(context) {
+            let running = if self.is_metered { lane::metered(running, context.clone()) } else { running };
             match lane::run(Box::pin(until_it_sleeps(running, self.scene.clone())), &self.ticks).await {
                 Pause::Answered(text, live) => {
                     self.compiled.body_memory_bytes.note(live.store.data().limiter.used_bytes);

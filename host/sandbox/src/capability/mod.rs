@@ -1,5 +1,8 @@
 //! What a component can be granted, one module for each.
 
+pub(crate) mod application;
 pub(crate) mod http;
+pub(crate) mod key_value;
+pub(crate) mod platform;
 mod sql;
 pub(crate) mod stdio;

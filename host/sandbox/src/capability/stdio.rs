@@ -12,6 +12,7 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use windlass_activity::scrubber::Scrubber;
 use windlass_activity::{Context, Level};
+use windlass_core::limits;
 
 /// A longer line is passed on as it is.
 const LINE_BYTES: usize = 64 << 10;
@@ -22,6 +23,8 @@ pub(crate) struct Console {
     call: Option<(Context, Option<Arc<Scrubber>>)>,
     /// The unfinished lines of standard output and error.
     pending: [Vec<u8>; 2],
+    /// Of a command, whose standard output is its result.
+    pub output: Option<Vec<u8>>,
 }
 
 impl Console {
@@ -52,6 +55,10 @@ impl Console {
     }
 
     fn write(&mut self, stream: usize, bytes: &[u8]) {
+        if let Some(output) = self.output.as_mut().filter(|_| stream == 0) {
+            let room = (limits::VALUE_BYTES + 1).saturating_sub(output.len());
+            return output.extend_from_slice(&bytes[..bytes.len().min(room)]);
+        }
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             if self.call.as_ref().is_none_or(|(context, _)| context.log_is_full()) {
                 return;

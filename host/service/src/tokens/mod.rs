@@ -19,8 +19,6 @@ pub(crate) use self::record::{Hash, Issued, Kind, Stored};
 use crate::Access;
 use crate::paced::Paced;
 
-/// Exports leave out the records under `access/`.
-const RECORD: &str = "access/tokens";
 /// However many guesses come, a host reads the record for them no more often.
 const UNKNOWN_READ_EVERY: Duration = Duration::from_millis(50);
 /// How long a host goes by its copy of a token with a role, and so how late it learns of a revocation.
@@ -55,7 +53,7 @@ impl Tokens {
 
     async fn read(&self) -> Result<Arc<Record>> {
         let began = Some(Instant::now());
-        let record: Arc<Record> = Arc::new(records::read(&**self.runtime.store(), RECORD).await?);
+        let record: Arc<Record> = Arc::new(records::read(&**self.runtime.store(), records::TOKENS).await?);
         let mut latest = self.latest.lock();
         if latest.began <= began {
             *latest = Reading { record: record.clone(), began };
@@ -70,7 +68,8 @@ impl Tokens {
     }
 
     async fn update<R>(&self, change: impl Fn(&mut Record, Time) -> Option<R>) -> Result<Option<R>> {
-        Ok(records::update(&**self.runtime.store(), RECORD, |record| change(record, self.runtime.now())).await?)
+        Ok(records::update(&**self.runtime.store(), records::TOKENS, |record| change(record, self.runtime.now()))
+            .await?)
     }
 
     /// The token, if it holds now.

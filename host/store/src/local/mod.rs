@@ -163,6 +163,11 @@ impl<E: Executor> Store for LocalStore<E> {
         self.change(move |database| database.write(&name, expected, bytes)).await
     }
 
+    async fn create(&self, name: &str, record: Register) -> StoreResult<bool> {
+        let name = name.to_owned();
+        self.change(move |database| database.create_register(&name, record)).await
+    }
+
     async fn names(&self, prefix: &str, after: &str, limit: usize) -> StoreResult<Vec<(String, u64)>> {
         let prefix = prefix.to_owned();
         let after = after.to_owned();

@@ -38,6 +38,14 @@ impl Database {
         Ok(true)
     }
 
+    pub(super) fn create_register(&mut self, name: &str, register: Register) -> StoreResult<bool> {
+        let is_free = self.version(name)? == 0;
+        if is_free {
+            self.put_register(name, Some(register));
+        }
+        Ok(is_free)
+    }
+
     pub(super) fn put_register(&mut self, name: &str, register: Option<Register>) {
         self.guards.remove(name);
         match register {

@@ -155,8 +155,9 @@ impl Moment<'_> {
         if self.working.in_flight.contains_key(&id)
             && let Some(notes) = self.notes_mut(id)
         {
-            if std::mem::replace(&mut notes.progress, progress) != notes.progress {
+            if std::mem::replace(&mut notes.progress, progress.clone()) != progress {
                 notes.losses = 0;
+                self.record(id, crate::history::Happening::Progress, Some(&progress));
             }
             self.working.must_save = true;
         }

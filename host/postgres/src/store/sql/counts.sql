@@ -108,6 +108,15 @@ BEGIN
     RETURN true;
 END $$;
 
+CREATE FUNCTION windlass.create_record(its_name text, its_version bigint, its_bytes bytea) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM windlass.begin_writing();
+    PERFORM pg_advisory_xact_lock(hashtext('windlass record'), hashtext(its_name));
+    INSERT INTO windlass.named_records VALUES (its_name, its_version, its_bytes) ON CONFLICT (name) DO NOTHING;
+    RETURN FOUND;
+END $$;
+
 CREATE FUNCTION windlass.version_of(its_name text) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
     RETURN coalesce((SELECT version FROM windlass.named_records WHERE name = its_name), 0);

@@ -170,6 +170,11 @@ impl Store for Link {
         self.carry(false, async move |store| store.write(&name, expected, bytes).await).await
     }
 
+    async fn create(&self, name: &str, record: Register) -> StoreResult<bool> {
+        let name = name.to_owned();
+        self.carry(false, async move |store| store.create(&name, record).await).await
+    }
+
     async fn hosts(&self) -> StoreResult<(Time, Vec<HostRecord>)> {
         self.carry(false, async |store| store.hosts().await).await
     }

@@ -1,23 +1,28 @@
 //! `wasi:http` for a component, through the host's egress.
 
+mod mocking;
+mod streaming;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use bytes::Bytes;
 use futures_util::future::OptionFuture;
+use futures_util::{StreamExt, TryStreamExt};
 use http::StatusCode;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 use windlass_core::problem::short_type;
 use windlass_core::{Problem, Value, limits};
 
-use windlass_activity::egress::{Egress, Failure, Reply, Request};
+use windlass_activity::egress::{Egress, Failure, Reply, Request, Rest};
 use windlass_activity::origins::AllowList;
 use windlass_activity::scrubber::Scrubber;
 use windlass_activity::secrets::Secret;
-use windlass_activity::{Context, Level};
+use windlass_activity::{Context, Level, Native};
+
+use self::streaming::{Held, begin_request, read_ahead};
 
 /// The requests of one call that are under way at once. Others wait.
 const CONCURRENT_REQUESTS: usize = 8;
@@ -25,13 +30,14 @@ const CONCURRENT_REQUESTS: usize = 8;
 /// What one call may do over HTTP.
 pub(crate) struct HttpGrant {
     pub egress: Arc<Egress>,
+    pub mock: Option<Native>,
     pub allowed: AllowList,
     pub secrets: Vec<Secret>,
     pub scrubber: Arc<Scrubber>,
     pub context: Context,
     /// How many more bytes of replies the host will hold for it.
     pub reply_bytes: Arc<AtomicUsize>,
-    pub turns: Semaphore,
+    pub turns: Arc<Semaphore>,
     /// A request may have arrived somewhere.
     pub has_sent: AtomicBool,
     pub record: Mutex<Record>,
@@ -49,7 +55,7 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    fn note(&mut self, is_safe: bool, outcome: &Result<Reply, Failure>) {
+    fn note(&mut self, is_safe: bool, outcome: Result<&Reply, &Failure>) {
         let status = match outcome {
             Ok(Reply { status, .. }) | Err(Failure::Unreadable(status, _)) => Some(*status),
             Err(_) => None,
@@ -58,7 +64,7 @@ impl Record {
             || status.is_some_and(|status| status.is_client_error());
         self.may_have_acted |= !is_safe && !was_turned_away;
         self.last_has_acted = !is_safe && status.is_some_and(|status| status.is_success());
-        if let Some(reply) = outcome.as_ref().ok().filter(|reply| !reply.status.is_success()) {
+        if let Some(reply) = outcome.ok().filter(|reply| !reply.status.is_success()) {
             self.last_refusal = Some((reply.status, reply.for_error()));
         }
     }
@@ -73,33 +79,6 @@ impl Record {
             problem = problem.with("response", response.clone());
         }
         if self.may_have_acted { problem.with_unknown_outcome() } else { problem }
-    }
-}
-
-/// A reply's body, which counts against its call until the guest has read or dropped it.
-struct Held {
-    body: Bytes,
-    allowance: Arc<AtomicUsize>,
-    charged: usize,
-}
-
-impl Held {
-    fn charge(body: Bytes, allowance: &Arc<AtomicUsize>) -> Bytes {
-        let take = |left: usize| Some(left.saturating_sub(body.len()));
-        let (Ok(before) | Err(before)) = allowance.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
-        Bytes::from_owner(Self { charged: before.min(body.len()), body, allowance: allowance.clone() })
-    }
-}
-
-impl AsRef<[u8]> for Held {
-    fn as_ref(&self) -> &[u8] {
-        &self.body
-    }
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        self.allowance.fetch_add(self.charged, Ordering::Relaxed);
     }
 }
 
@@ -119,40 +98,64 @@ fn recode_json(reply: &mut Reply) {
     reply.set_text(ascii);
 }
 
+/// Tells a throttle whether a request has failed, once its reply has ended.
+struct Verdict(Option<Box<dyn windlass_activity::Passage>>, bool);
+
+impl Drop for Verdict {
+    fn drop(&mut self) {
+        if let Some(pass) = self.0.take() {
+            pass.finish(self.1);
+        }
+    }
+}
+
 impl HttpGrant {
-    pub fn turns() -> Semaphore {
-        Semaphore::new(CONCURRENT_REQUESTS)
+    pub fn turns() -> Arc<Semaphore> {
+        Semaphore::new(CONCURRENT_REQUESTS).into()
     }
 
-    async fn send(&self, request: http::Request<WasiBody>) -> Result<http::Response<WasiBody>, Error> {
-        let _turn = self.turns.acquire().await;
+    async fn send(self: Arc<Self>, request: http::Request<WasiBody>) -> Result<http::Response<WasiBody>, Error> {
+        let turn = self.turns.clone().acquire_owned().await;
         let (head, body) = request.into_parts();
         let url = head.uri.to_string().parse().map_err(|_| Error::HttpRequestUriInvalid)?;
         self.allowed.check(&url).map_err(|denied| self.explain(Failure::Denied(denied.detail().into())))?;
-        let body =
-            Limited::new(body, limits::VALUE_BYTES).collect().await.map_err(|_| Error::HttpRequestBodySize(None))?;
-        let mut request = Request { method: head.method, url, headers: head.headers, body: body.to_bytes() };
+        let (body, rest) = begin_request(&head.headers, body).await?;
+        let mut request = Request { method: head.method, url, headers: head.headers, body };
         self.secrets.iter().for_each(|secret| secret.inject(&mut request));
 
-        let limit = self.reply_bytes.load(Ordering::Relaxed).min(limits::VALUE_BYTES);
-        let pass = OptionFuture::from(
-            self.egress.throttle(&request.url).map(|throttle| self.context.services().pass(throttle)),
-        )
-        .await;
-        let _connection =
-            self.egress.reserve(&self.context.party(request.url.origin().ascii_serialization().into())).await;
+        let throttle = self.egress.throttle(&request.url);
+        let pass = OptionFuture::from(throttle.map(|throttle| self.context.services().pass(throttle))).await;
+        let party = self.context.party(request.url.origin().ascii_serialization().into());
+        let connection = self.egress.reserve(&party).await;
         self.has_sent.store(true, Ordering::Relaxed);
         let is_safe = request.method.is_safe();
-        let reply = self.egress.send(request, &self.context, &self.allowed, &self.scrubber, limit).await;
-        self.record.lock().note(is_safe, &reply);
+        let outcome = self.exchange(request, rest).await;
+        self.record.lock().note(is_safe, outcome.as_ref().map(|(reply, _)| reply));
         let is_failing = |status: StatusCode| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-        pass.into_iter().for_each(|pass| pass.finish(reply.as_ref().map_or(true, |reply| is_failing(reply.status))));
-        let mut reply = reply.map_err(|failure| self.explain(failure))?;
+        let verdict = Verdict(pass, outcome.as_ref().map_or(true, |(reply, _)| is_failing(reply.status)));
+
+        let (mut reply, rest) = outcome.map_err(|failure| self.explain(failure))?;
         recode_json(&mut reply);
-        let body = Full::new(Held::charge(reply.body, &self.reply_bytes));
-        let mut response = http::Response::new(body.map_err(Error::from).boxed_unsync());
-        (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers);
+        let allowance = self.reply_bytes.clone();
+        let mut response = http::Response::new(match rest {
+            Some(rest) => {
+                let chunks = rest.map_err(move |failure| self.explain(failure)).boxed();
+                read_ahead(chunks, allowance, (turn, verdict, connection))
+            }
+            None => Full::new(Held::charge(reply.body, &allowance, None)).map_err(Error::from).boxed_unsync(),
+        });
+        *response.status_mut() = reply.status;
+        *response.headers_mut() = reply.headers;
         Ok(response)
+    }
+
+    async fn exchange(&self, request: Request, rest: Option<Rest>) -> Result<(Reply, Option<Rest<Failure>>), Failure> {
+        if let Some(mock) = &self.mock {
+            return Ok((mocking::answer(mock, &self.context, request, rest).await?, None));
+        }
+        let opened = self.egress.open(request, rest, &self.context, &self.allowed, &self.scrubber).await?;
+        let limit = self.reply_bytes.load(Ordering::Relaxed).min(limits::VALUE_BYTES);
+        self.egress.stream(opened, &self.context, limit).await
     }
 
     /// The guest gets only a code, so the cause goes to history.

@@ -1,5 +1,7 @@
 //! Takes secrets out of replies, errors and logs, and leaves everything else as it is.
 
+mod flow;
+
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -10,6 +12,7 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use http::{HeaderMap, HeaderValue};
 use windlass_core::{Problem, Value};
 
+pub use self::flow::Flow;
 use super::egress::Reply;
 use super::secrets::Secret;
 
@@ -115,13 +118,18 @@ impl Scrubber {
         self.spellings.is_empty()
     }
 
+    /// Absent if the secrets are too large to search for.
+    fn matcher(&self) -> Option<&AhoCorasick> {
+        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.spellings).ok();
+        self.matcher.get_or_init(build).as_ref()
+    }
+
     /// Absent if there is nothing to replace.
     fn scrubbed(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         if self.is_empty() {
             return None;
         }
-        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.spellings).ok();
-        let Some(matcher) = self.matcher.get_or_init(build) else { return Some(Self::MASK.into()) };
+        let Some(matcher) = self.matcher() else { return Some(Self::MASK.into()) };
         let mut scrubbed = Vec::new();
         let mut copied = 0;
         for found in matcher.find_iter(bytes) {
@@ -142,7 +150,7 @@ impl Scrubber {
         self.scrubbed_text(text).unwrap_or_else(|| text.into())
     }
 
-    fn value(&self, value: &Value) -> Value {
+    pub fn value(&self, value: &Value) -> Value {
         match value {
             Value::String(text) => self.scrubbed_text(text).map_or_else(|| value.clone(), Value::from),
             Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),

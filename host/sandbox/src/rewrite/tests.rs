@@ -1,0 +1,95 @@
+use wasmtime::component::{Component, Linker};
+use wasmtime::{Engine, Store};
+
+use super::wiring::fuse;
+use super::{Outline, compile_with};
+
+/// Libraries that share a memory, a table and globals, as dynamic linking has them. `late` comes between two of them.
+fn linked(late: &str) -> Vec<u8> {
+    let text = format!(
+        r#"(component
+        (core module $main
+            (memory (export "memory") 1)
+            (table (export "table") 4 funcref)
+            (global (export "base") i32 (i32.const 2))
+            (global (export "address") (mut i32) (i32.const 16))
+            (global (export "calls") (mut i32) (i32.const 0))
+            (data (i32.const 16) "\01"))
+        (core module $late
+            (import "main" "table" (table 4 funcref))
+            (import "main" "memory" (memory 1))
+            (func $nine (result i32) (i32.const 9))
+            {late})
+        (core module $library
+            (type $unused (func (param f64)))
+            (type $number (func (result i32)))
+            (import "main" "memory" (memory 1))
+            (import "main" "table" (table 4 funcref))
+            (import "main" "base" (global $base i32))
+            (import "main" "address" (global $address (mut i32)))
+            (import "main" "calls" (global $calls (mut i32)))
+            (data (i32.const 16) "\05")
+            (data $passive "\07")
+            (elem (global.get $base) $seven)
+            (func $seven (result i32) (memory.init $passive (i32.const 32) (i32.const 0) (i32.const 1))
+                (i32.load8_u (i32.const 32)))
+            (func (export "sum") (result i32)
+                (global.set $calls (i32.add (global.get $calls) (i32.const 100)))
+                (drop (ref.func $seven))
+                (i32.add (global.get $calls)
+                    (i32.add (i32.load8_u (global.get $address)) (call_indirect (type $number) (global.get $base))))))
+        (core instance $main (instantiate $main))
+        (core instance $late (instantiate $late (with "main" (instance $main))))
+        (core instance $library (instantiate $library (with "main" (instance $main))))
+        (func (export "sum") (result u32) (canon lift (core func $library "sum"))))"#
+    );
+    wat::parse_str(text).unwrap()
+}
+
+fn two_sums(component: &[u8]) -> [u32; 2] {
+    let engine = Engine::default();
+    let mut store = Store::new(&engine, ());
+    let instance = Linker::new(&engine).instantiate(&mut store, &Component::new(&engine, component).unwrap()).unwrap();
+    let sum = instance.get_typed_func::<(), (u32,)>(&mut store, "sum").unwrap();
+    [(); 2].map(|()| sum.call(&mut store, ()).unwrap().0)
+}
+
+fn modules(component: &[u8]) -> usize {
+    let payloads = wasmparser::Parser::new(0).parse_all(component);
+    payloads.filter(|payload| matches!(payload, Ok(wasmparser::Payload::ModuleSection { .. }))).count()
+}
+
+#[test]
+fn libraries_become_one_module_that_does_the_same() {
+    let component = linked("(elem (i32.const 2) $nine)");
+    let fused = fuse(&component).unwrap();
+    assert_eq!(modules(&fused), 1);
+    assert_eq!(two_sums(&component), [112, 212]);
+    assert_eq!(two_sums(&fused), [112, 212]);
+}
+
+#[test]
+fn nothing_moves_ahead_of_code_that_runs_at_instantiation() {
+    let component = linked("(func $start (i32.store8 (i32.const 16) (i32.const 50))) (start $start)");
+    assert_eq!(compile_with(&component, |rewritten| Ok(two_sums(rewritten))).unwrap(), [112, 212]);
+}
+
+#[test]
+fn a_damaged_file_panics_nothing_and_a_valid_one_stays_valid() {
+    let whole = linked("(elem (i32.const 2) $nine)");
+    let is_valid = |bytes: &[u8]| wasmparser::Validator::new().validate_all(bytes).is_ok();
+    let mut random = fastrand::Rng::with_seed(21);
+    let mut fused_count = 0;
+    for _ in 0..3000 {
+        let mut damaged = whole.clone();
+        for _ in 0..random.usize(1..3) {
+            damaged[random.usize(..whole.len())] = if random.bool() { random.u8(..8) } else { random.u8(..) };
+        }
+        Outline::of(&damaged);
+        if let Some(fused) = fuse(&damaged) {
+            fused_count += 1;
+            assert!(is_valid(&fused) || !is_valid(&damaged), "{damaged:?}");
+        }
+    }
+    assert!(fused_count > 100, "{fused_count}");
+}
