@@ -1,10 +1,10 @@
 //! Settings and secrets granted to this component.
 
-use crate::{Failure, host};
+use crate::{Failure, imports};
 
 /// A setting, if it was given.
 pub fn get(key: &str) -> Option<String> {
-    host::config::get(key)
+    imports::config::get(key)
 }
 
 /// A setting that must be there.
@@ -20,5 +20,5 @@ pub fn require(key: &str) -> Result<String, Failure> {
 /// # Errors
 /// An authorization failure that says why the host withholds it.
 pub fn secret(name: &str) -> Result<String, Failure> {
-    host::config::secret(name).map_err(Failure::authorization)
+    imports::config::secret(name).map_err(Failure::authorization)
 }

@@ -4,5 +4,5 @@ pub use crate::bindings::windlass::activity::context::Call;
 
 /// The tenant, workflow, instance, task, attempt and idempotency key of this call.
 pub fn current() -> Call {
-    crate::host::context::current()
+    crate::imports::context::current()
 }

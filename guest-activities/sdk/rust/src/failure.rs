@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fmt;
+use std::io;
 use std::time::Duration;
 
 use crate::__private::wit;
@@ -83,6 +84,11 @@ impl Failure {
         Self { problem_type, detail, status, permanent: false, retry_after: None, whole_problem: None }
     }
 
+    /// Says what failed.
+    pub(crate) fn of(self, subject: &str) -> Self {
+        Self { detail: format!("{subject}: {}", self.detail), ..self }
+    }
+
     fn of_sql(error: &sql::Error) -> Self {
         let detail = error.message.clone();
         match error.kind {
@@ -116,12 +122,33 @@ impl fmt::Display for Failure {
     }
 }
 
+/// A failure on its way through an [`io::Error`].
+#[derive(Debug)]
+pub(crate) struct Carried(pub Failure);
+
+impl Carried {
+    fn within<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Self> {
+        error.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref()
+    }
+}
+
+impl fmt::Display for Carried {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl Error for Carried {}
+
 // This is why `Failure` is not an `Error`: the impl would overlap with `From<T> for T`.
 impl<E: Into<Box<dyn Error>>> From<E> for Failure {
     fn from(error: E) -> Self {
         let error = error.into();
         let chain = || std::iter::successors(Some(&*error), |&error| error.source());
         let detail = chain().map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        if let Some(Carried(failure)) = chain().find_map(Carried::within) {
+            return Self { detail, ..failure.clone() };
+        }
         match chain().find_map(|cause| cause.downcast_ref::<sql::Error>()) {
             Some(cause) => Self { detail, ..Self::of_sql(cause) },
             None => Self::new(detail),

@@ -68,10 +68,19 @@ impl Function {
 /// windlass_guest::export!(quote, charge_card.named("chargeCard").persist_on_close());
 /// # fn main() {}
 /// ```
+///
+/// The grants that the component [wants](crate::Want) come last:
+///
+/// ```
+/// # use windlass_guest::{Failure, Want};
+/// # fn quote(cents: u64) -> Result<u64, Failure> { Ok(cents) }
+/// windlass_guest::export!(quote; wants = [Want::origin("https://prices.example").reason("to get prices")]);
+/// # fn main() {}
+/// ```
 #[macro_export]
 macro_rules! export {
-    ($($function:ident $(.$option:ident($($argument:expr),* $(,)?))*),* $(,)?) => {
-        $crate::export_functions!($($crate::function!($function) $(.$option($($argument),*))*),*);
+    ($($function:ident $(.$option:ident($($argument:expr),* $(,)?))*),* $(,)? $(; wants = $wants:expr)?) => {
+        $crate::export_functions!($($crate::function!($function) $(.$option($($argument),*))*),* $(; wants = $wants)?);
 
         // By these, `flow::call` finds the name of a function. A component with no workflows leaves them out.
         const __WINDLASS_ACTIVITY_TYPES: &[fn() -> ::std::any::TypeId] =
@@ -90,7 +99,7 @@ macro_rules! function {
 /// Exports constant [`Function`]s. Use it instead of [`export!`](crate::export) when one of them is raw.
 #[macro_export]
 macro_rules! export_functions {
-    ($($function:expr),* $(,)?) => {
+    ($($function:expr),* $(,)? $(; wants = $wants:expr)?) => {
         static __WINDLASS_ACTIVITIES: &[$crate::Function] = &[$($function),*];
         const __WINDLASS_HAS_EXPORT: bool = true;
 
@@ -101,6 +110,7 @@ macro_rules! export_functions {
 
             impl __wit::Guest for Plugin {
                 fn describe() -> ::std::vec::Vec<__wit::Function> {
+                    $($wants.into_iter().for_each($crate::__private::declare);)?
                     $crate::__private::describe(__WINDLASS_ACTIVITIES)
                 }
 
@@ -144,8 +154,12 @@ pub fn call<In: DeserializeOwned, Out: Serialize>(
     function: impl FnOnce(In) -> Result<Out, Failure>,
     input: &str,
 ) -> Result<String, Failure> {
-    serde_json::to_string(&function(from_json("input", input)?)?)
-        .map_err(|error| Failure::new(format!("the output is not JSON: {error}")).permanent())
+    to_json("output", &function(from_json("input", input)?)?)
+}
+
+/// Writes JSON text. `what` names it in the failure.
+pub(crate) fn to_json(what: &str, value: &impl Serialize) -> Result<String, Failure> {
+    serde_json::to_string(value).map_err(|error| Failure::new(format!("the {what} is not JSON: {error}")).permanent())
 }
 
 /// Reads JSON text. `what` names it in the validation failure.

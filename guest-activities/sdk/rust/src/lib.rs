@@ -32,21 +32,26 @@ pub mod context;
 mod failure;
 pub mod flow;
 mod function;
+pub mod host;
 pub mod http;
 mod json;
 pub mod log;
+mod progress;
 pub mod sql;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
+mod want;
 
 pub use failure::Failure;
 pub use flow::Retry;
 pub use function::Function;
+pub use progress::progress;
+pub use want::Want;
 
 #[cfg(target_family = "wasm")]
-use bindings::windlass::activity as host;
+use bindings::windlass::activity as imports;
 #[cfg(not(target_family = "wasm"))]
-use testing::host;
+use testing::imports;
 
 #[doc(hidden)]
 pub mod bindings {
@@ -80,6 +85,7 @@ pub mod __private {
     pub use crate::bindings::exports::windlass::activity::activity as wit;
     pub use crate::flow::workflow::start;
     pub use crate::function::{call, describe, run};
+    pub use crate::want::declare;
 
     /// What `workflows!` finds where there is no `export!`, so that it can say so in words of its own.
     pub mod without_export {

@@ -1,7 +1,7 @@
 //! Lines for the instance's history. `println!` and `eprintln!` go there too.
 
 pub use crate::bindings::windlass::activity::log::Level;
-use crate::host::log::write;
+use crate::imports::log::write;
 
 /// Writes a line at level `debug`.
 pub fn debug(message: impl AsRef<str>) {

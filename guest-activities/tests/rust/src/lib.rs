@@ -1,17 +1,22 @@
 //! A component that uses the Rust SDK, for the system tests. The other languages' probes have the same functions.
 
+mod platform;
 mod script;
 mod workflows;
 
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use windlass_guest::{Failure, http};
+use windlass_guest::{Failure, Want, http};
 
+use crate::platform::{download, host, progress, relay, upload};
 use crate::script::script;
 use crate::workflows::{chance, long};
 
-windlass_guest::export!(echo, text, json, repeat, submit, upload, mirror);
+windlass_guest::export!(
+    echo, text, json, repeat, submit, attach, mirror, host, progress, download, upload, relay;
+    wants = [Want::origin("https://probe.example").reason("to probe")]
+);
 windlass_guest::workflows!(script, chance, long);
 
 #[derive(Deserialize)]
@@ -58,7 +63,7 @@ fn submit(input: Input) -> Result<u16, Failure> {
     Ok(http::post(&input.url).json(&input.fields)?.header("Content-Type", input.content_type).send()?.status)
 }
 
-fn upload(input: Input) -> Result<u16, Failure> {
+fn attach(input: Input) -> Result<u16, Failure> {
     let request = http::post(&input.url).form(&serde_json::json!({"note": "grüß"}))?;
     Ok(request.file("scan", "a\"b.bin", "image/png", *b"\0\xFF\r\n").send()?.status)
 }

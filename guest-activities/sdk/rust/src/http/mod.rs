@@ -11,17 +11,21 @@
 //! ```
 
 mod form;
+mod incoming;
 mod response;
 #[cfg(target_family = "wasm")]
 mod wasi;
+
+use std::io::Read;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use crate::Failure;
 #[cfg(not(target_family = "wasm"))]
-use crate::testing::host::http::send;
+use crate::testing::imports::http::send;
 use form::{Fields, File, MULTIPART, URLENCODED};
+pub use incoming::Incoming;
 pub use response::Response;
 #[cfg(target_family = "wasm")]
 use wasi::send;
@@ -160,8 +164,31 @@ impl Request {
     ///
     /// # Errors
     /// An authorization failure if the origin was not granted or this is a workflow's code, a validation failure if
-    /// the request is malformed, and a transient communication failure if no reply came.
+    /// the request is malformed, and a transient communication failure if no whole reply came.
     pub fn send(self) -> Result<Response, Failure> {
+        self.stream()?.whole()
+    }
+
+    /// Sends the request, and returns as soon as the reply's headers are there.
+    ///
+    /// # Errors
+    /// As [`send`](Self::send).
+    pub fn stream(self) -> Result<Incoming, Failure> {
+        self.exchange(None)
+    }
+
+    /// Like [`stream`](Self::stream), with a body that is sent as it is read. Set `content-length` if it is known.
+    ///
+    /// # Errors
+    /// As [`send`](Self::send), or the reader's error, which breaks the request off.
+    pub fn upload(self, mut body: impl Read) -> Result<Incoming, Failure> {
+        if !self.body.is_empty() || !self.files.is_empty() {
+            return Err(Failure::validation("`upload` cannot go with `body`, `json`, `form` or `file`"));
+        }
+        self.exchange(Some(&mut body))
+    }
+
+    fn exchange(self, upload: Option<&mut dyn Read>) -> Result<Incoming, Failure> {
         if crate::flow::is_running() {
             return Err(Failure::authorization(
                 "a workflow cannot send HTTP itself: use `flow::http`, or `flow::call` an activity that sends it",
@@ -169,9 +196,10 @@ impl Request {
         }
         let origin = format!("{} {}", self.method, without_secrets(&self.url));
         let is_request_safe = SAFE_METHODS.contains(&self.method.as_str());
-        match self.with_form_encoded().and_then(|request| send(&request)) {
-            Ok(response) => Ok(Response { request: origin, is_request_safe, ..response }),
-            Err(failure) => Err(Failure { detail: format!("{origin}: {}", failure.detail), ..failure }),
-        }
+        let sent = self.with_form_encoded().and_then(|request| send(&request, upload));
+        let mut incoming = sent.map_err(|failure| failure.of(&origin))?;
+        incoming.head.request = origin;
+        incoming.head.is_request_safe = is_request_safe;
+        Ok(incoming)
     }
 }

@@ -7,9 +7,6 @@ use serde::de::DeserializeOwned;
 
 use crate::{Failure, json};
 
-/// How much of an error reply goes into the failure's detail.
-const EXCERPT_BYTES: usize = 500;
-
 /// A reply, read to its end.
 #[derive(Clone, Debug)]
 pub struct Response {
@@ -25,6 +22,9 @@ pub struct Response {
 }
 
 impl Response {
+    /// How much of an error reply goes into the failure's detail.
+    pub(super) const EXCERPT_BYTES: usize = 500;
+
     /// A reply with no headers, for tests.
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
         Self { status, headers: Vec::new(), body: body.into(), request: String::new(), is_request_safe: true }
@@ -58,15 +58,16 @@ impl Response {
     /// # Errors
     /// For any other status, a [`Failure::communication`] that honours `Retry-After`.
     pub fn error_for_status(self) -> Result<Self, Failure> {
-        if self.is_success() {
-            return Ok(self);
-        }
-        let (excerpt, ..) = self.encoding().decode(&self.body[..self.body.len().min(EXCERPT_BYTES)]);
-        let detail = format!("{} answered {} {excerpt}", self.request, self.status);
-        Err(Failure { retry_after: self.retry_after(), ..Failure::communication(self.status, detail.trim_end()) })
+        if self.is_success() { Ok(self) } else { Err(self.status_failure()) }
     }
 
-    fn is_success(&self) -> bool {
+    pub(super) fn status_failure(&self) -> Failure {
+        let (excerpt, ..) = self.encoding().decode(&self.body[..self.body.len().min(Self::EXCERPT_BYTES)]);
+        let detail = format!("{} answered {} {excerpt}", self.request, self.status);
+        Failure { retry_after: self.retry_after(), ..Failure::communication(self.status, detail.trim_end()) }
+    }
+
+    pub(super) fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
 

@@ -1,29 +1,34 @@
 //! Sends a request through `wasi:http`.
 
+use std::io::{self, BufRead, BufReader, Read};
+
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme, http_error_code,
+    ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme, http_error_code,
 };
-use wasip2::io::streams::StreamError;
+use wasip2::io::streams::{InputStream, OutputStream, StreamError};
 
-use super::{Request, Response};
+use super::{Incoming, Request, Response};
 use crate::Failure;
 
-/// The most that `blocking-write-and-flush` takes at once.
-const WRITE_BYTES: usize = 4096;
-const READ_BYTES: u64 = 64 * 1024;
+const CHUNK_BYTES: usize = 64 * 1024;
 
-pub(super) fn send(request: &Request) -> Result<Response, Failure> {
-    let outgoing = head(request)?;
+pub(super) fn send(request: &Request, upload: Option<&mut dyn Read>) -> Result<Incoming, Failure> {
+    let has_length = !request.body.is_empty() || matches!(request.method.as_str(), "POST" | "PUT" | "PATCH");
+    let length = (has_length && upload.is_none()).then_some(request.body.len());
+    let outgoing = head(request, length)?;
     let body = outgoing.body().expect("the body is taken once");
     let reply = outgoing_handler::handle(outgoing, None).map_err(failure)?;
-    // A refusal or an early answer cuts the upload short, and then the reply says why.
-    let _ = upload(body, &request.body);
+    match upload {
+        Some(reader) => write_body(body, &mut BufReader::with_capacity(CHUNK_BYTES, reader))?,
+        None => write_body(body, &mut request.body.as_slice())?,
+    }
     reply.subscribe().block();
-    download(&reply.get().and_then(Result::ok).expect("the reply is ready and taken once").map_err(failure)?)
+    let response = reply.get().and_then(Result::ok).expect("the reply is ready and taken once");
+    Ok(incoming(response.map_err(failure)?))
 }
 
-fn head(request: &Request) -> Result<OutgoingRequest, Failure> {
+fn head(request: &Request, length: Option<usize>) -> Result<OutgoingRequest, Failure> {
     let (scheme, rest) = match request.url.split_once("://") {
         Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (Scheme::Http, rest),
         Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => (Scheme::Https, rest),
@@ -33,8 +38,7 @@ fn head(request: &Request) -> Result<OutgoingRequest, Failure> {
     let path = format!("/{}", path.strip_prefix('/').unwrap_or(path));
 
     let headers = Fields::new();
-    let sized = !request.body.is_empty() || matches!(request.method.as_str(), "POST" | "PUT" | "PATCH");
-    let length = sized.then(|| ("content-length".to_owned(), request.body.len().to_string()));
+    let length = length.map(|bytes| ("content-length".to_owned(), bytes.to_string()));
     for (name, value) in request.headers.iter().chain(&length) {
         headers
             .set(name, &[value.clone().into_bytes()])
@@ -63,27 +67,56 @@ fn method(name: &str) -> Method {
     }
 }
 
-fn upload(body: OutgoingBody, bytes: &[u8]) -> Option<()> {
-    let stream = body.write().ok()?;
-    bytes.chunks(WRITE_BYTES).try_for_each(|chunk| stream.blocking_write_and_flush(chunk)).ok()?;
+/// Fails only if the source does. A refusal or an early answer cuts the upload short, and then the reply says why.
+fn write_body(body: OutgoingBody, source: &mut dyn BufRead) -> io::Result<()> {
+    let stream = body.write().expect("the stream is taken once");
+    loop {
+        let chunk = source.fill_buf()?;
+        if chunk.is_empty() {
+            break;
+        }
+        let Ok(written) = write_some(&stream, chunk) else { return Ok(()) };
+        source.consume(written);
+    }
     drop(stream);
-    OutgoingBody::finish(body, None).ok()
+    let _ = OutgoingBody::finish(body, None);
+    Ok(())
 }
 
-fn download(incoming: &IncomingResponse) -> Result<Response, Failure> {
-    let mut response = Response::new(incoming.status(), []);
-    for (name, value) in incoming.headers().entries() {
-        response.headers.push((name.to_ascii_lowercase(), String::from_utf8_lossy(&value).into_owned()));
+fn write_some(stream: &OutputStream, bytes: &[u8]) -> Result<usize, StreamError> {
+    stream.subscribe().block();
+    let room = usize::try_from(stream.check_write()?).unwrap_or(usize::MAX);
+    let part = &bytes[..bytes.len().min(room)];
+    stream.write(part)?;
+    Ok(part.len())
+}
+
+fn incoming(response: IncomingResponse) -> Incoming {
+    let mut head = Response::new(response.status(), []);
+    for (name, value) in response.headers().entries() {
+        head.headers.push((name.to_ascii_lowercase(), String::from_utf8_lossy(&value).into_owned()));
     }
-    let body = incoming.consume().expect("the body is taken once");
+    let body = response.consume().expect("the body is taken once");
     let stream = body.stream().expect("the stream is taken once");
-    loop {
-        match stream.blocking_read(READ_BYTES) {
-            Ok(chunk) => response.body.extend(chunk),
-            Err(StreamError::Closed) => return Ok(response),
+    let download = Download { stream, _body: body, _response: response };
+    Incoming::new(head, Box::new(move || download.next_chunk()))
+}
+
+/// The fields are dropped in this order, each before its parent.
+struct Download {
+    stream: InputStream,
+    _body: IncomingBody,
+    _response: IncomingResponse,
+}
+
+impl Download {
+    fn next_chunk(&self) -> Result<Option<Vec<u8>>, Failure> {
+        match self.stream.blocking_read(CHUNK_BYTES as u64) {
+            Ok(chunk) => Ok(Some(chunk)),
+            Err(StreamError::Closed) => Ok(None),
             Err(StreamError::LastOperationFailed(error)) => {
                 let code = http_error_code(&error).unwrap_or(ErrorCode::InternalError(Some(error.to_debug_string())));
-                return Err(failure(code));
+                Err(failure(code))
             }
         }
     }

@@ -24,7 +24,7 @@ use serde::de::DeserializeOwned;
 pub use crate::__params as params;
 use crate::bindings::windlass::activity::sql as wit;
 pub use crate::bindings::windlass::activity::sql::{ErrorKind, Rows, Value};
-use crate::host::sql as host;
+use crate::imports::sql as host;
 
 /// Why a statement failed. As a [`Failure`](crate::Failure), only [`ErrorKind::Unavailable`] is transient.
 #[derive(Clone, Debug, PartialEq, Eq)]

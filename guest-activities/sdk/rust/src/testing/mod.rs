@@ -10,12 +10,15 @@
 //! As in the sandbox, nothing is granted until the test says so. [`WorkflowTest`] runs workflows.
 
 mod engine;
+pub(crate) mod imports;
 mod workflow;
 mod world;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+
+use serde_json::Value;
 
 pub use self::workflow::{End, Run, Taken, WorkflowTest};
 use crate::context::Call;
@@ -24,6 +27,7 @@ use crate::log::Level;
 use crate::{Failure, sql};
 
 type HttpHandler = dyn Fn(&Request) -> Result<Response, Failure>;
+type HostFunction = dyn Fn(Value) -> Result<Value, Failure>;
 type SqlHandler = dyn Fn(&str, &[sql::Value]) -> Result<sql::Rows, sql::Error>;
 
 #[derive(Default)]
@@ -34,6 +38,8 @@ struct State {
     log: Vec<(Level, String)>,
     http: Option<Rc<HttpHandler>>,
     databases: HashMap<String, Rc<SqlHandler>>,
+    host_functions: HashMap<String, Rc<HostFunction>>,
+    progress: Vec<Value>,
 }
 
 thread_local!(static STATE: RefCell<State> = RefCell::default());
@@ -67,7 +73,17 @@ pub fn take_log() -> Vec<(Level, String)> {
     STATE.with_borrow_mut(|state| std::mem::take(&mut state.log))
 }
 
-/// Answers HTTP requests.
+/// Takes the values published as [`progress`](crate::progress) so far.
+pub fn take_progress() -> Vec<Value> {
+    STATE.with_borrow_mut(|state| std::mem::take(&mut state.progress))
+}
+
+/// Grants a host function, and answers its calls.
+pub fn on_host(name: &str, function: impl Fn(Value) -> Result<Value, Failure> + 'static) {
+    STATE.with_borrow_mut(|state| state.host_functions.insert(name.into(), Rc::new(function)));
+}
+
+/// Answers HTTP requests. An upload is read whole first.
 pub fn on_http(handler: impl Fn(&Request) -> Result<Response, Failure> + 'static) {
     STATE.with_borrow_mut(|state| state.http = Some(Rc::new(handler)));
 }
@@ -78,90 +94,4 @@ pub fn on_http(handler: impl Fn(&Request) -> Result<Response, Failure> + 'static
 /// and `ROLLBACK`.
 pub fn on_sql(database: &str, handler: impl Fn(&str, &[sql::Value]) -> Result<sql::Rows, sql::Error> + 'static) {
     STATE.with_borrow_mut(|state| state.databases.insert(database.into(), Rc::new(handler)));
-}
-
-/// The same functions as the generated imports.
-pub(crate) mod host {
-    pub mod context {
-        use crate::context::Call;
-        use crate::testing::STATE;
-
-        pub fn current() -> Call {
-            STATE.with_borrow(|state| state.call.clone()).unwrap_or_else(|| Call {
-                tenant: "default".into(),
-                workflow: "test".into(),
-                instance: "test".into(),
-                task: "/do/0/test".into(),
-                attempt: 1,
-                idempotency_key: "test-key".into(),
-            })
-        }
-    }
-
-    pub mod log {
-        use crate::log::Level;
-        use crate::testing::STATE;
-
-        pub fn write(level: Level, message: &str) {
-            STATE.with_borrow_mut(|state| state.log.push((level, message.into())));
-        }
-    }
-
-    pub mod config {
-        use crate::testing::STATE;
-
-        pub fn get(key: &str) -> Option<String> {
-            STATE.with_borrow(|state| state.config.get(key).cloned())
-        }
-
-        pub fn secret(name: &str) -> Result<String, String> {
-            STATE
-                .with_borrow(|state| state.secrets.get(name).cloned())
-                .ok_or_else(|| format!("no secret `{name}`; grant it with `testing::set_secret`"))
-        }
-    }
-
-    pub mod http {
-        use crate::Failure;
-        use crate::http::{Request, Response};
-        use crate::testing::STATE;
-
-        pub fn send(request: &Request) -> Result<Response, Failure> {
-            let handler = STATE.with_borrow(|state| state.http.clone());
-            handler.ok_or_else(|| Failure::authorization("denied; answer it with `testing::on_http`"))?(request)
-        }
-    }
-
-    pub mod sql {
-        use crate::bindings::windlass::activity::sql::{Error, ErrorKind, Rows, Value};
-        use crate::testing::STATE;
-
-        pub fn query(database: &str, statement: &str, parameters: &[Value]) -> Result<Rows, Error> {
-            let handler = STATE.with_borrow(|state| state.databases.get(database).cloned()).ok_or_else(|| Error {
-                kind: ErrorKind::Denied,
-                message: format!("no database `{database}`; grant it with `testing::on_sql`"),
-            })?;
-            handler(statement, parameters).map_err(|error| Error { kind: error.kind, message: error.message })
-        }
-
-        pub fn execute(database: &str, statement: &str, parameters: &[Value]) -> Result<u64, Error> {
-            Ok(query(database, statement, parameters)?.rows.len() as u64)
-        }
-
-        pub fn batch(database: &str, statement: &str, rows: &[Vec<Value>]) -> Result<u64, Error> {
-            rows.iter().map(|row| execute(database, statement, row)).sum()
-        }
-
-        pub fn savepoint(database: &str) -> Result<(), Error> {
-            query(database, "SAVEPOINT", &[]).map(drop)
-        }
-
-        pub fn release_savepoint(database: &str) -> Result<(), Error> {
-            query(database, "RELEASE", &[]).map(drop)
-        }
-
-        pub fn rollback_savepoint(database: &str) -> Result<(), Error> {
-            query(database, "ROLLBACK", &[]).map(drop)
-        }
-    }
 }

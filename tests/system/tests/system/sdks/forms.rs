@@ -53,7 +53,7 @@ fn c_takes_a_form_as_pairs_and_not_as_json() {
 for_clients!(a_file_goes_out_intact: rust, python, typescript, fetch, c);
 fn a_file_goes_out_intact(client: Client) {
     let Some(probe) = Probe::without_server(client) else { return };
-    assert_eq!(probe.call("upload", json!({})), Ok(json!(200)));
+    assert_eq!(probe.call("attach", json!({})), Ok(json!(200)));
     let request = &probe.mock.received()[0];
     let note = "--B\r\nContent-Disposition: form-data; name=\"note\"\r\n\r\ngrüß\r\n";
     let scan =
