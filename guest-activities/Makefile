@@ -2,6 +2,8 @@
 
 PYTHON_TOOLS := componentize-py==0.25.1 ziglang==0.17.1 ruff==0.17.8 mypy==2.5.0
 NODE_TOOLS := @bytecodealliance/jco@1.42.0 typescript@6.0.3 eslint@10.17.0 typescript-eslint@8.79.0
+# What the TypeScript probe imports.
+NODE_PACKAGES := @modelcontextprotocol/sdk@1.32.3 openai@6.49.0
 
 export PATH := $(CURDIR)/.tools/venv/bin:$(CURDIR)/.tools/node_modules/.bin:$(PATH)
 export PYTHONDONTWRITEBYTECODE := 1
@@ -21,7 +23,7 @@ with = missing=$$(for tool in $(1); do command -v $$tool >/dev/null || printf ' 
   if [ -z "$$missing" ]; then $(MAKE) --no-print-directory $(2); \
   else echo "skipped $(2): missing$$missing (run \`make -C guest-activities tools\`)"; fi
 
-.PHONY: rust python typescript c available target tools lint test test-rust test-python test-typescript test-c
+.PHONY: rust python typescript c go available target tools lint lint-go test test-rust test-python test-typescript test-c
 .DELETE_ON_ERROR:
 
 # Cargo knows what is up to date. An unchanged component is not copied again.
@@ -43,10 +45,11 @@ available: rust
 	@+$(call with,componentize-py jco,python)
 	@+$(call with,jco,typescript)
 	@+$(call with,python-zig jco,c)
+	@+$(call with,go,go)
 
 PYTHON_SHOP := ../examples/code-python/activities/shop
 PYTHON_AGENT := ../examples/agent/activities/agent
-FIXED_HASHES := target/python-extensions/fixed_hashes.abi3.so
+EXTENSION := target/python-extension/windlass_native.abi3.so
 dist/python.wasm: APP := python
 dist/python.wasm: $(call sources,python)
 dist/python-probe.wasm: APP := tests/python/probe
@@ -56,13 +59,13 @@ dist/code-python.wasm: $(wildcard $(PYTHON_SHOP)/*.py)
 dist/agent.wasm: APP := $(PYTHON_AGENT)
 dist/agent.wasm: $(wildcard $(PYTHON_AGENT)/*.py)
 python: dist/code-python.wasm dist/agent.wasm
-dist/python.wasm dist/python-probe.wasm dist/code-python.wasm dist/agent.wasm: $(call sources,sdk/python) $(FIXED_HASHES)
+dist/python.wasm dist/python-probe.wasm dist/code-python.wasm dist/agent.wasm: $(call sources,sdk/python) $(EXTENSION)
 	@mkdir -p dist
-	componentize-py -d sdk/python/wit componentize -p $(APP) -p sdk/python -p $(dir $(FIXED_HASHES)) \
+	componentize-py -d sdk/python/wit componentize -p $(APP) -p sdk/python -p $(dir $(EXTENSION)) \
 	  windlass_component -o $@
 	@find $(APP) sdk/python -name __pycache__ -prune -exec rm -rf {} +
 
-$(FIXED_HASHES): sdk/python/fixed-hashes.wat
+$(EXTENSION): sdk/python/native.wat
 	@mkdir -p $(@D)
 	jco parse $< -o $@
 
@@ -92,13 +95,17 @@ dist/c.wasm dist/c-probe.wasm: $(call sources,sdk/c)
 	jco embed target/c/core-$(@F) --wit sdk/c/wit -o target/c/typed-$(@F)
 	jco new target/c/typed-$(@F) --wasi-reactor -o $@
 
+go: dist/go.wasm
+dist/go.wasm: $(call sources,go)
+	cd go && GOOS=wasip1 GOARCH=wasm go build -buildvcs=false -trimpath -ldflags=-s -o ../$@
+
 target:
 	@test -d "$$(rustc --print target-libdir --target $(TARGET))" || rustup target add $(TARGET)
 
 tools:
 	test -x .tools/venv/bin/pip || python3 -m venv .tools/venv
 	.tools/venv/bin/pip install --quiet $(PYTHON_TOOLS)
-	npm install --prefix .tools --no-audit --no-fund --save-exact $(NODE_TOOLS)
+	npm install --prefix .tools --no-audit --no-fund --save-exact $(NODE_TOOLS) $(NODE_PACKAGES)
 
 lint: target
 	cargo fmt --all --check
@@ -124,6 +131,11 @@ lint: target
 	eslint .
 	cd .. && eslint --config guest-activities/eslint.config.mjs examples/code-typescript/activities/shop/*.ts
 	tsc
+	@+$(call with,go gofmt,lint-go)
+
+lint-go:
+	test -z "$$(gofmt -d go | tee /dev/stderr)"
+	cd go && GOOS=wasip1 GOARCH=wasm go vet
 
 test: test-rust
 	@+$(call with,python3,test-python)

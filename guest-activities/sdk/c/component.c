@@ -43,6 +43,9 @@ IMPORT("config", "secret") void wit_secret(const char *name, size_t length, wit_
 extern const windlass_function windlass_functions[];
 extern const size_t windlass_function_count;
 
+/* `WINDLASS_WANTS` defines another. */
+__attribute__((weak)) void windlass_declare_wants(void) {}
+
 static windlass_call running;
 
 EXPORT("cabi_realloc") void *wit_realloc(void *memory, size_t old_bytes, size_t alignment, size_t bytes) {
@@ -56,6 +59,7 @@ static wit_tagged_text optional(const char *string) {
 
 EXPORT(ACTIVITY "describe") void *wit_describe(void) {
     static struct { wit_function *items; size_t count; } list;
+    windlass_declare_wants();
     list.count = windlass_function_count;
     list.items = windlass_allocate(&running, list.count * sizeof *list.items);
     for (size_t index = 0; index < list.count; index++) {

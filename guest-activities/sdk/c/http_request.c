@@ -227,18 +227,21 @@ static const windlass_pair *read_headers(windlass_call *call, wit_handle incomin
     return headers;
 }
 
-static bool read_body(windlass_call *call, wit_handle incoming, windlass_text *bytes) {
-    wit_handle body = take(wit_response_body, incoming), stream = take(wit_input_stream, body);
-    windlass_call buffer = {0};
+static bool read_body(windlass_sink sink, wit_handle incoming, windlass_text *bytes) {
+    windlass_call *call = sink.call;
+    wit_handle body = take(wit_response_body, incoming);
+    wit_handle stream = take(wit_input_stream, body);
     wit_streamed read;
-    while (wit_read(stream, READ_BYTES, &read), !read.failed) {
-        windlass_write(&buffer, read.bytes);
+    for (bool wants_more = true; wants_more;) {
+        wit_read(stream, READ_BYTES, &read);
+        if (read.failed) break;
+        wants_more = windlass_sink_chunk(&sink, read.bytes);
         free((void *)read.bytes.start);
     }
-    *bytes = take_output(call, &buffer);
     wit_drop_input_stream(stream);
     wit_drop_response_body(body);
-    if (read.error.closed) return true;
+    *bytes = windlass_sink_end(&sink, read.failed && read.error.closed);
+    if (!read.failed || read.error.closed) return !call->failed;
 
     wit_optional_error_code cause;
     wit_error_code_of(read.error.error, &cause);
@@ -288,7 +291,9 @@ static bool exchange(windlass_call *call, windlass_request request, windlass_res
     response->status = (uint16_t)wit_status(answered.handle);
     response->has_had_effect = response->status / 100 == 2 && !is_safe(request.method);
     response->headers = read_headers(call, answered.handle);
-    bool whole = read_body(call, answered.handle, &response->body);
+    windlass_sink sink = {.call = call};
+    if (response->status / 100 == 2) sink.request = request;
+    bool whole = read_body(sink, answered.handle, &response->body);
     wit_drop_response(answered.handle);
     return whole;
 }

@@ -93,6 +93,18 @@ void windlass_write_pairs(windlass_call *buffer, const windlass_pair *pairs, con
 /* Makes what a request sends of its `json`, `body`, `form` and `files`, or fails the call. */
 bool windlass_encode_body(windlass_call *call, windlass_request request, windlass_body *body);
 
+/* Takes a response's body, a chunk at a time. */
+typedef struct {
+    windlass_call *call;
+    windlass_request request;
+    windlass_call held;
+} windlass_sink;
+
+/* Returns whether it wants more. It may fail the call. */
+bool windlass_sink_chunk(windlass_sink *sink, windlass_text chunk);
+/* Returns the response's `body`. */
+windlass_text windlass_sink_end(windlass_sink *sink, bool is_whole);
+
 #ifdef __wasm__
 
 /* Seeds `random`, once in each sandbox. */

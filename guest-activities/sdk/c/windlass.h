@@ -64,6 +64,30 @@ typedef struct {
     const windlass_function windlass_functions[] = {__VA_ARGS__}; \
     const size_t windlass_function_count = sizeof windlass_functions / sizeof *windlass_functions
 
+typedef enum {
+    WINDLASS_WANTS_ORIGIN,
+    WINDLASS_WANTS_SECRET,
+    WINDLASS_WANTS_DATABASE,
+    WINDLASS_WANTS_SETTING,
+    WINDLASS_WANTS_HOST_FUNCTION,
+} windlass_want_kind;
+
+/* A grant that the component asks for, for a consent screen. Asking grants nothing. The reason may be NULL. */
+typedef struct {
+    windlass_want_kind kind;
+    const char *name;
+    const char *reason;
+} windlass_want;
+
+/* Lists the component's wants. Use it once, or not at all. */
+#define WINDLASS_WANTS(...)                                      \
+    void windlass_declare_wants(void) {                          \
+        static const windlass_want wants[] = {__VA_ARGS__};      \
+        windlass_declare(wants, sizeof wants / sizeof *wants);   \
+    }                                                            \
+    void windlass_declare_wants(void)
+void windlass_declare(const windlass_want *wants, size_t count);
+
 /* Output. A function writes one JSON value, piece by piece. If it writes nothing, the output is null. */
 
 /* Appends JSON text as it is. */
@@ -133,6 +157,21 @@ void windlass_log(windlass_level level, const char *message);
 const char *windlass_config(windlass_call *call, const char *key);
 /* A granted secret that is marked `reveal`. For any other, it fails the call and returns NULL. */
 const char *windlass_secret(windlass_call *call, const char *name);
+
+/* Calls a granted function of the application with JSON text, or NULL for null. Returns its result. If it fails, so
+ * does the call, and the result is absent. Once the call has failed, nothing is called. */
+windlass_text windlass_host_call(windlass_call *call, const char *name, const char *json);
+/* Adds a value in JSON text, such as a model's token, to the instance's stream. */
+void windlass_progress(const char *json);
+
+#ifndef __wasm__
+/* In a native test, these two take the host's place. `call` returns JSON text, or uses `windlass_fail`. */
+typedef struct {
+    const char *(*call)(windlass_call *call, const char *name, windlass_text input);
+    void (*progress)(windlass_text value);
+} windlass_test_host;
+extern windlass_test_host windlass_test;
+#endif
 
 /* SQL on the granted databases. A call is one transaction, which commits unless the call fails.
  *
@@ -255,6 +294,12 @@ typedef struct {
     bool any_status;              /* Return a response that is not 2xx instead of failing the call. */
     const windlass_pair *form;    /* A body of form fields, in place of `json` or `body`. */
     const windlass_file *files;   /* With these, the form is sent as multipart. */
+
+    /* One of these gets the body of a 2xx response as it arrives, and the response's `body` is then empty. What it is
+     * given lasts until it returns. It returns false to give up the rest. A line is UTF-8, without its LF or CR LF. */
+    bool (*on_chunk)(windlass_call *call, windlass_text chunk, void *context);
+    bool (*on_line)(windlass_call *call, const char *line, void *context);
+    void *context;
 } windlass_request;
 
 typedef struct {
@@ -265,7 +310,7 @@ typedef struct {
     bool has_had_effect;          /* The status is 2xx, and the method is not GET, HEAD, OPTIONS or TRACE. */
 } windlass_response;
 
-/* Sends a request and reads the whole response. Returns it, or NULL. */
+/* Sends a request and reads the response, of which it holds up to 16 MiB. Returns it, or NULL. */
 const windlass_response *windlass_http_send(windlass_call *call, windlass_request request);
 /* True for 2xx. Any other status fails the call with a communication error that honours `Retry-After`. */
 bool windlass_http_check(windlass_call *call, const windlass_response *response);

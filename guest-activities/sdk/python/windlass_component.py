@@ -3,7 +3,6 @@
 Its top level runs once, at build time, and every call starts from a snapshot of the result.
 """
 
-import gc
 import importlib
 import inspect
 import io
@@ -14,8 +13,9 @@ from componentize_py_types import Err
 from wit_world import exports
 from wit_world.exports import activity as wit
 from wit_world.imports import config
+from wit_world.imports import wants as wit_wants
 
-from windlass_guest import Failure, _activities, _generators, _host, _json, _problems, _source, _workflows
+from windlass_guest import Failure, _activities, _generators, _host, _json, _problems, _snapshot, _source, _workflows, wants
 from windlass_guest._wit_host import WitHost, printable
 
 # The standard library imports these on first use, which would compile them again in every call.
@@ -102,15 +102,13 @@ for _name in _LAZY_MODULES:
 _source.load()
 _HOST = WitHost()
 _COMPONENT = _Component()
-_source.pack()
-# A collection writes to each object that it visits, so every sandbox would copy the pages of the snapshot.
-gc.collect()
-gc.freeze()
 
 
 class Activity(exports.Activity):
     def describe(self) -> list[wit.Function]:
         _COMPONENT.begin()
+        for want in wants.DECLARED:
+            wit_wants.declare(wit_wants.Kind[want.kind.upper()], printable(want.name), want.reason and printable(want.reason))
         return _COMPONENT.functions
 
     def run(self, name: str, input: str) -> str:
@@ -138,3 +136,8 @@ class Workflow(exports.Workflow):
             return _json.dumps([_problems.crash(error)])
         finally:
             _flush()
+
+
+_activities.rehearse()
+_source.pack()
+_snapshot.seal()

@@ -1,6 +1,7 @@
 import { Failure } from "./failure.ts";
 import { parse, stringify, writeLike } from "./exact-json.ts";
 import { describe, detail, failureWithin, traceback } from "./thrown.ts";
+import { declareWants } from "./wanted.ts";
 
 /** `never` admits a function of any input type. Types are erased, so only an `inputSchema` checks the input. */
 type Body = (input: never) => unknown;
@@ -21,7 +22,12 @@ export interface Declaration {
 export interface Activities {
   describe(): object[];
   run(name: string, input: string): Promise<string>;
+  /** For the build, as is `warmUp`. */
+  declareWants(): void;
+  warmUp(): Promise<void>;
 }
+
+const WARM_UP_RUNS = 30;
 
 /** The functions that this component offers as activities, by which its workflows may name them. */
 export const activityNames = new Map<Body, string>();
@@ -44,20 +50,33 @@ export function activities(functions: Record<string, Body | Declaration>): Activ
         outputSchema: outputSchema && stringify(outputSchema),
         persistOnClose,
       })),
-    async run(name, input) {
-      try {
-        const declaration = declarations.get(name);
-        if (!declaration) throw Failure.configuration(`this component has no function \`${name}\``);
-        const argument = parse(input);
-        const output = await declaration.run(argument as never);
-        writeLike(argument, output);
-        return outputText(output);
-      } catch (thrown) {
-        // The bindings return an error's `payload` as the failure. Without one they trap.
-        throw Object.assign(new Error("the activity failed"), { payload: witFailure(thrown) });
-      }
-    },
+    declareWants,
+    run: (name, input) => run(declarations, name, input),
+    warmUp,
   };
+}
+
+async function run(declarations: Map<string, Declaration>, name: string, input: string): Promise<string> {
+  try {
+    const declaration = declarations.get(name);
+    if (!declaration) throw Failure.configuration(`this component has no function \`${name}\``);
+    const argument = parse(input);
+    const output = await declaration.run(argument as never);
+    writeLike(argument, output);
+    return outputText(output);
+  } catch (thrown) {
+    // The bindings return an error's `payload` as the failure. Without one they trap.
+    throw Object.assign(new Error("the activity failed"), { payload: witFailure(thrown) });
+  }
+}
+
+/** Puts what the engine sets up on first use, such as compiled patterns, in the snapshot. */
+async function warmUp(): Promise<void> {
+  const sample = new Map([["copy", { run: (document: object) => ({ ...document }) }]]);
+  for (let count = 0; count < WARM_UP_RUNS; count++) {
+    await run(sample, "copy", '{"text":"a","number":1,"list":[1.5,null]}');
+    await run(sample, "copy", '{"text":"€"}');
+  }
 }
 
 function outputText(output: unknown): string {

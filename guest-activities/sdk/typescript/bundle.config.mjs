@@ -3,6 +3,7 @@ import { SourceMap } from "node:module";
 import { relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
+import { mendBindings } from "./bindings.mjs";
 import { isOwn, rewriting } from "./rewrite.mjs";
 import { exportsOf, startFromTopLevel } from "./top-level.mjs";
 
@@ -10,17 +11,25 @@ import { exportsOf, startFromTopLevel } from "./top-level.mjs";
 const HOST_MODULES = [
   "windlass:activity/config@0.1.0",
   "windlass:activity/context@0.1.0",
+  "windlass:activity/host@0.1.0",
   "windlass:activity/log@0.1.0",
+  "windlass:activity/progress@0.1.0",
   "windlass:activity/sql@0.1.0",
+  "windlass:activity/wants@0.1.0",
   "wasi:clocks/monotonic-clock@0.2.10",
   "wasi:http/outgoing-handler@0.2.10",
   "wasi:http/types@0.2.10",
   "wasi:io/poll@0.2.10",
+  "wasi:io/streams@0.2.10",
 ];
 
-const GLOBALS = { "windlass-sdk-timers": "timers.ts", "windlass-sdk-fetch": "fetch.ts" };
+const GLOBALS = {
+  "windlass-sdk-timers": "timers.ts",
+  "windlass-sdk-streams": "streams.ts",
+  "windlass-sdk-fetch": "fetch.ts",
+};
 
-/** Installs the SDK's `fetch` and timers before any library can take the engine's. */
+/** Installs the SDK's `fetch`, streams and timers before any library can take the engine's. */
 export const globalsFirst = {
   name: "globals-first",
   resolveId(id) {
@@ -42,7 +51,9 @@ const asComponent = {
     const names = [...new Set([...HOST_MODULES, ...imported])].map((name) => JSON.stringify(name));
     return `const windlass$load = ${load};
 ${names.map((name, index) => `import * as windlass$${index} from ${name};`).join("\n")}
-const windlass$modules = { ${names.map((name, index) => `${name}: windlass$${index}`).join(", ")} };
+const windlass$bound = { ${names.map((name, index) => `${name}: windlass$${index}`).join(", ")} };
+const windlass$Function = windlass$bound["wasi:io/poll@0.2.10"].poll.constructor;
+const windlass$modules = windlass$Function(${JSON.stringify(`return ${mendBindings}`)})()(windlass$bound);
 const windlass$built = await (${startFromTopLevel})(() => windlass$load(windlass$modules));
 const windlass$exports = (${exportsOf})(windlass$built, windlass$load, windlass$modules);
 export const activity = windlass$exports.activity;

@@ -1,11 +1,19 @@
 /** Bodies. */
 
+import { Failure } from "./failure.ts";
+
 /** Text as UTF-8, and any buffer or view as its bytes. Anything else is undefined. */
 export function bytesOf(content: unknown): Uint8Array | undefined {
   if (typeof content === "string") return new TextEncoder().encode(content);
   if (content instanceof ArrayBuffer) return new Uint8Array(content);
   if (ArrayBuffer.isView(content)) return new Uint8Array(content.buffer, content.byteOffset, content.byteLength);
   return undefined;
+}
+
+export function chunkBytes(chunk: unknown): Uint8Array {
+  const bytes = bytesOf(chunk);
+  if (!bytes) throw Failure.validation("each chunk of a body must be text or bytes");
+  return bytes;
 }
 
 export function joined(chunks: Uint8Array[]): Uint8Array<ArrayBuffer> {

@@ -16,7 +16,7 @@ const digitsByKey = new WeakMap<object, Map<string, string>>();
 const keyOrders = new WeakMap<object, string[]>();
 
 /** A double gives any other number back as it was. */
-const LONG_NUMBER = /[\d.]{16}|\d[eE][+-]?\d{3}/;
+const LONG_NUMBER = /\d(?:[\d.]{15}|[eE][+-]?\d{3})/;
 const INDEX_KEY = /"\d+"\s*:/;
 const STRING_OR_KEY = /"([^"\\]*(?:\\.[^"\\]*)*)"(\s*:)?/g;
 /** Put before each key while it is parsed, so that none looks like an index. */

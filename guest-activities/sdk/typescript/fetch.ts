@@ -4,14 +4,17 @@
  * The engine's own reports every refusal as a network error, and never closes a handle.
  */
 
+import type { Pollable } from "wasi:io/poll@0.2.10";
 import { refuseHttpInWorkflow } from "./ambient.ts";
-import { free } from "./bytes.ts";
+import { chunkBytes, free } from "./bytes.ts";
 import { Failure } from "./failure.ts";
+import { FetchedBody } from "./fetched-body.ts";
 import { FetchedResponse } from "./fetched-response.ts";
-import { labelOf } from "./replies.ts";
+import { asFetchError } from "./replies.ts";
 import { close } from "./resources.ts";
 import { ready } from "./waiting.ts";
-import { finish, type Header, type Reply, start } from "./wasi-http.ts";
+import type { Upload } from "./wasi-bodies.ts";
+import { abandon, finish, type Header, type Reply, start } from "./wasi-http.ts";
 
 /** As many as the host sends at once. Others wait here, where they hold no handles. */
 const CONCURRENT_REQUESTS = 8;
@@ -20,20 +23,23 @@ const engineFetch = globalThis.fetch;
 const queue = new Set<() => void>();
 let underWay = 0;
 
-globalThis.fetch = async function fetch(input, init) {
+globalThis.fetch = function fetch(input, init) {
+  // Thrown at once, since a rejection that nothing awaits would be lost.
   refuseHttpInWorkflow();
+  return fetched(input, init);
+};
+
+async function fetched(input: RequestInfo | URL, init: RequestInit | undefined): Promise<Response> {
   const request = checked(input, init);
   if (/^(blob|data):/.test(request.url)) return engineFetch(request);
-  const content = new Uint8Array(await request.arrayBuffer());
+  const content = init?.body instanceof ReadableStream ? init.body : new Uint8Array(await request.arrayBuffer());
   try {
-    return new FetchedResponse(request, await inTurn(request.signal, () => exchange(request, content)));
+    const reply = await inTurn(request.signal, () => exchange(request, content));
+    return new FetchedResponse(request, { ...reply, body: new FetchedBody(request, reply.body) });
   } catch (thrown) {
-    if (!(thrown instanceof Failure) || thrown === request.signal.reason) throw thrown;
-    thrown.message = `${labelOf(request.method, request.url)}: ${thrown.message}`;
-    // The standard promises a TypeError. The cause decides what the workflow sees.
-    throw new TypeError(thrown.message, { cause: thrown });
+    throw asFetchError(thrown, request);
   }
-};
+}
 
 function checked(input: RequestInfo | URL, init: RequestInit | undefined): Request {
   try {
@@ -65,16 +71,51 @@ function isHandedATurn(signal: AbortSignal): Promise<boolean> {
   });
 }
 
-async function exchange({ method, url, headers, signal }: Request, content: Uint8Array): Promise<Reply> {
+async function exchange(request: Request, content: Uint8Array | ReadableStream<unknown>): Promise<Reply> {
+  const { method, url, headers, signal } = request;
   signal.throwIfAborted();
   // In `Headers`, each character stands for a byte.
   const fields = Array.from(headers, ([name, value]): Header => [name, Uint8Array.from(value, (c) => c.charCodeAt(0))]);
-  const pending = start(method, new URL(url), fields, content);
-  free(content);
-  const pollable = pending.subscribe();
-  await ready(pollable, signal);
+  const isStream = content instanceof ReadableStream;
+  const begun = start(method, new URL(url), fields, isStream ? undefined : content.length);
+  try {
+    await (isStream ? pipe(content, begun.upload, signal) : write(content, begun.upload, signal));
+    if (!isStream) free(content);
+    begun.upload.finish();
+    await until(begun.pending.subscribe(), signal);
+  } catch (thrown) {
+    abandon(begun);
+    throw thrown;
+  }
+  return finish(begun);
+}
+
+async function pipe(source: ReadableStream<unknown>, upload: Upload, signal: AbortSignal): Promise<void> {
+  const reader = source.getReader();
+  const cancel = () => void reader.cancel(signal.reason).catch(() => undefined);
+  signal.addEventListener("abort", cancel);
+  try {
+    while (upload.isOpen) {
+      const { done, value } = await reader.read();
+      signal.throwIfAborted();
+      if (done) return;
+      await write(chunkBytes(value), upload, signal);
+    }
+  } finally {
+    signal.removeEventListener("abort", cancel);
+    cancel();
+  }
+}
+
+async function write(bytes: Uint8Array, upload: Upload, signal: AbortSignal): Promise<void> {
+  if (bytes.length === 0) return;
+  for (let rest = upload.write(bytes); rest.length > 0; rest = upload.write(rest)) {
+    await until(upload.subscribe(), signal);
+  }
+}
+
+async function until(pollable: Pollable, signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await ready(pollable, signal);
   close(pollable);
-  if (signal.aborted) close(pending);
   signal.throwIfAborted();
-  return finish(pending);
 }

@@ -1,28 +1,27 @@
 /** What `fetch` gives. It holds the body itself, since the engine's class would copy it twice and free it late. */
 
 import { free } from "./bytes.ts";
+import { type Chunks, copiesFrom, streamOf } from "./fetched-body.ts";
 import { parse } from "./json.ts";
-import { unexpectedReply } from "./replies.ts";
+import { asFetchError, unexpectedReply } from "./replies.ts";
 import { STATUS_TEXTS } from "./status-texts.ts";
 import { decode } from "./text.ts";
+import { type Bytes, Whole } from "./wasi-bodies.ts";
 import type { Reply } from "./wasi-http.ts";
 
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
 
-type Bytes = Uint8Array<ArrayBuffer>;
-type Sent = Pick<Request, "method" | "url">;
-
 export class FetchedResponse extends Response {
-  readonly #sent: Sent;
-  readonly #reply: Reply;
+  readonly #sent: Request;
+  readonly #reply: Reply<Chunks>;
   #stream: ReadableStream<Bytes> | undefined;
   #isUsed = false;
 
-  constructor({ method, url }: Sent, reply: Reply) {
+  constructor(sent: Request, reply: Reply<Chunks>) {
     const headers = reply.headers.map(([name, value]): [string, string] => [name, String.fromCharCode(...value)]);
     // The engine refuses some statuses that servers send, so `status` below has its own.
     super(null, { headers, status: Math.min(reply.status, 599), statusText: STATUS_TEXTS[reply.status] });
-    this.#sent = { method, url };
+    this.#sent = sent;
     this.#reply = reply;
   }
 
@@ -40,21 +39,20 @@ export class FetchedResponse extends Response {
 
   override get body(): ReadableStream<Bytes> | null {
     if (STATUSES_WITHOUT_BODY.includes(this.status)) return null;
-    const source: UnderlyingDefaultSource<Bytes> = {
-      pull: (controller) => {
-        const bytes = this.#take();
-        if (bytes.length > 0) controller.enqueue(bytes);
-        controller.close();
-      },
-      cancel: () => {
-        if (!this.#isUsed) free(this.#take());
-      },
-    };
-    return (this.#stream ??= new ReadableStream(source, { highWaterMark: 0 }));
+    return (this.#stream ??= streamOf({ next: () => this.#use().next(), cancel: () => this.#use().cancel() }));
   }
 
   override async bytes(): Promise<Bytes> {
-    return Promise.resolve(this.#take());
+    this.#checkUnused();
+    const body = this.#use();
+    const whole = new Whole();
+    try {
+      for (let chunk = await body.next(); chunk; chunk = await body.next()) whole.add(chunk);
+    } catch (thrown) {
+      body.cancel();
+      throw asFetchError(thrown, this.#sent);
+    }
+    return whole.take();
   }
 
   override async arrayBuffer(): Promise<ArrayBuffer> {
@@ -88,16 +86,17 @@ export class FetchedResponse extends Response {
 
   override clone(): Response {
     this.#checkUnused();
-    return new FetchedResponse(this.#sent, { ...this.#reply, body: this.#reply.body.slice() });
+    const [own, other] = streamOf(this.#reply.body).tee();
+    this.#reply.body = copiesFrom(own);
+    return new FetchedResponse(this.#sent, { ...this.#reply, body: copiesFrom(other) });
   }
 
-  #take(): Bytes {
-    this.#checkUnused();
+  #use(): Chunks {
     this.#isUsed = true;
     return this.#reply.body;
   }
 
   #checkUnused(): void {
-    if (this.#isUsed) throw new TypeError("the body of the response has been read already");
+    if (this.#isUsed || this.#stream?.locked) throw new TypeError("the body of the response has been read already");
   }
 }

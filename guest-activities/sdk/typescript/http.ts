@@ -1,18 +1,20 @@
-/** HTTP requests to the granted origins. They block until the reply is read; the global `fetch` does not. */
+/** HTTP requests to the granted origins. They block; the global `fetch` does not. */
 
 import { refuseHttpInWorkflow } from "./ambient.ts";
-import { bytesOf, free } from "./bytes.ts";
+import { bytesOf, chunkBytes, free } from "./bytes.ts";
 import { current } from "./context.ts";
 import { Failure } from "./failure.ts";
 import * as form from "./form.ts";
-import { parse, stringify } from "./json.ts";
-import { labelOf, unexpectedReply } from "./replies.ts";
-import { decode } from "./text.ts";
-import { finish, type Header, type Reply, start } from "./wasi-http.ts";
+import { Incoming } from "./incoming.ts";
+import { stringify } from "./json.ts";
+import { labelled } from "./replies.ts";
+import { closing } from "./resources.ts";
+import { Response } from "./response.ts";
+import type { Upload } from "./wasi-bodies.ts";
+import { abandon, finish, type Header, type Reply, start } from "./wasi-http.ts";
 
 export type { Upload } from "./form.ts";
-
-const EXCERPT_BYTES = 500;
+export { Incoming, Response };
 
 /** What a request may carry. */
 export interface Options {
@@ -22,7 +24,8 @@ export interface Options {
    */
   query?: object;
   headers?: Record<string, string>;
-  body?: string | Uint8Array;
+  /** A generator is sent as it yields. Set `Content-Length` if it is known. */
+  body?: string | Uint8Array | Iterable<string | Uint8Array>;
   /** A body to send as JSON. Under a form's `Content-Type` it is sent as that form. */
   json?: unknown;
   /** A body to send as a form, flattened as a query is. */
@@ -31,77 +34,6 @@ export interface Options {
   files?: form.Uploads;
   /** Sends the call's key as `Idempotency-Key`. */
   idempotent?: boolean;
-}
-
-/** A reply, read to its end. */
-export class Response {
-  readonly status: number;
-  /** The names are in lower case. */
-  readonly headers: Record<string, string>;
-  declare readonly body: Uint8Array;
-  /** Text takes the place of the bytes if it can give them back, so that they can be freed. */
-  #content: Uint8Array | string;
-  #isBodyShared = false;
-  readonly #method: string;
-  readonly #url: string;
-
-  constructor(method: string, url: string, reply: Reply) {
-    this.#method = method;
-    this.#url = url;
-    this.status = reply.status;
-    this.headers = byName(reply.headers);
-    this.#content = reply.body;
-    Object.defineProperty(this, "body", { enumerable: true, get: () => this.#shareBody() });
-  }
-
-  #shareBody(): Uint8Array {
-    this.#isBodyShared = true;
-    if (typeof this.#content === "string") this.#content = new TextEncoder().encode(this.#content);
-    return this.#content;
-  }
-
-  /** The body in its declared charset, or else UTF-8, with U+FFFD for bytes that do not fit. */
-  text(): string {
-    if (typeof this.#content === "string") return this.#content;
-    const { text, isPlainUtf8 } = decode(this.#content, this.headers["content-type"]);
-    if (isPlainUtf8 && !this.#isBodyShared) {
-      free(this.#content);
-      this.#content = text;
-    }
-    return text;
-  }
-
-  /**
-   * The body as JSON, with large integers as BigInts. If it is not JSON, the failure is permanent for a request that
-   * has had its effect.
-   */
-  json<T = unknown>(): T {
-    try {
-      return parse(this.text()) as T;
-    } catch (cause) {
-      throw unexpectedReply(this.#method, this.#url, this.status, cause);
-    }
-  }
-
-  /** Passes a 2xx reply on. Any other throws a communication failure that honours `Retry-After`. */
-  throwForStatus(): this {
-    if (this.status >= 200 && this.status < 300) return this;
-    const excerpt = decode(this.body.subarray(0, EXCERPT_BYTES), this.headers["content-type"]).text;
-    const detail = `${labelOf(this.#method, this.#url)} answered ${this.status} ${excerpt}`.trimEnd();
-    const after = this.headers["retry-after"]?.trim() ?? "";
-    const waitMs = /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now();
-    throw Failure.communication(this.status, detail, waitMs > 0 ? waitMs : undefined);
-  }
-}
-
-function byName(fields: Header[]): Record<string, string> {
-  const headers = new Map<string, string>();
-  for (const [name, value] of fields) {
-    const key = name.toLowerCase();
-    const text = new TextDecoder().decode(value);
-    headers.set(key, headers.has(key) ? `${headers.get(key)}, ${text}` : text);
-  }
-  return Object.fromEntries(headers);
 }
 
 /** Sends a GET request. */
@@ -116,13 +48,17 @@ export function post(url: string, options?: Options): Response {
 
 /** Sends a request and reads the whole reply, whatever its status. An origin that was not granted throws. */
 export function request(method: string, url: string, options: Options = {}): Response {
+  return stream(method, url, options).whole();
+}
+
+/** Sends a request, and returns as soon as the reply's headers are there. */
+export function stream(method: string, url: string, options: Options = {}): Incoming {
   refuseHttpInWorkflow();
   const verb = method.toUpperCase();
   try {
-    return new Response(verb, String(url), send(verb, url, options));
+    return new Incoming(verb, String(url), send(verb, url, options));
   } catch (thrown) {
-    if (thrown instanceof Failure) thrown.message = `${labelOf(verb, String(url))}: ${thrown.message}`;
-    throw thrown;
+    throw labelled(thrown, verb, String(url));
   }
 }
 
@@ -133,11 +69,35 @@ function send(method: string, url: string, options: Options): Reply {
   const { contentType, body } = content(options, headers.get("content-type"));
   if (contentType !== undefined) headers.set("content-type", contentType);
   const bytes = bytesOf(body);
-  if (!bytes) throw Failure.validation("`body` must be text or bytes; pass an object as `json` or `form`");
+  const chunks = bytes ? [bytes] : checkedIterable(body);
   const fields = Array.from(headers, ([name, value]): Header => [name, new TextEncoder().encode(value)]);
-  const pending = start(method, address(url, options.query), fields, bytes);
-  if (typeof body === "string" || body !== options.body) free(bytes);
-  return finish(pending);
+  const exchange = start(method, address(url, options.query), fields, bytes?.length);
+  try {
+    writeAll(exchange.upload, chunks);
+  } catch (thrown) {
+    abandon(exchange);
+    throw thrown;
+  }
+  if (bytes && (typeof body === "string" || body !== options.body)) free(bytes);
+  return finish(exchange);
+}
+
+/** An array is more likely meant as JSON. */
+function checkedIterable(body: unknown): Iterable<unknown> {
+  if (Symbol.iterator in Object(body) && !Array.isArray(body)) return body as Iterable<unknown>;
+  throw Failure.validation("`body` must be text or bytes; pass an object as `json` or `form`");
+}
+
+function writeAll(upload: Upload, chunks: Iterable<unknown>): void {
+  for (const chunk of chunks) {
+    const bytes = chunkBytes(chunk);
+    for (let rest = upload.write(bytes); rest.length > 0; rest = upload.write(rest)) {
+      closing(upload.subscribe(), (room) => room.block());
+    }
+    if (typeof chunk === "string") free(bytes);
+    if (!upload.isOpen) return;
+  }
+  upload.finish();
 }
 
 /** The body, and the content type to send given the one that the caller set. */

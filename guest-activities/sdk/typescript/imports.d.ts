@@ -46,6 +46,26 @@ declare module "windlass:activity/sql@0.1.0" {
   export function rollbackSavepoint(database: string): void;
 }
 
+declare module "windlass:activity/host@0.1.0" {
+  export interface Failure {
+    type: string;
+    detail: string;
+    status: number;
+    permanent: boolean;
+    retryAfterMs?: bigint;
+  }
+  export function call(name: string, input: string): string;
+}
+
+declare module "windlass:activity/progress@0.1.0" {
+  export function publish(value: string): void;
+}
+
+declare module "windlass:activity/wants@0.1.0" {
+  export type Kind = "origin" | "secret" | "database" | "setting" | "host-function";
+  export function declare(kind: Kind, name: string, reason: string | undefined): void;
+}
+
 declare module "wasi:io/poll@0.2.10" {
   export interface Pollable {
     block(): void;
@@ -81,7 +101,12 @@ declare module "wasi:http/types@0.2.10" {
   }
   export class OutgoingBody {
     static finish(body: OutgoingBody, trailers: undefined): void;
-    write(): { blockingWriteAndFlush(contents: Uint8Array): void };
+    write(): OutputStream;
+  }
+  export interface OutputStream {
+    checkWrite(): bigint;
+    write(contents: Uint8Array): void;
+    subscribe(): Pollable;
   }
   export interface FutureIncomingResponse {
     subscribe(): Pollable;
@@ -94,7 +119,8 @@ declare module "wasi:http/types@0.2.10" {
     consume(): { stream(): InputStream };
   }
   export interface InputStream {
-    blockingRead(length: bigint): Uint8Array;
+    read(length: bigint): Uint8Array<ArrayBuffer>;
+    subscribe(): Pollable;
   }
   export function httpErrorCode(error: unknown): ErrorCode | undefined;
 }

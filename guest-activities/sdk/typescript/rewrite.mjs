@@ -57,6 +57,8 @@ const around = ({ start, end }, before, after) => ({ start, end, before, after }
 
 function wrapOf(node) {
   if (node.type === "AwaitExpression") return around(node.argument, " windlass$.awaited(", ")");
+  if (node.type === "ExpressionStatement") return wrapOfDropped(node.expression);
+  if (isCallOf(node, ["forEach"])) return wrapOfCallback(node);
   if (node.type === "CatchClause") {
     return around(node, "catch (windlass$e) { windlass$.passUnwinding(windlass$e); try { throw windlass$e; } ", " }");
   }
@@ -65,6 +67,17 @@ function wrapOf(node) {
     return around(node.body, "{ try { return await (async () => ", after);
   }
   return undefined;
+}
+
+/** The value of a statement goes nowhere. */
+function wrapOfDropped(expression) {
+  const call = expression.type === "ChainExpression" ? expression.expression : expression;
+  if (isCallOf(call, ["map"])) return wrapOfCallback(call);
+  return isCallOf(call) && call.callee.type !== "Super" ? around(expression, "windlass$.dropped(", ")") : undefined;
+}
+
+function wrapOfCallback({ arguments: [callback] }) {
+  return callback && callback.type !== "SpreadElement" ? around(callback, "windlass$.forEach(", ")") : undefined;
 }
 
 function isCallOf(node, methods) {

@@ -1,12 +1,16 @@
 /** Runs a workflow in Node, with mocks and a virtual clock. `node sdk/test.mjs FILE` runs tests that use it. */
 
+import { activityNames } from "./activities.ts";
 import type { Problem } from "./failure.ts";
 import { Clock } from "./testing/clock.ts";
-import { Delayed, Instance, type TakenStep, type World } from "./testing/instance.ts";
+import { Delayed, Instance, ownCode, type TakenStep, type World } from "./testing/instance.ts";
+import { Mocks } from "./testing/mocks.ts";
 import type { Code } from "./workflow/body.ts";
 import type { CloudEvent } from "./workflow/events.ts";
 import { watchPromises } from "./workflow/promises.ts";
+import { workflowNames } from "./workflow/workflows.ts";
 
+export { type FakeHost, withHost } from "./testing/fake-host.ts";
 export type { TakenStep };
 
 type Listener = (...values: unknown[]) => void;
@@ -53,7 +57,8 @@ export class Run<Output> {
   #sent = 0;
 
   constructor(workflow: Code, input: unknown, options: TestOptions) {
-    const { mocks = {}, now = new Date("2030-01-01"), component = process.cwd().replace(/.*[\\/]/, "") } = options;
+    const { now = new Date("2030-01-01"), component = process.cwd().replace(/.*[\\/]/, "") } = options;
+    const mocks = new Mocks(options.mocks ?? {});
     this.#world = { component, mocks, clock: new Clock(now), steps: [], instances: [], jobs: [], answers: new Map() };
     this.#instance = new Instance(this.#world, workflow, input);
   }
@@ -109,6 +114,7 @@ export class Run<Output> {
     const { clock } = this.#world;
     const end = clock.elapsed + TEN_YEARS;
     while (this.status === "waiting" && clock.ringNext(end)) await this.#settle();
+    this.#checkMocks();
     return this;
   }
 
@@ -146,6 +152,13 @@ export class Run<Output> {
       for (const job of jobs.splice(0)) await job();
       for (const instance of instances) if (await withRejectionsAllowed(() => instance.takeRound())) isBusy = true;
     }
+    if (this.status !== "waiting") this.#checkMocks();
+  }
+
+  #checkMocks(): void {
+    const { component, mocks } = this.#world;
+    const isOwn = (name: string) => [activityNames, workflowNames].some((names) => ownCode(names, component, name));
+    mocks.checkSpelling(component, isOwn);
   }
 }
 

@@ -11,10 +11,14 @@ export interface Decoded {
 /** Decodes by the byte order mark, or else the declared charset, or else as UTF-8. */
 export function decode(body: Uint8Array, contentType: string | null | undefined): Decoded {
   const marked = Object.entries(BYTE_ORDER_MARKS).find(([, mark]) => mark.every((byte, at) => body[at] === byte));
-  const declared = /;\s*charset="?([^";]+)/i.exec(contentType ?? "");
-  const decoder = decoderFor(marked?.[0] ?? declared?.[1]);
+  const decoder = marked ? decoderFor(marked[0]) : decoderOf(contentType);
   const text = decoder.decode(body);
   return { text, isPlainUtf8: !marked && decoder.encoding === "utf-8" && !text.includes("\ufffd") };
+}
+
+/** For the declared charset, or else UTF-8. */
+export function decoderOf(contentType: string | null | undefined): TextDecoder {
+  return decoderFor(/;\s*charset="?([^";]+)/i.exec(contentType ?? "")?.[1]);
 }
 
 function decoderFor(charset: string | undefined): TextDecoder {

@@ -46,6 +46,7 @@ export async function startFromTopLevel(load) {
   delete refusing.apply;
   if (needsSandbox) return undefined;
 
+  await built.activity?.warmUp();
   await built.workflow?.warmUp();
   return built;
 }
@@ -65,9 +66,13 @@ export function exportsOf(built, load, modules) {
     app ??= choose();
     return app instanceof Promise ? app.then((loaded) => use((app = loaded))) : use(app);
   };
+  const describe = ({ activity, workflow }) => {
+    (activity ?? workflow).declareWants();
+    return activity?.describe() ?? [];
+  };
   return {
     activity: {
-      describe: () => withApp(({ activity }) => activity?.describe() ?? []),
+      describe: () => withApp(describe),
       run: (name, input) => withApp(({ activity }) => activity.run(name, input)),
     },
     workflow: {

@@ -148,7 +148,7 @@ static void post_form(windlass_call *call) {
     write_status(call, (windlass_request){.form = form});
 }
 
-static void upload(windlass_call *call) {
+static void attach(windlass_call *call) {
     const windlass_file *files = WINDLASS_FILES({"scan", "a\"b.bin", "image/png", {"\0\xFF\r\n", 4}});
     write_status(call, (windlass_request){.form = WINDLASS_PAIRS({"note", "grüß"}), .files = files});
 }
@@ -177,11 +177,59 @@ static void draw(windlass_call *call) {
     windlass_writef(call, ", \"seeded\": [%d, %ld, %ld]}", rand(), random(), lrand48());
 }
 
+static const char *json_text(windlass_call *call, windlass_text json) {
+    return json.start ? windlass_format(call, "%.*s", (int)json.length, json.start) : NULL;
+}
+
+static void host(windlass_call *call) {
+    const char *input = json_text(call, windlass_json_field(call->input, "input"));
+    windlass_write(call, windlass_host_call(call, string_field(call, "name"), input));
+}
+
+static void progress(windlass_call *call) {
+    windlass_text values = windlass_json_field(call->input, "values");
+    for (windlass_text value = {0}; (value = windlass_json_next(values, value)).start;) {
+        windlass_progress(json_text(call, value));
+    }
+}
+
+static bool count_bytes(windlass_call *call, windlass_text chunk, void *bytes) {
+    (void)call;
+    *(uint64_t *)bytes += chunk.length;
+    return true;
+}
+
+static void download(windlass_call *call) {
+    uint64_t bytes = 0;
+    windlass_http_send(call, (windlass_request){.url = string_field(call, "url"), .on_chunk = count_bytes,
+                                                .context = &bytes});
+    windlass_writef(call, "{\"bytes\": %" PRIu64 "}", bytes);
+}
+
+static bool publish_line(windlass_call *call, const char *line, void *count) {
+    windlass_mark mark = windlass_mark_memory(call);
+    windlass_progress(windlass_json_quote(call, line));
+    windlass_rewind(call, mark);
+    ++*(uint64_t *)count;
+    return true;
+}
+
+static void relay(windlass_call *call) {
+    uint64_t count = 0;
+    windlass_http_send(call, (windlass_request){.url = string_field(call, "url"), .on_line = publish_line,
+                                                .context = &count});
+    windlass_writef(call, "%" PRIu64, count);
+}
+
+WINDLASS_WANTS({WINDLASS_WANTS_ORIGIN, "https://probe.example", "to probe"});
+
 WINDLASS_EXPORT({.name = "query", .run = query}, {.name = "bind-each-type", .run = bind_each_type},
                 {.name = "restock", .run = restock}, {.name = "add-twice-and-announce", .run = add_twice_and_announce},
                 {.name = "add-within-savepoints", .run = add_within_savepoints}, {.name = "fetch", .run = fetch},
                 {.name = "order", .run = order}, {.name = "repeat", .run = repeat},
                 {.name = "echo", .run = echo}, {.name = "text", .run = text}, {.name = "json", .run = json},
                 {.name = "submit", .run = submit}, {.name = "post-form", .run = post_form},
-                {.name = "upload", .run = upload}, {.name = "halves", .run = halves},
-                {.name = "fail-half", .run = fail_half}, {.name = "draw", .run = draw});
+                {.name = "attach", .run = attach}, {.name = "halves", .run = halves},
+                {.name = "fail-half", .run = fail_half}, {.name = "draw", .run = draw},
+                {.name = "host", .run = host}, {.name = "progress", .run = progress},
+                {.name = "download", .run = download}, {.name = "relay", .run = relay});

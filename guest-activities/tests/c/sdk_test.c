@@ -179,7 +179,32 @@ static void any_body_in_any_charset_is_utf8(void) {
     }
 }
 
+static const char *answer(windlass_call *asker, const char *name, windlass_text input) {
+    if (!strcmp(name, "wrap")) return windlass_format(asker, "[%.*s]", (int)input.length, input.start);
+    windlass_fail(asker, (windlass_failure){.detail = name, .status = 404});
+    return NULL;
+}
+
+static int published;
+
+static void note_progress(windlass_text value) {
+    published += equals(value, "7");
+}
+
+static void a_test_can_play_the_application(void) {
+    windlass_call own = {0};
+    assert(!windlass_host_call(&own, "wrap", "1").start && own.failure.status == 403);
+    windlass_recover(&own);
+    windlass_test = (windlass_test_host){answer, note_progress};
+    assert(equals(windlass_host_call(&own, "wrap", NULL), "[null]"));
+    assert(!windlass_host_call(&own, "other", "1").start && own.failure.status == 404);
+    windlass_progress("7");
+    assert(published == 1);
+    windlass_release(&own);
+}
+
 int main(void) {
+    a_test_can_play_the_application();
     fields_are_found_at_the_top_level_only();
     items_come_in_order();
     strings_are_unescaped();

@@ -21,7 +21,7 @@ function bundled(context, app) {
 }
 
 function given(source, missing) {
-  const built = { activity: { describe: () => ["built"] } };
+  const built = { activity: { describe: () => ["built"], declareWants() {} } };
   const modules = new Proxy({}, { get: (_, name) => (name === missing ? undefined : { get: () => source }) });
   return exportsOf(built, assert.fail, modules);
 }

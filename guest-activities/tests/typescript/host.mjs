@@ -1,11 +1,12 @@
 // The host's imports, shaped as jco shapes them. A test reads `host.sent` and `host.statements`, and sets `host.reply`.
 
-export const host = { statements: [], sent: undefined, reply: undefined };
+export const host = { statements: [], wants: [], sent: undefined, reply: undefined };
 
 const refuse = (payload) => {
   throw { payload };
 };
 const resource = (methods) => ({ ...methods, [Symbol.dispose]() {} });
+const subscribe = () => resource({ block() {} });
 
 // Node 20 lacks it.
 ArrayBuffer.prototype.transfer ??= function () {
@@ -15,6 +16,8 @@ ArrayBuffer.prototype.transfer ??= function () {
 export const current = () => ({ idempotencyKey: "test-key" });
 export const write = () => {};
 export const get = () => undefined;
+export const [call, publish] = [write, write];
+export const declare = (...want) => host.wants.push(want);
 export const secret = () => refuse("withheld");
 
 /** A statement is an error kind to fail with, or returns its parameters as one row. */
@@ -45,7 +48,7 @@ export class OutgoingRequest {
   setScheme = ({ tag }) => (host.sent.url = `${tag}://`);
   setAuthority = (authority) => (host.sent.url += authority);
   setPathWithQuery = (path) => (host.sent.url += path);
-  body = () => ({ write: () => resource({ blockingWriteAndFlush: record }) });
+  body = () => resource({ write: () => resource({ checkWrite: () => 7n, write: record, subscribe }) });
 }
 
 export const OutgoingBody = { finish() {} };
@@ -54,12 +57,12 @@ export const httpErrorCode = () => undefined;
 export function handle() {
   const { error, status, headers = {}, body = "" } = host.reply;
   const chunks = Array.from(Buffer.from(body), (byte) => Uint8Array.of(byte));
-  const stream = resource({ blockingRead: () => chunks.shift() ?? refuse({ tag: "closed" }) });
+  const stream = resource({ read: () => chunks.shift() ?? refuse({ tag: "closed" }) });
   const response = resource({
     status: () => status,
     headers: () => resource({ entries: () => Object.entries(headers).map(([name, text]) => [name, Buffer.from(text)]) }),
     consume: () => resource({ stream: () => stream }),
   });
   const outcome = error ? { tag: "err", val: { tag: error } } : { tag: "ok", val: response };
-  return resource({ subscribe: () => resource({ block() {} }), get: () => ({ val: outcome }) });
+  return resource({ subscribe, get: () => ({ val: outcome }) });
 }

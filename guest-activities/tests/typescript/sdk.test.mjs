@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { activities, config, Failure, http, json, sql } from "../../sdk/typescript/index.ts";
+import { activities, config, Failure, http, json, sql, wants } from "../../sdk/typescript/index.ts";
 import { host } from "./host.mjs";
 
 const run = (body, input = "null") => activities({ body }).run("body", input);
@@ -172,4 +172,18 @@ test("only a hopeless reply is permanent", async () => {
   assert.equal((await answered({ error: "connection-refused" })).detail, "GET https://a.example/: connection-refused");
   const denied = await answered({ error: "HTTP-request-denied" });
   assert.deepEqual([denied.status, denied.permanent], [403, true]);
+});
+
+test("a body is sent as it is made, and a reply is read as it comes", () => {
+  host.reply = { status: 200, body: "grüß\r\n\nlast" };
+  const reply = http.stream("POST", "https://a.example/", { body: ["more than fits ", Uint8Array.of(33)].values() });
+  assert.deepEqual([host.sent.body, host.sent.headers], ["more than fits !", {}]);
+  assert.deepEqual(Array.from(reply.throwForStatus().lines()), ["grüß", "", "last"]);
+});
+
+test("wants are declared when the host asks", () => {
+  wants.hostFunction("contacts.get", "to look up");
+  assert.deepEqual(host.wants, []);
+  activities({}).declareWants();
+  assert.deepEqual(host.wants, [["host-function", "contacts.get", "to look up"]]);
 });

@@ -14,10 +14,11 @@ Outside the sandbox, `windlass_guest.testing` plays the host.
 
 from typing import TYPE_CHECKING
 
-from . import config, context, http, log, sql
+from . import config, context, host, http, log, sql, wants
 from ._activities import activity
 from ._failure import Failure, Timeout
 from ._options import Retry, Secret
+from ._progress import progress
 from ._workflows import workflow
 
 if TYPE_CHECKING:
@@ -45,8 +46,11 @@ __all__ = [
     "config",
     "context",
     "flow",
+    "host",
     "http",
     "log",
+    "progress",
     "sql",
+    "wants",
     "workflow",
 ]

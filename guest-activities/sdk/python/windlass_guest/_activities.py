@@ -4,13 +4,15 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypedDict, TypeVar, cast, overload
 
 from . import _host, _json, _numbers
 from ._declared import Declared, Schema, remember
 from ._failure import Failure
 
 F = TypeVar("F", bound=Callable[..., object])
+
+_REHEARSALS = 100
 
 
 @dataclass
@@ -81,9 +83,29 @@ def run(name: str, text: str) -> str:
     function = FUNCTIONS.get(name)
     if function is None:
         raise Failure.configuration(f"this component has no function `{name}`")
+    return _run(function, text)
+
+
+def _run(function: Function, text: str) -> str:
     _numbers.forget_unused()
     output = function.body(function.reader(text)) if function.reader else function.body()
     try:
         return _json.dumps(output)
     except (TypeError, ValueError, RecursionError) as error:
         raise Failure(f"the output is not JSON: {error}", permanent=True) from None
+
+
+class _Sample(TypedDict):
+    text: str
+    number: int
+
+
+def rehearse() -> None:
+    """Python rewrites code as it warms up. Done at build time, that is in the snapshot."""
+
+    def copy(sample: _Sample) -> _Sample:
+        return sample
+
+    function = Function("copy", copy, None, None, persist_on_close=False)
+    for _ in range(_REHEARSALS):
+        _run(function, '{"text":"a","number":1,"list":[1.5,null]}')

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
@@ -11,12 +11,23 @@ if TYPE_CHECKING:
 SavepointAction = Literal["open", "release", "rollback"]
 
 
+class Download(Protocol):
+    """A reply's body."""
+
+    def read(self) -> bytes:
+        """Waits for the next chunk, which is empty only at the end."""
+
+    def close(self) -> None: ...
+
+
 class Host(Protocol):
     def call(self) -> dict[str, Any]: ...
     def log(self, level: str, message: str) -> None: ...
     def setting(self, key: str) -> str | None: ...
     def secret(self, name: str) -> str: ...
-    def send(self, request: Request) -> Response: ...
+    def call_function(self, name: str, input: str) -> str: ...
+    def publish(self, value: str) -> None: ...
+    def send(self, request: Request, upload: Iterator[bytes] | None) -> tuple[Response, Download]: ...
     def query(self, database: str, statement: str, values: Sequence[object]) -> tuple[list[str], list[Any]]: ...
     def execute(self, database: str, statement: str, values: Sequence[object]) -> int: ...
     def batch(self, database: str, statement: str, rows: Sequence[Sequence[object]]) -> int: ...
@@ -43,7 +54,11 @@ def for_http() -> Host:
     return get()
 
 
-def for_sql() -> Host:
+def for_activity(deed: str) -> Host:
     if is_in_body:
-        raise RuntimeError("a workflow cannot use SQL itself; use an activity, and run it with `await flow.call(…)`")
+        raise RuntimeError(f"a workflow cannot {deed} itself; use an activity, and run it with `await flow.call(…)`")
     return get()
+
+
+def for_sql() -> Host:
+    return for_activity("use SQL")

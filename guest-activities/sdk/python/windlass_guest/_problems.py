@@ -8,12 +8,26 @@ from typing import Any
 from ._failure import TIMEOUT, Failure, Timeout
 
 _MAX_WAIT_MS = 2**63
+_NETWORK_MODULES = ("http.client", "socket", "ssl", "urllib.request", "urllib3.connection")
+_NO_SOCKETS = "the sandbox has no sockets: use `windlass_guest.http` in an activity, or `flow.http` in a workflow"
 _FOLDER = os.path.dirname(__file__)
 _SDK_FILES = (f"{_FOLDER}{os.sep}", os.path.join(os.path.dirname(_FOLDER), "windlass_component.py"))
 
 
 def summary(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return f"{text}; {_NO_SOCKETS}" if _is_for_lack_of_sockets(error) else text
+
+
+def _is_for_lack_of_sockets(error: BaseException) -> bool:
+    """Whether it, or an error that a library has wrapped in it, comes from a module that needs the network."""
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and not any(link is each for each in chain):
+        chain.append(link)
+        link = link.__cause__ or link.__context__
+    frames = (frame for each in chain for frame, _ in traceback.walk_tb(each.__traceback__))
+    return any(frame.f_globals.get("__name__") in _NETWORK_MODULES for frame in frames)
 
 
 def retry_after_ms(failure: Failure) -> int | None:

@@ -60,6 +60,9 @@ class Run:
         self.host = _host.current if isinstance(_host.current, Host) else Host()
         self._component = component or Path(inspect.getfile(workflow)).resolve().parent.name
         self._mocks = {self._key(target): answer for target, answer in (mocks or {}).items()}
+        self._unused_mocks = dict.fromkeys(self._mocks)
+        # The component's own functions that have run, for lack of a mock.
+        self._real: dict[str, None] = {}
         self._loop = VirtualLoop()
         self._ids = itertools.count(1)
         self._instances: list[Instance] = []
@@ -106,6 +109,7 @@ class Run:
     def result(self) -> Any:
         """Lets time pass until the workflow ends. Returns its output as JSON data, or raises its `Failure`."""
         self._run(self.elapsed + _HORIZON.total_seconds())
+        self._check_mocks()
         if self.status in ("waiting", "cancelled"):
             awaited = ", ".join(command["name"] for command in self._listeners.values())
             raise AssertionError(f"the workflow is {self.status}" + (f"; it listens for {awaited}" if awaited else ""))
@@ -162,6 +166,18 @@ class Run:
                     break
         if self._aborted_by is not None:
             raise self._aborted_by
+        if self._task.done():
+            self._check_mocks()
+
+    def _check_mocks(self) -> None:
+        """Raises if a function has run for real, and a mock that looks meant for it was never used."""
+        own = {f"{self._component}.{name}" for name in _activities.FUNCTIONS}
+        own |= set(map(self._workflow_name, _workflows.WORKFLOWS))
+        for name in (name for name in self._unused_mocks if name not in own):
+            component, _, function = name.rpartition(".")
+            if real := [each for each in self._real if component == self._component or each.endswith(f".{function}")]:
+                ran = "`, `".join(real)
+                raise AssertionError(f"nothing used the mock `{name}`, and `{ran}` ran for real; rename or remove it")
 
     @contextmanager
     def _in_force(self) -> Iterator[None]:
@@ -215,6 +231,7 @@ class Run:
     async def _mocked(self, name: str, input: Any) -> Any:
         if name not in self._mocks:
             raise AssertionError(f"`{name}` has no mock; pass `mocks={{{name!r}: …}}`")
+        self._unused_mocks.pop(name, None)
         answer = self._mocks[name]
         if callable(answer):
             answer = answer(input)
@@ -228,6 +245,7 @@ class Run:
         component, _, function = name.partition(".")
         if component != self._component or function not in _activities.FUNCTIONS:
             raise AssertionError(f"`{name}` has no mock; pass `mocks={{{name!r}: …}}`")
+        self._real[name] = None
         outer = self.host.context
         self.host.context = replace(outer, attempt=attempt)
         try:
@@ -242,6 +260,7 @@ class Run:
     async def _child(self, name: str, input: Any) -> Any:
         for workflow in _workflows.WORKFLOWS.values():
             if self._workflow_name(workflow.name) == name:
+                self._real[name] = None
                 return await self._add_instance(workflow, f"child-{next(self._ids)}").run(input)
         return await self._mocked(name, input)
 

@@ -7,7 +7,7 @@ import os
 import sys
 from types import ModuleType
 
-from . import _activities, _archive, _generators, _workflows
+from . import _activities, _archive, _generators, _workflows, wants
 
 
 def _find_folder() -> str:
@@ -43,6 +43,8 @@ def replace(texts: dict[str, str]) -> None:
     for declared in (_activities.FUNCTIONS, _workflows.WORKFLOWS):
         for name in [name for name, function in declared.items() if function.body.__module__ in outdated]:
             del declared[name]
+    for want in [want for want, module in wants.DECLARED.items() if module in outdated]:
+        del wants.DECLARED[want]
     _archive.replace(_is_own, {os.path.normpath(f"{_FOLDER}/{path}"): text for path, text in texts.items()})
     linecache.clearcache()
     importlib.import_module("app")

@@ -1,16 +1,16 @@
 """The real host, through the generated bindings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any, TypeVar
 
 from componentize_py_types import Err
-from wit_world.imports import config, context, log
+from wit_world.imports import config, context, host, log, progress
 from wit_world.imports import sql as wit
 
 from . import _json, _wit_http, sql
 from ._failure import Failure
-from ._host import SavepointAction
+from ._host import Download, SavepointAction
 from ._text import well_formed
 from ._wit_errors import payload
 from .http import Request, Response
@@ -41,8 +41,19 @@ class WitHost:
         except Err as refusal:
             raise Failure.authorization(payload(refusal)) from None
 
-    def send(self, request: Request) -> Response:
-        return _wit_http.send(request)
+    def call_function(self, name: str, input: str) -> str:
+        try:
+            return host.call(printable(name), input)
+        except Err as error:
+            cause = payload(error)
+        wait = None if cause.retry_after_ms is None else cause.retry_after_ms / 1000
+        raise Failure(cause.detail, type=cause.type, status=cause.status, permanent=cause.permanent, retry_after=wait)
+
+    def publish(self, value: str) -> None:
+        progress.publish(value)
+
+    def send(self, request: Request, upload: Iterator[bytes] | None) -> tuple[Response, Download]:
+        return _wit_http.send(request, upload)
 
     def query(self, database: str, statement: str, values: Sequence[object]) -> tuple[list[str], list[Any]]:
         result = _sql(wit.query, well_formed(database), well_formed(statement), list(map(_lower, values)))

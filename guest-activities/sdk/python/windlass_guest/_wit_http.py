@@ -1,7 +1,9 @@
 """Sends a request through `wasi:http`."""
 
+from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+import windlass_native
 from componentize_py_types import Err, Ok
 from wit_world.imports import outgoing_handler, streams, types
 
@@ -10,7 +12,6 @@ from ._text import well_formed
 from ._wit_errors import payload
 from .http import Request, Response
 
-_WRITE_BYTES = 4096  # The most that `blocking-write-and-flush` takes at once.
 _READ_BYTES = 64 * 1024
 _METHODS: dict[str, types.Method] = {
     name: getattr(types, f"Method_{name.title()}")()
@@ -19,15 +20,49 @@ _METHODS: dict[str, types.Method] = {
 _SCHEMES: dict[str, types.Scheme] = {"http": types.Scheme_Http(), "https": types.Scheme_Https()}
 
 
-def send(request: Request) -> Response:
-    outgoing = _head(request)
+class Download:
+    """A reply's body. It closes itself at its end."""
+
+    def __init__(self, incoming: types.IncomingResponse) -> None:
+        self._body = incoming.consume()
+        self._stream = self._body.stream()
+        self._is_open = True
+        # Kept, so that a second read does not take a broken body for a whole one.
+        self._error: types.ErrorCode | None = None
+
+    def read(self) -> bytes:
+        try:
+            while self._is_open:
+                if chunk := self._stream.blocking_read(_READ_BYTES):
+                    return chunk
+        except Err as end:
+            cause = payload(end)
+            if isinstance(cause, streams.StreamError_LastOperationFailed):
+                self._error = types.http_error_code(cause.value) or types.ErrorCode_HttpResponseIncomplete()
+            self.close()
+        if self._error is not None:
+            raise _failure(self._error)
+        return b""
+
+    def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            # The stream is closed before its parent.
+            with self._body, self._stream:
+                pass
+
+    __del__ = close
+
+
+def send(request: Request, upload: Iterator[bytes] | None) -> tuple[Response, Download]:
+    outgoing = _head(request, is_streamed=upload is not None)
     body = outgoing.body()
     try:
         reply = outgoing_handler.handle(outgoing, None)
     except Err as error:
         raise _failure(payload(error)) from None
     with reply:
-        _upload(body, request.body)
+        _upload(body, upload or iter([request.body]))
         with reply.subscribe() as ready:
             ready.block()
         outcome = reply.get()
@@ -35,10 +70,10 @@ def send(request: Request) -> Response:
     if isinstance(outcome.value, Err):
         raise _failure(outcome.value.value)
     with outcome.value.value as incoming:
-        return _download(incoming)
+        return Response(incoming.status(), b"", _headers(incoming)), Download(incoming)
 
 
-def _head(request: Request) -> types.OutgoingRequest:
+def _head(request: Request, is_streamed: bool) -> types.OutgoingRequest:
     try:
         url = urlsplit(request.url)
     except ValueError as error:
@@ -46,7 +81,7 @@ def _head(request: Request) -> types.OutgoingRequest:
     if url.scheme not in _SCHEMES:
         raise Failure.validation("the URL must start with http:// or https://")
 
-    sized = request.body or request.method in ("POST", "PUT", "PATCH")
+    sized = not is_streamed and (request.body or request.method in ("POST", "PUT", "PATCH"))
     fields = types.Fields()
     for name, value in (request.headers | ({"content-length": str(len(request.body))} if sized else {})).items():
         try:
@@ -67,38 +102,43 @@ def _head(request: Request) -> types.OutgoingRequest:
     return outgoing
 
 
-def _upload(body: types.OutgoingBody, content: bytes) -> None:
-    # A refusal or an early answer cuts the upload short, and then the reply says why.
-    with body.write() as stream:
+def _upload(body: types.OutgoingBody, chunks: Iterator[bytes]) -> None:
+    """A refusal or an early answer cuts the upload short, and then the reply says why."""
+    with body:
+        with body.write() as stream:
+            is_whole = all(_write(stream, chunk) for chunk in chunks)
         try:
-            for start in range(0, len(content), _WRITE_BYTES):
-                stream.blocking_write_and_flush(content[start : start + _WRITE_BYTES])
+            if is_whole:
+                types.OutgoingBody.finish(body, None)
         except Err as error:
             payload(error)
-    try:
-        types.OutgoingBody.finish(body, None)
-    except Err as error:
-        payload(error)
 
 
-def _download(incoming: types.IncomingResponse) -> Response:
+def _write(stream: streams.OutputStream, content: bytes) -> bool:
+    """Returns whether the stream is still open."""
+    handle: int = vars(stream)["handle"]
+    start = 0
+    while start < len(content):
+        with stream.subscribe() as ready:
+            ready.block()
+        try:
+            room = stream.check_write()
+        except Err as error:
+            payload(error)
+            return False
+        if not windlass_native.write(handle, content[start : start + room]):
+            return False
+        start += room
+    return True
+
+
+def _headers(incoming: types.IncomingResponse) -> dict[str, str]:
     headers: dict[str, str] = {}
     with incoming.headers() as fields:
         for name, value in fields.entries():
             key, text = name.lower(), value.decode(errors="replace")
             headers[key] = f"{headers[key]}, {text}" if key in headers else text
-
-    content = bytearray()
-    with incoming.consume() as body, body.stream() as stream:
-        try:
-            while True:
-                content += stream.blocking_read(_READ_BYTES)
-        except Err as end:
-            cause = payload(end)
-            if isinstance(cause, streams.StreamError_LastOperationFailed):
-                code = types.http_error_code(cause.value)
-                raise _failure(code or types.ErrorCode_HttpResponseIncomplete()) from None
-    return Response(incoming.status(), bytes(content), headers)
+    return headers
 
 
 def _failure(code: types.ErrorCode) -> Failure:

@@ -4,9 +4,10 @@ with Host(databases={"shop": sqlite3.connect(":memory:")}) as host:
     assert host.run("count", {}) == 0
 """
 
+import io
 import sqlite3
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Self
 
@@ -21,9 +22,17 @@ __all__ = ["Crash", "Host", "Run", "Step"]
 _SAVEPOINTS = {"open": ["SAVEPOINT s"], "release": ["RELEASE s"], "rollback": ["ROLLBACK TO s", "RELEASE s"]}
 
 
+class _Download(io.BytesIO):
+    def read(self, size: int | None = -1) -> bytes:
+        return b"" if self.closed else super().read(size)
+
+
 @dataclass
 class Host:
-    """Within its `with` block, the SDK talks to this object. As in the sandbox, nothing is granted by default."""
+    """Within its `with` block, the SDK talks to this object. As in the sandbox, nothing is granted by default.
+
+    `functions` has the host functions, by name. `lines` and `progress` gather what is logged and published.
+    """
 
     context: Call = field(default_factory=lambda: Call("default", "test", "test", "/do/0/test", 1, "test-key"))
     config: dict[str, str] = field(default_factory=dict)
@@ -31,6 +40,8 @@ class Host:
     databases: dict[str, sqlite3.Connection] = field(default_factory=dict)
     http: Callable[[Request], Response] | None = None
     lines: list[tuple[str, str]] = field(default_factory=list)
+    functions: dict[str, Callable[[Any], object]] = field(default_factory=dict)
+    progress: list[Any] = field(default_factory=list)
 
     def __enter__(self) -> Self:
         _host.current = self
@@ -57,10 +68,19 @@ class Host:
             raise Failure.authorization(f"no secret `{name}`; grant it with `Host(secrets=…)`")
         return self.secrets[name]
 
-    def send(self, request: Request) -> Response:
+    def call_function(self, name: str, input: str) -> str:
+        if name not in self.functions:
+            raise Failure.authorization(f"no host function `{name}`; grant it with `Host(functions=…)`")
+        return _json.dumps(self.functions[name](_json.loads(input)))
+
+    def publish(self, value: str) -> None:
+        self.progress.append(_json.loads(value))
+
+    def send(self, request: Request, upload: Iterator[bytes] | None) -> tuple[Response, _host.Download]:
         if self.http is None:
             raise Failure.authorization("denied; answer it with `Host(http=…)`")
-        return self.http(request)
+        response = self.http(replace(request, body=b"".join(upload)) if upload else request)
+        return response, _Download(response.body)
 
     def query(self, database: str, statement: str, values: Sequence[object]) -> tuple[list[str], list[Any]]:
         cursor = self._execute(database, statement, values)

@@ -11,14 +11,13 @@ use crate::{Failure, flow, imports};
 /// Calls a function that was granted to this component.
 ///
 /// # Errors
-/// The function's own failure, an authorization failure if it was not granted or this is a workflow's code, and a
-/// validation failure if the result does not fit `Out`.
+/// The function's own failure, an authorization failure if it was not granted, and a validation failure if the result
+/// does not fit `Out`.
+///
+/// # Panics
+/// In a workflow's code.
 pub fn call<Out: DeserializeOwned>(name: &str, input: &impl Serialize) -> Result<Out, Failure> {
-    if flow::is_running() {
-        return Err(Failure::authorization(
-            "a workflow cannot call a host function: `flow::call` an activity that does",
-        ));
-    }
+    flow::refuse("call a host function itself: `flow::call` an activity that does");
     let result = imports::host::call(name, &to_json("input", input)?).map_err(|failure| Failure {
         problem_type: failure.type_,
         status: failure.status,

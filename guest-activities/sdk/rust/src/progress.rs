@@ -8,11 +8,12 @@ use crate::{Failure, flow, imports};
 /// Adds a value, such as a model's token, to the instance's stream.
 ///
 /// # Errors
-/// A permanent failure if JSON cannot hold the value, or this is a workflow's code.
+/// A permanent failure if JSON cannot hold the value.
+///
+/// # Panics
+/// In a workflow's code.
 pub fn progress(value: &impl Serialize) -> Result<(), Failure> {
-    if flow::is_running() {
-        return Err(Failure::authorization("a workflow cannot publish progress: `flow::call` an activity that does"));
-    }
+    flow::refuse("publish progress itself: `flow::call` an activity that does");
     imports::progress::publish(&to_json("progress", value)?);
     Ok(())
 }

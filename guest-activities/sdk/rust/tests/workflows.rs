@@ -35,6 +35,7 @@ windlass_guest::workflows!(
     stall,
     stall_in_block,
     direct,
+    doubling,
 );
 
 type Outcome<T = Value> = Result<T, Failure>;
@@ -382,19 +383,40 @@ fn a_block_with_a_timeout_never_stalls() {
     assert!(failure(&shop().run("stall_in_block", 5)).is_timeout());
 }
 
-async fn direct(_: ()) -> Outcome<[Option<String>; 2]> {
-    let http = http::get("https://a.example/").send().err();
-    let sql = Database::new("shop").execute("SELECT 1", params![]).err();
-    Ok([http.map(|failure| failure.detail), sql.map(|error| error.message)])
+async fn direct(what: String) -> Outcome<()> {
+    match &*what {
+        "send HTTP" => http::get("https://a.example/").send().map(drop),
+        "run SQL" => Ok(Database::new("shop").execute("SELECT 1", params![]).map(drop)?),
+        "call a host function" => windlass_guest::host::call("a", &()),
+        _ => windlass_guest::progress(&1),
+    }
+}
+
+fn panic_of(test: impl FnOnce() -> Run + Send + 'static) -> String {
+    *std::thread::spawn(|| drop(test())).join().unwrap_err().downcast().unwrap()
+}
+
+async fn doubling(number: u64) -> Outcome<Value> {
+    flow::call("shop.double", number).await
 }
 
 #[test]
-fn a_body_has_no_http_or_sql() {
+fn a_misspelt_mock_is_not_ignored() {
+    for name in ["shop.duoble", "double", "store.double"] {
+        let message = panic_of(move || shop().mock(name, |_: u64| Ok(0)).run("doubling", 1));
+        assert_eq!(message, format!("nothing used the mock `{name}`, and `shop.double` ran for real; rename or remove it"));
+    }
+    let mocked = shop().mock("shop.double", |_: u64| Ok(0)).mock("shop.in-yaml", |_: u64| Ok(0));
+    assert_eq!(*mocked.run("doubling", 1).output(), 0);
+}
+
+#[test]
+fn a_body_that_tries_a_grant_has_a_bug() {
     testing::on_http(|_| Ok(http::Response::new(200, "")));
-    let expected = json!([
-        "a workflow cannot send HTTP itself: use `flow::http`, or `flow::call` an activity that sends it",
-        "a workflow cannot run SQL itself: `flow::call` an activity that runs it",
-    ]);
-    assert_eq!(*shop().run("direct", ()).output(), expected);
+    for deed in ["send HTTP", "run SQL", "call a host function", "publish progress"] {
+        let message = panic_of(move || shop().run("direct", deed));
+        assert!(message.starts_with(&format!("a workflow cannot {deed} itself")), "{message}");
+    }
+    shop().run("doubling", 1);
     assert!(http::get("https://a.example/").send().is_ok());
 }

@@ -1,5 +1,7 @@
 // Stands for the host's interfaces in a native test, where nothing reaches outside.
 
+export { call, get, publish } from "./fake-host.ts";
+
 function absent() {
   throw new Error("a native test has no HTTP, SQL or secrets; mock this activity");
 }
@@ -13,7 +15,7 @@ export const current = () => ({
   idempotencyKey: "test-key",
 });
 export const write = (level, message) => console.log(`${level}: ${message}`);
-export const get = () => undefined;
+export const declare = () => {};
 
 export { absent as secret };
 export { absent as query, absent as execute, absent as batch };

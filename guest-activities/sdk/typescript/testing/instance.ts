@@ -10,6 +10,7 @@ import type { HttpReply } from "../workflow/flow.ts";
 import { MAIN } from "../workflow/protocol.ts";
 import { workflowNames } from "../workflow/workflows.ts";
 import type { Clock } from "./clock.ts";
+import type { Mocks } from "./mocks.ts";
 import { CANCELLED, type Ended, type Ending, type StepCommand, type Stop, stopping, Tasks } from "./tasks.ts";
 
 /** A step as it was asked for. Each attempt is one. */
@@ -36,7 +37,7 @@ export class Delayed {
 /** What an instance shares with its children. */
 export interface World {
   component: string;
-  mocks: Record<string, Code | undefined>;
+  mocks: Mocks;
   clock: Clock;
   steps: TakenStep[];
   instances: Instance[];
@@ -173,9 +174,9 @@ export class Instance {
         return ended({ output: { url: `https://windlass.example/callbacks/${command.step}`, expiresAt } });
       }
       case "call":
-        return this.#call(this.#world.mocks[name] ?? this.#own(activityNames, name) ?? unmocked(name), input, ended);
+        return this.#call(this.#world.mocks.use(name) ?? this.#own(activityNames, name) ?? unmocked(name), input, ended);
       case "http":
-        return this.#call(this.#world.mocks.http ?? unmocked("http"), input, (ending) => ended(asReply(ending)));
+        return this.#call(this.#world.mocks.use("http") ?? unmocked("http"), input, (ending) => ended(asReply(ending)));
       case "child":
         return this.#child(name, input, ended);
       case "spawn": {
@@ -188,14 +189,14 @@ export class Instance {
   }
 
   #own(names: Map<Code, string>, fullName: string): Code | undefined {
-    const isNamed = (name: string) => [name, name.replaceAll("_", "-")].includes(fullName.split(".")[1]);
-    if (!fullName.startsWith(`${this.#world.component}.`)) return undefined;
-    return Array.from(names).findLast(([, name]) => isNamed(name))?.[0];
+    const code = ownCode(names, this.#world.component, fullName);
+    if (code) this.#world.mocks.noteReal(fullName);
+    return code;
   }
 
   async #child(name: string, input: unknown, ended: Ended): Promise<Stop | void> {
     const fullName = name.includes(".") ? name : `${this.#world.component}.${name}`;
-    const mock = this.#world.mocks[fullName];
+    const mock = this.#world.mocks.use(fullName);
     if (mock) return this.#call(mock, input, ended);
     let fate: Ending = { error: CANCELLED };
     const workflow = this.#own(workflowNames, fullName) ?? unmocked(fullName);
@@ -222,6 +223,12 @@ export class Instance {
     const takeBack = this.#world.clock.after(seconds, () => ended({ output: output ?? null }));
     return stopping(takeBack, ended);
   }
+}
+
+export function ownCode(names: Map<Code, string>, component: string, fullName: string): Code | undefined {
+  const isNamed = (name: string) => [name, name.replaceAll("_", "-")].includes(fullName.split(".")[1]);
+  if (!fullName.startsWith(`${component}.`)) return undefined;
+  return Array.from(names).findLast(([, name]) => isNamed(name))?.[0];
 }
 
 function unmocked(name: string): never {

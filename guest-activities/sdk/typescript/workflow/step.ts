@@ -58,9 +58,8 @@ export class Step {
     return BRIEF_KINDS.includes(this.kind);
   }
 
-  /** It has an effect, and nothing has waited for it. */
-  get isForgotten(): boolean {
-    return !this.wasAwaited && this.kind !== "sleep" && this.kind !== "listen";
+  get hasEffect(): boolean {
+    return this.kind !== "sleep" && this.kind !== "listen";
   }
 
   abortOn(signal: AbortSignal): void {

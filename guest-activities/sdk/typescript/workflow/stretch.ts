@@ -1,10 +1,17 @@
 /** Code that the host runs and cancels as a whole: the workflow's function, an attempt of a block, or a handler. */
 
 import { Cancelled, problemOf, Restart } from "./errors.ts";
+import { Forgotten } from "./forgotten.ts";
 import { MAIN } from "./protocol.ts";
 import { type Outcome, Scope } from "./scope.ts";
 
+const CUT_SHORT =
+  "a function that nothing awaits was still waiting at the end, and goes no further; " +
+  "await it, or call it with `void` if it is meant to run in the background";
+
 export class Stretch extends Scope {
+  readonly forgotten = new Forgotten();
+
   settle(outcome: Outcome): void {
     if (this.hasEnded) return;
     if ("thrown" in outcome && this.#isBug(outcome.thrown)) return this.body.crash(outcome.thrown);
@@ -18,15 +25,24 @@ export class Stretch extends Scope {
     return !problemOf(thrown);
   }
 
-  /** A step that lacks an `await` is seen through, where ending would lose it without a word. */
+  /** A step or function that lacks an `await` is seen through, where ending would lose it without a word. */
   override canEnd(): boolean {
     if (this.isCancelled) return super.canEnd();
-    const hasFailed = this.outcome && "thrown" in this.outcome && !(this.outcome.thrown instanceof Restart);
-    for (const step of this.steps) if (step.isBrief || (step.isForgotten && !hasFailed)) return false;
+    const hasFailed = this.#hasFailed();
+    if (!hasFailed && this.forgotten.items > 0) return false;
+    for (const step of this.steps) {
+      const mayBeForgotten = !step.wasAwaited || this.forgotten.calls > 0;
+      if (step.isBrief || (step.hasEffect && mayBeForgotten && !hasFailed)) return false;
+    }
     return true;
   }
 
+  #hasFailed(): boolean {
+    return this.outcome !== undefined && "thrown" in this.outcome && !(this.outcome.thrown instanceof Restart);
+  }
+
   end(): void {
+    if (this.forgotten.calls > 0 && !this.isCancelled && !this.#hasFailed()) console.warn(CUT_SHORT);
     this.body.queries.refresh();
     this.body.say({ ...this.#lastCommand(), stretch: this.stretch });
     this.hasEnded = true;
@@ -37,8 +53,7 @@ export class Stretch extends Scope {
   #lastCommand(): object {
     const unseen = this.body.unseen.takeFailure(this.stretch);
     if (this.isCancelled || !this.outcome) return { do: "stopped" };
-    const hasFailed = "thrown" in this.outcome && !(this.outcome.thrown instanceof Restart);
-    const outcome = unseen && !hasFailed ? unseen : this.outcome;
+    const outcome = unseen && !this.#hasFailed() ? unseen : this.outcome;
     if ("output" in outcome) return { do: "return", output: outcome.output ?? null };
     if (!(outcome.thrown instanceof Restart)) return { do: "raise", error: problemOf(outcome.thrown) };
     if (this.stretch === MAIN) return { do: "restart", input: outcome.thrown.input ?? null };

@@ -1,6 +1,7 @@
 /** Declaring workflows. */
 
 import { stringify } from "../exact-json.ts";
+import { declareWants } from "../wanted.ts";
 import { Body, type Code } from "./body.ts";
 import { checkKeys, durationOf } from "./options.ts";
 import { watchPromises } from "./promises.ts";
@@ -33,7 +34,8 @@ export interface WorkflowDeclaration {
 export interface Workflows {
   describe(): string[];
   round(news: string): Promise<string>;
-  /** For the build. */
+  /** For the build, as is `warmUp`. */
+  declareWants(): void;
   warmUp(): Promise<void>;
 }
 
@@ -58,6 +60,7 @@ export function workflows(functions: Record<string, Code | WorkflowDeclaration>)
   const body = new Body(declarations);
   return {
     describe: () => Array.from(declarations, ([name, declaration]) => description(name, declaration)),
+    declareWants,
     warmUp,
     round: (news) => body.round(news),
   };

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import platform_calls  # noqa: F401 - it declares them
 import workflows  # noqa: F401 - it declares them
 
 from windlass_guest import Failure, activity, http, log, sql
@@ -57,7 +58,7 @@ def submit(input: Input) -> int:
 
 
 @activity
-def upload(input: Input) -> int:
+def attach(input: Input) -> int:
     scan = http.File('a"b.bin', b"\0\xff\r\n", "image/png")
     return http.post(input.url, form={"note": "grüß"}, files={"scan": scan}).status
 

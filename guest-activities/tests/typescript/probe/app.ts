@@ -2,6 +2,7 @@
 
 import * as library from "./library.ts";
 import { activities, Failure, http, log, sql, workflows } from "../../../sdk/typescript/index.ts";
+import { platform } from "./platform.ts";
 import { mirror, script } from "./script.ts";
 import { chain, chance, long } from "./workflows.ts";
 
@@ -38,7 +39,7 @@ async function repeat(input: Input): Promise<number> {
   return successes;
 }
 
-async function upload({ url, fetch }: Input): Promise<number> {
+async function attach({ url, fetch }: Input): Promise<number> {
   const scan = { name: 'a"b.bin', contentType: "image/png", content: Uint8Array.of(0, 255, 13, 10) };
   if (!fetch) return http.post(url, { form: { note: "grüß" }, files: { scan } }).status;
   const body = new FormData();
@@ -87,7 +88,7 @@ export const activity = activities({
   json: async (input: Input) => (await send(input)).json(),
   repeat,
   submit: ({ url, type, fields }: Input) => http.post(url, { json: fields, headers: { "Content-Type": type } }).status,
-  upload,
+  attach,
   halves,
   "fail-half": () => Promise.reject(new Failure(HALF, { type: `urn:${HALF}` })),
   draw: () => ({ fresh: [...library.draw(), Math.random()], seeded: [library.kindOf(new Date())] }),
@@ -96,6 +97,10 @@ export const activity = activities({
   inspect,
   recover,
   mirror,
+  ...platform,
+  // The top-level code runs in each call, which would load these packages too.
+  mcp: async (input: Input) => (await import("./packages.ts")).packages.mcp(input),
+  openai: async (input: Input) => (await import("./packages.ts")).packages.openai(input),
 });
 
 export const workflow = workflows({ script, chance, long, chain });

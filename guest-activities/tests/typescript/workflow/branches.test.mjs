@@ -194,3 +194,38 @@ test("a step that lacks an await is seen through", async () => {
   });
   assert.deepEqual([run.status, run.elapsed], ["completed", 10]);
 });
+
+test("branches whose promises are dropped are seen through", async () => {
+  const ship = async (seconds) => {
+    await flow.call("slow");
+    await flow.sleep(seconds);
+    await flow.call("ok");
+  };
+  const twice = async () => {
+    await flow.call("slow");
+    await flow.call("ok");
+  };
+  const cases = [
+    [() => [1, 2].forEach(async (seconds) => await ship(seconds)), "slow@0 slow@0 ok@11 ok@12"],
+    [() => new Set([1])?.forEach(ship), "slow@0 ok@11"],
+    [() => { [1].map(ship); }, "slow@0 ok@11"],
+    [() => { twice(); }, "slow@0 ok@10"],
+    [() => { flow.call("slow").then(() => flow.call("ok")); }, "slow@0 ok@10"],
+  ];
+  for (const [main, expected] of cases) {
+    const run = await finished(main);
+    assert.deepEqual([run.status, calls(run)], ["completed", expected]);
+  }
+  assert.equal((await finished(() => [1].forEach(async () => await flow.call("down")))).error.status, 503);
+});
+
+test("a loop in the background ends with the workflow, and is named unless it has `void`", async (context) => {
+  const warn = context.mock.method(console, "warn", () => {});
+  const beat = async () => {
+    for (;;) await flow.sleep(60);
+  };
+  assert.equal((await started(() => void beat())).status, "completed");
+  assert.equal(warn.mock.callCount(), 0);
+  assert.equal((await started(() => { beat(); })).status, "completed");
+  assert.match(warn.mock.calls[0].arguments[0], /a function that nothing awaits/);
+});

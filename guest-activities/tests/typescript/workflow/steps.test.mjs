@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { activities, Failure, flow, Timeout, workflows } from "../../../sdk/typescript/index.ts";
-import { config, context, http, sql } from "../../../sdk/typescript/index.ts";
-import { start, takes } from "../../../sdk/typescript/testing.ts";
+import { config, context, host, http, progress, sql } from "../../../sdk/typescript/index.ts";
+import { start, takes, withHost } from "../../../sdk/typescript/testing.ts";
 import { begin, brief, calls, done, event } from "./rounds.mjs";
 
 const ok = (input) => input;
@@ -105,7 +105,8 @@ test("a workflow has no grants, and an activity has no flow", async () => {
   const url = "https://shop.example/";
   const database = new sql.Database("a");
   const uses = [() => http.get(url), () => fetch(url), () => database.query(""), context.current, config.secret];
-  for (const use of uses) assert.match((await finished(use)).error.detail, /use an activity/);
+  uses.push(() => host.call("a"), () => progress(1), () => void fetch(url));
+  for (const use of uses) await assert.rejects(finished(use), /crashed: TypeError: .*use an activity/);
   const refusal = await activities({ a: () => flow.sleep(1) }).run("a", "null").catch((error) => error.payload);
   assert.match(refusal.detail, /only in a workflow/);
 });
@@ -202,4 +203,27 @@ test("HTTP gives the reply, and fails for another status", async () => {
   const get = (status) => start(() => flow.http("GET", "/"), null, { mocks: { http: () => ({ status, content: 1 }) } });
   assert.deepEqual((await get(201)).output, { status: 201, headers: {}, content: 1 });
   assert.equal((await get(404)).error.status, 404);
+});
+
+test("a misspelt mock is not ignored", async () => {
+  const quote = () => "real";
+  activities({ quote });
+  const run = (mocks) => start(() => flow.call(quote), null, { mocks, component: "shop" });
+  for (const name of ["shop.qoute", "quote", "store.quote"]) {
+    await assert.rejects(run({ [name]: ok }), { message: new RegExp(`mock .${name}., and .shop.quote. ran for real`) });
+  }
+  assert.equal((await run({ "other.untaken": ok })).output, "real");
+  assert.equal((await run({ "shop.quote": () => "mock", "shop.in-yaml": ok })).output, "mock");
+});
+
+test("a test can play the application", async () => {
+  const published = [];
+  const busy = new Failure("busy", { type: "urn:busy", status: 429, permanent: true, retryAfterMs: 5 });
+  const functions = { echo: ok, busy: () => assert.fail(busy) };
+  await withHost({ functions, config: { a: "b" }, onProgress: (value) => published.push(value) }, () => {
+    progress(host.call("echo", [2n ** 64n, config.get("a")]));
+    assert.throws(() => host.call("busy"), { problem: busy.problem });
+  });
+  assert.deepEqual(published, [[2n ** 64n, "b"]]);
+  assert.throws(() => host.call("echo"), { status: 403 });
 });

@@ -104,10 +104,10 @@ fn build_c(source: &Path, output: &Path) -> Outcome<()> {
 
 fn build_python(source: &Path, output: &Path) -> Outcome<()> {
     let extensions = tempfile::tempdir()?;
-    let fixed_hashes = source.join("sdk/fixed-hashes.wat");
-    if fixed_hashes.is_file() {
-        let extension = wat::parse_file(fixed_hashes).map_err(|error| Failure::failed(error.to_string()))?;
-        fs::write(extensions.path().join("fixed_hashes.abi3.so"), extension)?;
+    let native = source.join("sdk/native.wat");
+    if native.is_file() {
+        let extension = wat::parse_file(native).map_err(|error| Failure::failed(error.to_string()))?;
+        fs::write(extensions.path().join("windlass_native.abi3.so"), extension)?;
     }
     let arguments =
         words("-d sdk/wit componentize -p . -p sdk -p {} windlass_component -o {}", &[extensions.path(), output]);

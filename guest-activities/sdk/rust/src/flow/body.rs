@@ -172,3 +172,8 @@ impl Body {
         self.commands.extend(ended.into_iter().rev().filter_map(|(number, stretch)| stretch.into_command(number)));
     }
 }
+
+/// A workflow's code has no grants. To try one is a bug, which suspends the instance and undoes nothing.
+pub(crate) fn refuse(deed: &str) {
+    assert!(!is_running(), "a workflow cannot {deed}");
+}

@@ -46,7 +46,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
-pub(crate) use self::body::is_running;
+pub(crate) use self::body::refuse;
 pub use self::callee::{Activity, Child, call, child, spawn};
 pub use self::cleanup::finally;
 use self::command::{Command, to_json};

@@ -6,6 +6,8 @@ use super::Response;
 use crate::Failure;
 use crate::failure::Carried;
 
+const WHOLE_BYTES: usize = 16 << 20;
+
 /// Gives the next piece of a body, or `None` at its end.
 pub(crate) type Chunks = Box<dyn FnMut() -> Result<Option<Vec<u8>>, Failure>>;
 
@@ -59,10 +61,14 @@ impl Incoming {
     /// Reads the rest of the body.
     ///
     /// # Errors
-    /// A communication failure if the body breaks off, or is larger than the host allows.
+    /// A communication failure if the body breaks off, or is over 16 MiB.
     pub fn whole(mut self) -> Result<Response, Failure> {
         let mut body = self.chunk.split_off(self.consumed_bytes);
         while let Some(chunk) = self.next_chunk()? {
+            if body.len() + chunk.len() > WHOLE_BYTES {
+                let detail = "the body is over 16 MiB, so it must be read as a stream";
+                return Err(Failure::communication(413, detail).of(&self.head.request));
+            }
             body.extend(chunk);
         }
         Ok(Response { body, ..self.head })

@@ -163,8 +163,11 @@ impl Request {
     /// Sends the request and reads the whole reply, whatever its status.
     ///
     /// # Errors
-    /// An authorization failure if the origin was not granted or this is a workflow's code, a validation failure if
-    /// the request is malformed, and a transient communication failure if no whole reply came.
+    /// An authorization failure if the origin was not granted, a validation failure if the request is malformed, and a
+    /// communication failure if no whole reply came or it is over 16 MiB.
+    ///
+    /// # Panics
+    /// In a workflow's code.
     pub fn send(self) -> Result<Response, Failure> {
         self.stream()?.whole()
     }
@@ -189,11 +192,7 @@ impl Request {
     }
 
     fn exchange(self, upload: Option<&mut dyn Read>) -> Result<Incoming, Failure> {
-        if crate::flow::is_running() {
-            return Err(Failure::authorization(
-                "a workflow cannot send HTTP itself: use `flow::http`, or `flow::call` an activity that sends it",
-            ));
-        }
+        crate::flow::refuse("send HTTP itself: use `flow::http`, or `flow::call` an activity that sends it");
         let origin = format!("{} {}", self.method, without_secrets(&self.url));
         let is_request_safe = SAFE_METHODS.contains(&self.method.as_str());
         let sent = self.with_form_encoded().and_then(|request| send(&request, upload));

@@ -78,7 +78,7 @@ impl<'a> Database<'a> {
     /// # Errors
     /// The statement's error.
     pub fn rows(&self, statement: &str, parameters: &[Value]) -> Result<Rows, Error> {
-        host::query(self.name_for_host()?, statement, parameters).map_err(Error::of_host)
+        host::query(self.name_for_host(), statement, parameters).map_err(Error::of_host)
     }
 
     /// Like [`query`](Self::query), for a statement that returns at most one row.
@@ -111,7 +111,7 @@ impl<'a> Database<'a> {
     /// # Errors
     /// The statement's error.
     pub fn execute(&self, statement: &str, parameters: &[Value]) -> Result<u64, Error> {
-        host::execute(self.name_for_host()?, statement, parameters).map_err(Error::of_host)
+        host::execute(self.name_for_host(), statement, parameters).map_err(Error::of_host)
     }
 
     /// Runs a statement once for each row of parameters, and returns the number of rows changed in all.
@@ -124,7 +124,7 @@ impl<'a> Database<'a> {
         rows: impl IntoIterator<Item = Row>,
     ) -> Result<u64, Error> {
         let rows: Vec<_> = rows.into_iter().map(Into::into).collect();
-        host::batch(self.name_for_host()?, statement, &rows).map_err(Error::of_host)
+        host::batch(self.name_for_host(), statement, &rows).map_err(Error::of_host)
     }
 
     /// Runs `work` in a savepoint: if it fails, its writes are undone and the call can go on.
@@ -132,19 +132,16 @@ impl<'a> Database<'a> {
     /// # Errors
     /// The error of `work`, or of the savepoint itself.
     pub fn savepoint<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        host::savepoint(self.name_for_host()?).map_err(Error::of_host)?;
+        host::savepoint(self.name_for_host()).map_err(Error::of_host)?;
         let outcome = work();
         let close = if outcome.is_ok() { host::release_savepoint } else { host::rollback_savepoint };
         close(self.name).map_err(Error::of_host)?;
         outcome
     }
 
-    fn name_for_host(&self) -> Result<&str, Error> {
-        if crate::flow::is_running() {
-            let message = "a workflow cannot run SQL itself: `flow::call` an activity that runs it".into();
-            return Err(Error { kind: ErrorKind::Denied, message });
-        }
-        Ok(self.name)
+    fn name_for_host(&self) -> &str {
+        crate::flow::refuse("run SQL itself: `flow::call` an activity that runs it");
+        self.name
     }
 }
 

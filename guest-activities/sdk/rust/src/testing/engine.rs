@@ -93,6 +93,7 @@ impl Engine {
         };
         engine.start(input);
         while engine.run.end == End::Waiting && engine.advance() {}
+        engine.world.check_mocks();
         engine.run
     }
 

@@ -94,6 +94,7 @@ impl WorkflowTest {
     ///
     /// # Panics
     /// If the code panics, stalls, takes a step that needs a mock and has none, or makes 100,000 attempts of steps.
+    /// Also if an activity has run for real, and a mock that looks meant for it was never used.
     pub fn run(self, workflow: &str, input: impl Serialize) -> Run {
         Engine::run(self.0, workflow, serde_json::to_value(input).expect("the input is JSON"))
     }

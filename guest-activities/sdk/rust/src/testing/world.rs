@@ -1,12 +1,12 @@
 //! What lies outside a workflow under test: mocks, and the events that come.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::Failure;
 use crate::flow::Workflows;
+use crate::{Failure, Function};
 
 const TEN_YEARS: Duration = Duration::from_secs(3653 * 24 * 3600);
 
@@ -20,6 +20,10 @@ pub(super) struct World {
     pub cancel_at: Option<Duration>,
     pub horizon: Duration,
     pub long_past_rounds: u32,
+    /// The names that a mock has answered for.
+    mocked: BTreeSet<String>,
+    /// The component's own activities that have run, for lack of a mock.
+    real: BTreeSet<String>,
     /// Those not yet taken, by their time.
     events: Vec<(Duration, Value)>,
 }
@@ -51,6 +55,8 @@ impl World {
             cancel_at: None,
             horizon: TEN_YEARS,
             long_past_rounds: u32::MAX,
+            mocked: BTreeSet::new(),
+            real: BTreeSet::new(),
             events: Vec::new(),
         }
     }
@@ -103,11 +109,33 @@ impl World {
         (self.durations.get(&name).copied().unwrap_or_default(), outcome)
     }
 
+    /// Panics if an activity has run for real, and a mock that looks meant for it was never used.
+    pub fn check_mocks(&self) {
+        let unused = self.mocks.keys().filter(|name| !self.mocked.contains(*name) && self.own(name).is_none());
+        for mock in unused {
+            let (component, function) = mock.rsplit_once('.').unwrap_or(("", mock));
+            let is_meant = |real: &&String| component == self.component || real.ends_with(&format!(".{function}"));
+            if let Some(real) = self.real.iter().find(is_meant) {
+                panic!("nothing used the mock `{mock}`, and `{real}` ran for real; rename or remove it");
+            }
+        }
+    }
+
+    fn own(&self, name: &str) -> Option<&'static Function> {
+        self.workflows.activities.iter().find(|own| name == format!("{}.{}", self.component, own.name))
+    }
+
     fn call(&mut self, name: &str, input: &Value) -> Result<Value, Failure> {
-        let own = self.workflows.activities.iter().find(|own| name == format!("{}.{}", self.component, own.name));
+        let own = self.own(name);
         let output = match (self.mocks.get_mut(name), own) {
-            (Some(mock), _) => mock(&input.to_string())?,
-            (None, Some(activity)) => activity.run(&input.to_string())?,
+            (Some(mock), _) => {
+                self.mocked.insert(name.into());
+                mock(&input.to_string())?
+            }
+            (None, Some(activity)) => {
+                self.real.insert(name.into());
+                activity.run(&input.to_string())?
+            }
             (None, None) => panic!("nothing answers `{name}`: give it a `mock`"),
         };
         Ok(serde_json::from_str(&output)?)
