@@ -15,6 +15,7 @@ tags:
   - {name: events, description: CloudEvents in and out}
   - {name: outside, description: 'Webhooks and callback links, which need no token'}
   - {name: workers, description: Processes that offer activities}
+  - {name: tenants, description: Tenants and their usage}
   - {name: tokens, description: Tokens with roles}
   - {name: console, description: Signing in to the console}
   - {name: host, description: The host and its store}
@@ -39,6 +40,7 @@ paths:
           '400': {$ref: '#/components/responses/Invalid'}
           '401': {$ref: '#/components/responses/Unauthenticated'}
           '403': {$ref: '#/components/responses/Forbidden'}
+          '409': {$ref: '#/components/responses/Conflict'}
           '429': {$ref: '#/components/responses/OverQuota'}
           '503': {$ref: '#/components/responses/Unavailable'}
 
@@ -561,6 +563,162 @@ paths:
         '408': *silent
         '413': *tooLarge
         <<: *refusals
+
+  /v1/instances/{id}/stream:
+    get:
+      operationId: streamProgress
+      tags: [instances]
+      summary: Follow what an instance's calls publish, from the start and on any host
+      description: >-
+        An event `progress` has the `task` and the `value`. An event `again` has a `task` that runs again, so that what
+        was published within it is void. The event `end` has the `status`. Without that, go on with `Last-Event-ID`.
+      parameters:
+        - {$ref: '#/components/parameters/id'}
+        - {name: Last-Event-ID, in: header, schema: {type: string}}
+        - *tenant
+      responses:
+        '200': {description: Server-sent events., content: {text/event-stream: {schema: {type: string}}}}
+        '404': &absent {$ref: '#/components/responses/NotFound'}
+        <<: *refusals
+
+  /v1/plugins:
+    get:
+      operationId: listPlugins
+      tags: [workflows]
+      summary: List the components that were installed by themselves
+      parameters: [*tenant]
+      responses:
+        '200':
+          description: The plugins.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [plugins]
+                properties: {plugins: {type: array, items: {$ref: '#/components/schemas/Component'}}}
+        <<: *refusals
+
+  /v1/plugins/{name}:
+    put:
+      operationId: installPlugin
+      tags: [workflows]
+      summary: Install or upgrade a plugin
+      description: New instances get it. An upgrade that would break a deployed workflow is refused.
+      parameters: [&plainName {name: name, in: path, required: true, schema: {type: string, minLength: 1}}, *dryRun, *tenant]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/ComponentFile'}}}
+      responses:
+        '200': {description: 'With `dryRun`, it can be installed.', content: *deployed}
+        '201': {description: It is installed., content: *deployed}
+        '408': *silent
+        '413': *tooLarge
+        '422': *refused
+        <<: *refusals
+    delete:
+      operationId: removePlugin
+      tags: [workflows]
+      summary: Remove a plugin that no deployed workflow calls
+      parameters: [*plainName, *tenant]
+      responses:
+        '200':
+          description: It is removed. Running instances keep it.
+          content: {application/json: {schema: {type: object, required: [changes], properties: {changes: *changes}}}}
+        '404': *absent
+        '422': *refused
+        <<: *refusals
+
+  /v1/inspect:
+    post:
+      operationId: inspect
+      tags: [workflows]
+      summary: See what a component offers and wants, and install nothing
+      parameters: [*tenant]
+      requestBody: {required: true, content: {application/wasm: {schema: {type: string, format: binary}}}}
+      responses:
+        '200': {description: What it says., content: {application/json: {schema: {$ref: '#/components/schemas/Interface'}}}}
+        '408': *silent
+        '413': *tooLarge
+        '422': *refused
+        <<: *refusals
+
+  /v1/usage:
+    get:
+      operationId: getUsage
+      tags: [tenants]
+      summary: See what the token's tenant has used
+      parameters: [*tenant]
+      responses: &usage
+        '200': {description: Its usage., content: {application/json: {schema: {$ref: '#/components/schemas/Usage'}}}}
+        '404': *absent
+        <<: *refusals
+
+  /v1/tenants:
+    get:
+      operationId: listTenants
+      tags: [tenants]
+      summary: List the tenants
+      responses:
+        '200':
+          description: The tenants.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tenants]
+                properties: {tenants: {type: array, items: {$ref: '#/components/schemas/Tenant'}}}
+        <<: *refusals
+
+  /v1/tenants/{name}:
+    get:
+      operationId: getTenant
+      tags: [tenants]
+      summary: Get a tenant's settings, without the values of its secrets
+      parameters: [*plainName]
+      responses:
+        '200': &oneTenant {description: The tenant., content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}}
+        '404': *absent
+        <<: *refusals
+    post:
+      operationId: createTenant
+      tags: [tenants]
+      summary: Create a tenant
+      parameters: [*plainName]
+      requestBody: {content: &tenantSettings {application/json: {schema: {$ref: '#/components/schemas/TenantSettings'}}}}
+      responses:
+        '201': *oneTenant
+        '408': *silent
+        '413': *tooLarge
+        '422': *refused
+        <<: *refusals
+    put:
+      operationId: changeTenant
+      tags: [tenants]
+      summary: Replace a tenant's settings
+      parameters: [*plainName]
+      requestBody: {required: true, content: *tenantSettings}
+      responses:
+        '200': *oneTenant
+        '404': *absent
+        '408': *silent
+        '413': *tooLarge
+        '422': *refused
+        <<: *refusals
+    delete:
+      operationId: deleteTenant
+      tags: [tenants]
+      summary: Stop a tenant's work, erase all of it, and return its final usage
+      description: Its name is refused until this has ended. After a failure, send it again.
+      parameters: [*plainName]
+      responses: *usage
+
+  /v1/tenants/{name}/usage:
+    get:
+      operationId: getTenantUsage
+      tags: [tenants]
+      summary: See what a tenant has used
+      parameters: [*plainName]
+      responses: *usage
 
   /v1/lifecycle:
     get:
@@ -1291,7 +1449,7 @@ components:
           enum: [started, completed, faulted, cancelled, skipped, retrying, repeated, outcomeUnknown, childStarted,
                  eventConsumed, compensating, logged, saved, claimed, suspended, resumed, cancelRequested,
                  eventUnread, compensated, compensationSkipped, dequeued, migrated, rerun, replied, dropped,
-                 restarted, unknown]
+                 restarted, progress, unknown]
           description: '`unknown` is what only a later release knows.'
         task: {<<: *optionalText, description: "The task's path, or null for the instance as a whole."}
         activity: *optionalText
@@ -1433,14 +1591,7 @@ components:
         components:
           description: By name. A component's functions become `NAME.FUNCTION`.
           type: object
-          additionalProperties:
-            type: object
-            additionalProperties: false
-            required: [bytes]
-            properties:
-              bytes: {type: string, contentEncoding: base64, contentMediaType: application/wasm}
-              file: {<<: *optionalText, description: For messages.}
-              settings: {$ref: '#/components/schemas/ComponentSettings'}
+          additionalProperties: {$ref: '#/components/schemas/ComponentFile'}
         workers:
           description: The activities that workers supply, by name.
           type: object
@@ -1504,6 +1655,8 @@ components:
         dirs:
           type: array
           items: {type: object, required: [path, guest], properties: {path: *text, guest: *text, write: *flag}}
+        host-functions: *texts
+        key-value: {<<: *texts, description: Buckets.}
         config: {type: object, additionalProperties: *text}
         reuse: {<<: *flag, description: Whether a sandbox serves call after call.}
         schedules: {<<: *flag, description: Whether its workflows in code may have schedules.}
@@ -1527,14 +1680,75 @@ components:
         name: *text
         digest: {type: string, description: The SHA-256 of its bytes.}
         settings: {$ref: '#/components/schemas/ComponentSettings'}
-        interface:
+        interface: {$ref: '#/components/schemas/Interface'}
+
+    ComponentFile:
+      type: object
+      additionalProperties: false
+      required: [bytes]
+      properties:
+        bytes: {type: string, contentEncoding: base64, contentMediaType: application/wasm}
+        file: {<<: *optionalText, description: For messages.}
+        settings: {$ref: '#/components/schemas/ComponentSettings'}
+
+    Interface:
+      type: object
+      required: [functions, imports, grants, wants]
+      properties:
+        functions: {type: array, items: {$ref: '#/components/schemas/Function'}}
+        workflows: {type: array, items: {type: object}, description: What it says of its workflows in code.}
+        imports: *texts
+        grants: {<<: *texts, description: The kinds of grant that it can use.}
+        hostFunctions: {<<: *texts, description: Those that it imports through WIT.}
+        wants:
+          description: What it would like to be granted, in its own words. That grants nothing.
+          type: array
+          items:
+            type: object
+            required: [kind, name, reason]
+            properties:
+              kind: {type: string, enum: [origin, secret, database, setting, host-function]}
+              name: *text
+              reason: *optionalText
+
+    Tenant:
+      type: object
+      required: [name, settings, isBeingDeleted]
+      properties:
+        name: *text
+        settings: {oneOf: [{$ref: '#/components/schemas/TenantSettings'}, {type: 'null'}]}
+        isBeingDeleted: *boolean
+
+    TenantSettings:
+      type: object
+      additionalProperties: false
+      properties:
+        allow-http: {<<: *texts, description: '`https://*` is every public origin.'}
+        host-functions: *texts
+        databases: *texts
+        secrets:
           type: object
-          required: [functions, imports, grants]
-          properties:
-            functions: {type: array, items: {$ref: '#/components/schemas/Function'}}
-            workflows: {type: array, items: {type: object}, description: What it says of its workflows in code.}
-            imports: *texts
-            grants: {<<: *texts, description: The kinds of grant that it can use.}
+          additionalProperties:
+            type: object
+            additionalProperties: false
+            properties:
+              value: {type: string, description: 'Never shown. Without it the stored one stays, or the provider is asked.'}
+              origins: *texts
+              header: *optionalText
+              reveal: *flag
+        live-instances: &quota {type: [integer, 'null'], minimum: 0}
+        concurrent-calls: *quota
+        state-size: *optionalText
+        stored-size: {<<: *optionalText, examples: [10GiB]}
+        call-memory: *optionalText
+        call-timeout: *optionalText
+
+    Usage:
+      type: object
+      required: [calls, cpuMicroseconds, saves, storedBytes, plugins]
+      properties:
+        <<: &amounts {calls: *count, cpuMicroseconds: *count, saves: *count, storedBytes: *count}
+        plugins: {type: object, additionalProperties: {type: object, properties: *amounts}}
 
     Function:
       type: object

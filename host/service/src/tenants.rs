@@ -31,12 +31,24 @@ async fn settings(body: Body) -> ApiResult<TenantSettings> {
     if body.0.trim_ascii().is_empty() { Ok(TenantSettings::new()) } else { body.exactly("tenant's settings").await }
 }
 
-pub(crate) async fn create(service: State, _: Caller, Path(name): Path<String>, body: Body) -> ApiResult {
+pub(crate) async fn create(
+    service: State,
+    _: Caller,
+    Path(name): Path<String>,
+    _: Query<NoOptions>,
+    body: Body,
+) -> ApiResult {
     let created = service.runtime.tenant(&name).create(settings(body).await?).await?;
     Ok((StatusCode::CREATED, Json(created)).into_response())
 }
 
-pub(crate) async fn change(service: State, _: Caller, Path(name): Path<String>, body: Body) -> ApiResult {
+pub(crate) async fn change(
+    service: State,
+    _: Caller,
+    Path(name): Path<String>,
+    _: Query<NoOptions>,
+    body: Body,
+) -> ApiResult {
     Ok(Json(service.runtime.tenant(&name).change(body.exactly("tenant's settings").await?).await?).into_response())
 }
 
@@ -75,6 +87,6 @@ pub(crate) async fn remove_plugin(caller: Caller, Path(name): Path<String>, _: Q
     Ok(Json(json!({ "changes": caller.tenant.remove_plugin(&name).await? })).into_response())
 }
 
-pub(crate) async fn inspect(caller: Caller, body: Body<BUNDLE_BYTES>) -> ApiResult {
+pub(crate) async fn inspect(caller: Caller, _: Query<NoOptions>, body: Body<BUNDLE_BYTES>) -> ApiResult {
     Ok(Json(caller.tenant.inspect(&Component::from_bytes(body.0)).await?).into_response())
 }

@@ -8,6 +8,7 @@ mod driver;
 mod features;
 mod interfaces;
 mod measure;
+mod plugins;
 mod scale;
 
 #[global_allocator]
@@ -15,7 +16,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USAGE: &str = "usage: windlass-bench driver sled|postgres|serve
        windlass-bench [calls] [abuse] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]
-                      [bounds] [bounds-postgres] [migration] [labels] [requests] [inbox] [tenfold] [code]";
+                      [bounds] [bounds-postgres] [migration] [labels] [requests] [inbox] [tenfold] [code]
+                      [streams] [tenants]";
 
 #[tokio::main]
 async fn main() {
@@ -45,6 +47,8 @@ async fn main() {
             "labels" => changing::labels().await,
             "tenfold" => scale::tenfold().await,
             "code" => code::all().await,
+            "streams" => plugins::streams().await,
+            "tenants" => plugins::tenants(),
             "inbox" => changing::inbox().await,
             "requests" => changing::requests().await,
             _ => panic!("{USAGE}"),

@@ -10,17 +10,16 @@ const MOST_LINES = 1000;
 
 /** @param {Api.Entry[]} entries */
 export function logLines(entries) {
-  const logged = entries.filter(({ event }) => event === "logged");
-  const lines = logged
-    .slice(-MOST_LINES)
-    .map(({ at, task, data }) =>
-      html.div(
-        { "data-level": asText(data.level) },
-        html.span({ class: "muted" }, clock(at), ` ${taskName(task ?? "")} `),
-        html.b({}, asText(data.level)),
-        ` ${asText(data.message ?? data.start)}`,
-      ),
+  const logged = entries.filter(({ event }) => event === "logged" || event === "progress");
+  const lines = logged.slice(-MOST_LINES).map(({ at, event, task, data }) => {
+    const [level, message] = event === "logged" ? [data.level, data.message ?? data.start] : [event, data];
+    return html.div(
+      { "data-level": asText(level) },
+      html.span({ class: "muted" }, clock(at), ` ${taskName(task ?? "")} `),
+      html.b({}, asText(level)),
+      ` ${asText(message)}`,
     );
+  });
   const caption = logged.length > MOST_LINES ? `The last ${count(MOST_LINES)} log lines` : "Log";
   return (
     lines.length > 0 &&

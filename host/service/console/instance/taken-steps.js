@@ -49,7 +49,7 @@ const startOf = ({ isPartial, entries }) => (isPartial || !entries.length ? -1 :
 /** A call that was given up may still log, which does not make it last longer. @param {Run} run */
 function endOf({ end, entries }) {
   if (end === undefined) return Infinity;
-  const last = entries.findLast(({ event }) => event !== "logged" && event !== "outcomeUnknown");
+  const last = entries.findLast(({ event }) => !["logged", "progress", "outcomeUnknown"].includes(event));
   // Terminating an instance ends its steps with no entry of their own.
   return last && Date.parse(last.at) === end ? last.position : Number.MAX_SAFE_INTEGER;
 }

@@ -17,6 +17,7 @@ mod restarts;
 mod scaffolding;
 mod seeing;
 mod starting;
+mod tenants;
 mod test_files;
 mod tokens;
 mod tooling;

@@ -118,6 +118,8 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_the_document_lacks() {
         "/v1/workers/{id}",
         "--exclude-path",
         "/v1/lifecycle",
+        "--exclude-path",
+        "/v1/instances/{id}/stream",
         "--suppress-health-check",
         "all",
     ]);
