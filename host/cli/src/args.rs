@@ -112,9 +112,14 @@ pub enum Command {
         /// Activities [default: all that have a source folder]
         names: Vec<String>,
     },
+    /// Pin components from registries to what their tags name now
+    Update {
+        /// Activities [default: all whose component is oci://…]
+        names: Vec<String>,
+    },
     /// Show what a component exports and needs
     Inspect {
-        /// A .wasm file, or an activity of the project
+        /// A .wasm file, oci://REGISTRY/NAME:TAG, or an activity of the project
         component: PathBuf,
     },
     /// Run workflow tests, with mocks and a virtual clock

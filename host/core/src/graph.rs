@@ -116,7 +116,10 @@ impl<'a> Chart<'a> {
 
     fn task(&mut self, id: TaskId) {
         let task = &self.definition[id];
-        let mut title = format!("{}: {}", task.name, task.kind.activity());
+        let mut title = match &task.kind {
+            TaskKind::Http(http) if let Some(call) = &http.openapi => format!("{}: openapi {}", task.name, call.id),
+            kind => format!("{}: {}", task.name, kind.activity()),
+        };
         if task.background {
             title += ", in the background";
         }

@@ -15,6 +15,8 @@ pub mod instance;
 pub mod limits;
 pub mod link;
 pub mod load;
+pub mod mock;
+pub mod openapi;
 pub mod problem;
 pub mod saved;
 

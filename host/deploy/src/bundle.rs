@@ -18,6 +18,10 @@ pub struct Bundle {
     pub components: BTreeMap<String, Component>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) workers: BTreeMap<String, WorkerSettings>,
+    /// The texts of OpenAPI documents.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[doc(hidden)]
+    pub documents: BTreeMap<String, String>,
     pub(crate) name: Option<String>,
     /// It is only some of its project.
     pub(crate) partial: bool,
@@ -71,6 +75,24 @@ impl Bundle {
     pub fn component(mut self, name: impl Into<String>, component: Component) -> Self {
         self.components.insert(name.into(), component);
         self
+    }
+
+    /// Adds the OpenAPI document, in JSON or YAML, that workflows name with this `endpoint`. A host fetches none.
+    #[must_use]
+    pub fn document(mut self, endpoint: impl Into<String>, text: impl Into<String>) -> Self {
+        self.documents.insert(endpoint.into(), text.into());
+        self
+    }
+
+    /// The name of the document that the workflow in `file` means by `endpoint`. It comes before `endpoint` itself,
+    /// since workflows in two folders may mean different files by one relative path.
+    #[doc(hidden)]
+    pub fn document_name(file: &str, endpoint: &str) -> String {
+        if endpoint.starts_with("http://") || endpoint.starts_with("https://") {
+            return endpoint.into();
+        }
+        let path = endpoint.strip_prefix("file://").unwrap_or(endpoint);
+        Path::new(file).parent().unwrap_or(Path::new("")).join(path).display().to_string()
     }
 
     /// Declares an activity that workers supply.
@@ -135,6 +157,7 @@ impl Bundle {
         self.workflows.append(&mut other.workflows);
         self.components.append(&mut other.components);
         self.workers.append(&mut other.workers);
+        self.documents.append(&mut other.documents);
         Self {
             name: other.name.or(self.name),
             partial: self.partial || other.partial,

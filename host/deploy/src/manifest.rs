@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use windlass_core::definition::WorkflowName;
+use windlass_core::openapi::Operations;
 
 use super::{ComponentSettings, WorkerSettings};
 
@@ -25,6 +26,9 @@ pub struct Manifest {
     /// The activities that workers supply.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub workers: BTreeMap<String, WorkerSettings>,
+    /// What its workflows use of OpenAPI documents, by `NAMESPACE.NAME@VERSION`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub operations: BTreeMap<String, Operations>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +57,16 @@ impl Manifest {
         let versions = names.filter(|name| name.namespace == wanted.namespace && name.name == wanted.name);
         let fitting = versions.filter(|name| wanted.version == WorkflowName::LATEST || name.version == wanted.version);
         fitting.max_by_key(|name| semver::Version::parse(&name.version).ok())
+    }
+
+    pub fn operations_of(&self, name: &WorkflowName) -> Option<&Operations> {
+        self.operations.get(&name.to_string())
+    }
+
+    /// A workflow's text with its operations, since a change to either is a change to the workflow.
+    pub fn wording(&self, name: &WorkflowName) -> String {
+        let operations = self.operations_of(name).and_then(|operations| serde_json::to_string(operations).ok());
+        [self.text(name).unwrap_or_default(), &operations.unwrap_or_default()].concat()
     }
 
     pub fn text(&self, name: &WorkflowName) -> Option<&str> {

@@ -1592,6 +1592,10 @@ components:
           description: By name. A component's functions become `NAME.FUNCTION`.
           type: object
           additionalProperties: {$ref: '#/components/schemas/ComponentFile'}
+        documents:
+          description: The text of each OpenAPI document, by the `endpoint` that workflows name it with.
+          type: object
+          additionalProperties: {type: string}
         workers:
           description: The activities that workers supply, by name.
           type: object

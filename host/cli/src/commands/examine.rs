@@ -1,4 +1,4 @@
-//! `inspect` and `graph`: commands that only read files.
+//! `inspect` and `graph`: commands that need no store.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -7,17 +7,18 @@ use windlass::project::read_text;
 use windlass::{Component, Function, Runtime, Value, Want};
 
 use crate::args::Global;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::place::Place;
 use crate::render::{patiently, safe, say, say_json, table};
 
 pub async fn inspect(global: Global, component: &Path) -> Outcome {
     let as_json = global.json;
     let place = Place::find(global, None);
-    let named = || place.as_ref().ok()?.project.activities().find(|(name, ..)| Path::new(name) == component);
-    let file = if component.is_file() { component.into() } else { named().map_or(component.into(), |(.., file)| file) };
+    let project = place.as_ref().map(|place| place.project.clone()).unwrap_or_default();
+    let component =
+        if component.is_file() { Component::from_file(component)? } else { project.component(component)? };
     let mut builder = place.as_ref().map_or_else(|_| Runtime::builder(), Place::builder);
-    let interface = patiently("compiling it", builder.inspect(&Component::from_file(file)?)).await?;
+    let interface = patiently("compiling it", builder.inspect(&component)).await?;
     if as_json {
         say_json(&interface)?;
         return Ok(ExitCode::SUCCESS);
@@ -74,7 +75,19 @@ pub async fn inspect(global: Global, component: &Path) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn graph(file: &Path) -> Outcome {
+/// A workflow's name, or the source or component that has it.
+fn is_code(global: Global, file: &Path) -> bool {
+    let is_a_program = ["py", "ts", "js", "rs", "wasm"].iter().any(|ending| file.extension() == Some(ending.as_ref()));
+    is_a_program || Place::find(global, Some(&file.into())).is_ok_and(|place| place.project.names_code(file))
+}
+
+pub fn graph(global: Global, file: &Path) -> Outcome {
+    if is_code(global, file) {
+        return Err(Failure::refused(
+            format!("`{}` is in code, whose steps are known only as it runs", file.display()),
+            "the console draws the steps that an instance has taken, and `windlass history ID` lists them",
+        ));
+    }
     let loaded = windlass_core::load::load(&file.display().to_string(), &read_text(file)?);
     let definition = loaded.definition.ok_or(windlass::Error::Refused(loaded.diagnostics))?;
     say(windlass_core::graph::mermaid(&definition).trim_end())?;

@@ -22,6 +22,7 @@ mod test;
 mod token;
 mod toolchains;
 mod transfer;
+mod update;
 mod watch;
 
 use std::process::ExitCode;
@@ -42,9 +43,10 @@ pub async fn run(Cli { command, global }: Cli) -> Outcome {
         Command::Host => embedded::host(global).await,
         Command::New { name, language, workflow } => new::new(&Place::find(global, None)?, &name, language, workflow),
         Command::Build { names } => build::build(&Place::find(global, None)?, &names),
+        Command::Update { names } => update::update(&Place::find(global, None)?, &names),
         Command::Inspect { component } => examine::inspect(global, &component).await,
-        Command::Test { files } => test::test(global, &files),
-        Command::Graph { file } => examine::graph(&file),
+        Command::Test { files } => test::test(global, &files).await,
+        Command::Graph { file } => examine::graph(global, &file),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "windlass", &mut script);

@@ -26,7 +26,7 @@ fn data(value: &Value) -> String {
     shortened(&value.to_json(), 2000)
 }
 
-pub fn waiting(task: &ActiveTask) -> String {
+fn waiting(task: &ActiveTask, status: Status) -> String {
     let what = match (task.waits_for.as_str(), &task.child) {
         (_, Some(child)) => format!("child {child}"),
         ("call", _) => format!("a call of {}", task.activity),
@@ -37,6 +37,7 @@ pub fn waiting(task: &ActiveTask) -> String {
         ("operator", _) => "`windlass resume`".into(),
         ("start", _) => "the time of its start".into(),
         ("queue", _) => "its turn in the queue".into(),
+        _ if status == Status::Suspended => "`windlass resume`".into(),
         _ => "its turn".into(),
     };
     format!(
@@ -123,7 +124,7 @@ pub fn full(view: &InstanceView, queries: &[(&str, Outcome<Value>)], inbox: &[Wa
     ]);
     rows.extend(state_rows(view, queries));
     for task in &view.waiting_for {
-        rows.extend([("waits for", Some(waiting(task))), ("  with input", task.input.as_ref().map(data))]);
+        rows.extend([("waits for", Some(waiting(task, view.status))), ("  with input", task.input.as_ref().map(data))]);
     }
     rows.extend(inbox.iter().flat_map(|letter| letter_rows(letter, view)));
     if view.has_mail && inbox.is_empty() {

@@ -38,6 +38,7 @@ mod data;
 mod errors;
 mod events;
 mod http;
+mod openapi;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -50,6 +51,7 @@ pub use data::Length;
 pub use errors::{Rethrow, Retry, Throw, TryCatch};
 pub use events::{Emit, EventFilter, Events, Listen};
 pub use http::Http;
+pub use openapi::OpenApi;
 pub use step::{Activities, Step};
 pub use workflow::Workflow;
 

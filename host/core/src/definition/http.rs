@@ -1,4 +1,4 @@
-//! `call: http`.
+//! `call: http` and `call: openapi`.
 
 use std::sync::Arc;
 
@@ -6,16 +6,19 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Template;
 use crate::expression::{Expression, Scope};
+use crate::openapi::Operation;
 use crate::{ErrorKind, Problem, Value, limits};
 
 /// All but the unreserved characters of RFC 3986.
-const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(crate) const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// An HTTP request that the host sends.
 #[derive(Clone, Debug)]
 pub struct HttpCall {
-    /// Where it goes.
+    /// Where it goes, unless an operation says.
     pub endpoint: Endpoint,
+    /// The operation that gives its method, URL, headers and body.
+    pub openapi: Option<OpenApiCall>,
     /// An object with those of `method`, `query`, `body`, `output` and `redirect` that the file gives.
     pub request: Template,
     /// An object with those of `headers` and `authentication` that the file gives; absent if it gives neither.
@@ -25,6 +28,37 @@ pub struct HttpCall {
     pub credentials: Option<Arc<Template>>,
     /// The origins written out in the endpoint and in an OAuth2 `authority`, such as `https://psp.example`.
     pub written_origins: Vec<String>,
+}
+
+/// The part of a `call: openapi` that a `call: http` lacks.
+#[derive(Clone, Debug)]
+pub struct OpenApiCall {
+    /// The document's endpoint, as it is written.
+    pub document: String,
+    /// `operationId`
+    pub id: String,
+    /// `parameters`
+    pub parameters: Template,
+    /// Absent until the definition is [bound](super::Definition::bind).
+    pub operation: Option<Arc<Operation>>,
+}
+
+impl HttpCall {
+    /// What the sender of `request` evaluates. It takes all headers from there, also those that an operation made.
+    pub(crate) fn credentials_for(&self, request: &Value) -> Option<Arc<Template>> {
+        let Some(headers) = request.get("headers").filter(|_| self.openapi.is_some()) else {
+            return self.credentials.clone();
+        };
+        let mut members = match self.credentials.as_deref() {
+            Some(Template::Object(members)) => members.clone(),
+            Some(Template::Literal(Value::Object(members))) => {
+                members.iter().map(|(key, value)| (Arc::from(&**key), Template::Literal(value.clone()))).collect()
+            }
+            _ => Vec::new(),
+        };
+        members.push(("headers".into(), Template::Literal(headers.clone())));
+        Some(Arc::new(Template::Object(members)))
+    }
 }
 
 /// A URL in parts, so that data put into it stays data.
@@ -110,7 +144,7 @@ pub(crate) fn path_start(url: &str) -> Option<usize> {
 }
 
 /// Whether one of the ascending `offsets` is in a path segment that means this folder or its parent.
-fn has_dot_segment(url: &str, offsets: &[usize]) -> bool {
+pub(crate) fn has_dot_segment(url: &str, offsets: &[usize]) -> bool {
     let before_query = url.split(['?', '#']).next().unwrap_or_default();
     let mut start = 0;
     before_query.split(['/', '\\']).any(|segment| {
@@ -140,7 +174,7 @@ fn computed_text(
 }
 
 /// Nothing is empty in a query. In a path it would name another resource.
-fn scalar_text(value: &Value, is_in_query: bool) -> Result<String, String> {
+pub(crate) fn scalar_text(value: &Value, is_in_query: bool) -> Result<String, String> {
     match value {
         Value::Null if is_in_query => Ok(String::new()),
         Value::String(text) => Ok(text.to_string()),

@@ -42,7 +42,7 @@ impl Snapshot {
 }
 
 impl Moment<'_> {
-    fn may_hide(&self) -> bool {
+    pub fn may_hide(&self) -> bool {
         self.definition.hides_data || self.state.hides_input
     }
 

@@ -6,13 +6,13 @@ use super::report::quoted;
 use super::{Loader, Target};
 use crate::definition::{Child, TaskId, TaskKind, Template, WorkflowName};
 
-const OTHER_PROTOCOLS: [&str; 5] = ["grpc", "openapi", "asyncapi", "a2a", "mcp"];
+const OTHER_PROTOCOLS: [&str; 4] = ["grpc", "asyncapi", "a2a", "mcp"];
 const PROCESSES: [&str; 3] = ["container", "shell", "script"];
 const CHILD_FORM: &str = "workflow: {namespace: default, name: ship, version: latest}";
 
 /// Whether `call` gives this name a meaning of its own.
 pub(super) fn is_built_in(name: &str) -> bool {
-    ["http", "persistencePoint", "suspend"].contains(&name) || OTHER_PROTOCOLS.contains(&name)
+    ["http", "openapi", "persistencePoint", "suspend"].contains(&name) || OTHER_PROTOCOLS.contains(&name)
 }
 
 impl Loader {
@@ -23,6 +23,9 @@ impl Loader {
         }
         if name == "http" {
             return self.http(task).map(|call| TaskKind::Http(Box::new(call)));
+        }
+        if name == "openapi" {
+            return self.openapi(task).map(|call| TaskKind::Http(Box::new(call)));
         }
         if OTHER_PROTOCOLS.contains(&name) {
             let help = "use `call: http`, or a WebAssembly component that speaks the protocol";

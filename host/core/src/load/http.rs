@@ -40,7 +40,7 @@ impl Loader {
         let mut written_origins: Vec<_> = origin.into_iter().chain(authority).collect();
         written_origins.dedup();
         let credentials = (!credentials.is_empty()).then(|| Arc::new(object_template(credentials)));
-        Some(HttpCall { endpoint, request, credentials, written_origins })
+        Some(HttpCall { endpoint, openapi: None, request, credentials, written_origins })
     }
 
     fn request(&mut self, with: &Node) -> Template {
@@ -49,11 +49,16 @@ impl Loader {
         {
             self.report.add(method.position, format!("{} is not an HTTP method", quoted(name)), "write `method: get`");
         }
+        self.request_options(with, &REQUEST_KEYS)
+    }
+
+    /// An object with those of `keys` that `with` has.
+    pub(super) fn request_options(&mut self, with: &Node, keys: &[&str]) -> Template {
         if let Some(output) = with.get("output") {
             self.word(output, &["content", "response", "raw"]);
         }
         self.flag(with, "redirect");
-        let given = with.members().iter().filter(|member| REQUEST_KEYS.contains(&&*member.key));
+        let given = with.members().iter().filter(|member| keys.contains(&&*member.key));
         let members = given.filter_map(|member| {
             let template = if &*member.key == "query" { self.arguments(member)? } else { self.template(member) };
             Some((member.key.clone(), template))

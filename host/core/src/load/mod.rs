@@ -11,6 +11,7 @@ mod http;
 mod json;
 mod metadata;
 mod node;
+mod openapi;
 mod report;
 mod retry;
 mod reusable;
@@ -31,6 +32,7 @@ use crate::diagnostic::Position;
 use crate::expression::Expression;
 use crate::{Diagnostic, Value, limits};
 pub(crate) use expressions::embedded;
+pub use openapi::OperationUse;
 use report::Report;
 pub(crate) use task_list::pointer;
 
@@ -74,6 +76,10 @@ pub enum Target {
     Secret(Arc<str>),
     /// An origin written out in an HTTP call.
     Origin(String),
+    /// An operation of an OpenAPI document.
+    Operation(Box<OperationUse>),
+    /// The origin of such an operation. The loader gives none, since it reads no document.
+    Server(String),
     /// The clock, which a `cron` schedule needs to be ahead of.
     Clock,
 }

@@ -75,8 +75,7 @@ impl Contents {
             }
             // The text of a workflow in code is in its component.
             let body = definition.metadata.code.as_ref().and_then(|code| manifest.components.get(&*code.component));
-            let text =
-                [manifest.text(&definition.name).unwrap_or_default(), body.map_or("", |body| &body.digest)].concat();
+            let text = manifest.wording(&definition.name) + body.map_or("", |body| &body.digest);
             workflows.push(Workflow {
                 name: definition.name.clone(),
                 text: text_digest(&text),

@@ -2,6 +2,7 @@
 
 mod code;
 mod dependents;
+mod openapi;
 mod references;
 mod settings;
 
@@ -93,6 +94,8 @@ impl Checker<'_> {
         let mut sources = bundle.workflows.clone();
         sources.extend(self.workflows_in_code(&bundle, &mut findings));
         let loaded = load_all(sources).await?;
+        let (loaded, operations) = openapi::look_up(loaded, &bundle).await?;
+        findings.manifest.operations = operations;
         findings.refusals.extend(code::rivals_of_files(&loaded));
         let names: Vec<_> = loaded.iter().filter_map(|(_, loaded)| loaded.name.clone()).collect();
         let project = self.catalog.project_of(&bundle, &names);
@@ -216,7 +219,7 @@ impl Checker<'_> {
                 let twice = Diagnostic::new(format!("workflow `{name}` is also defined in {first}"));
                 findings.refusals.push(twice.at(&source.file, None).help("give one of them another name or version"));
             }
-            if let Some(owner) = self.catalog.rival_owner(project, name, &source.text) {
+            if let Some(owner) = self.catalog.rival_owner(project, name, &findings.manifest.wording(name)) {
                 let taken = Diagnostic::new(format!("workflow `{}` belongs to the project `{owner}`", label(name)));
                 let help = "give it another name or namespace, or undeploy the other one first";
                 findings.refusals.push(taken.at(&source.file, None).help(help));

@@ -12,7 +12,7 @@ use windlass_core::load::Target;
 use super::{Checker, Components, Findings};
 use crate::{Bundle, Manifest, names};
 
-const BUILT_IN_CALLS: [&str; 5] = ["http", "persistencePoint", "suspend", "reply", "callback"];
+const BUILT_IN_CALLS: [&str; 6] = ["http", "openapi", "persistencePoint", "suspend", "reply", "callback"];
 
 type Verdict = Result<(), Diagnostic>;
 
@@ -37,6 +37,7 @@ impl Checker<'_> {
                 Err(Diagnostic::new(format!("no secret `{name}`")).help(help))
             }
             Target::Origin(origin) => self.check_origin(origin),
+            Target::Server(origin) => self.check_server(origin),
             Target::Clock => match definition.and_then(|definition| definition.schedule.as_ref()) {
                 Some(schedule) if schedule.next_slot(self.now).is_none() => {
                     Err(Diagnostic::new("this schedule will never fire: its last time has passed")
@@ -44,7 +45,7 @@ impl Checker<'_> {
                 }
                 _ => Ok(()),
             },
-            Target::Secret(_) | Target::AnyWorkflow => Ok(()),
+            Target::Secret(_) | Target::AnyWorkflow | Target::Operation(_) => Ok(()),
         }
     }
 

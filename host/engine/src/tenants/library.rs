@@ -89,13 +89,10 @@ impl Loaded {
         }
     }
 
-    pub fn text(&self) -> &str {
-        self.manifest.text(&self.definition.name).unwrap_or_default()
-    }
-
     /// Whether they are written alike: in their documents, and in their code if they are in code.
     pub fn has_the_text_of(&self, other: &Self) -> bool {
-        self.text() == other.text() && self.code_digest() == other.code_digest()
+        let wording = |loaded: &Self| loaded.manifest.wording(&loaded.definition.name);
+        wording(self) == wording(other) && self.code_digest() == other.code_digest()
     }
 
     fn code_digest(&self) -> Option<&Arc<str>> {
@@ -155,9 +152,11 @@ impl TenantState {
                 StoreError::damaged(format!("workflow {name} of deployment {deployment} does not load: {cause}"))
             };
             let manifest = self.manifest(engine, deployment).await?;
-            let definition = parse(engine, manifest.text(name).unwrap_or_default().to_owned())
-                .await
-                .map_err(|cause| unfit(&cause))?;
+            let text = self.stand_in(name).unwrap_or_else(|| manifest.text(name).unwrap_or_default().to_owned());
+            let mut definition = parse(engine, text).await.map_err(|cause| unfit(&cause))?;
+            if let Some(operations) = manifest.operations_of(name) {
+                definition.bind(operations);
+            }
             let (definition, label) = match role {
                 Role::Itself => (definition, label(name)),
                 Role::KeeperOfItsSchedule => {
@@ -178,6 +177,12 @@ impl TenantState {
             })
         };
         self.library.workflows.get_or_make((deployment.clone(), name.clone(), role), read).await
+    }
+
+    /// The text that takes the place of a workflow which a test has mocked.
+    fn stand_in(&self, name: &WorkflowName) -> Option<String> {
+        let mock = windlass_core::mock::activity_for(name);
+        self.policy().natives.contains_key(&mock).then(|| windlass_core::mock::stand_in(name))
     }
 
     /// Decodes a save, and finds its workflow.

@@ -9,6 +9,7 @@ use windlass_core::definition::WorkflowName;
 use windlass_core::load::{self, Loaded, Target};
 
 use super::config::ThrottleConfig;
+use super::oci::in_registry;
 use super::{Gathered, Project, read_text, ready_name};
 use crate::{Bundle, Component, ComponentSettings, Error, Result};
 
@@ -107,20 +108,24 @@ impl Project {
     /// # Errors
     /// As for [`workflow_files`](Self::workflow_files).
     pub fn gather_for(&self, workflow: &Path) -> Result<Gathered> {
-        let name = workflow.file_name().unwrap_or_default().to_string_lossy();
-        let is_code = name.split_once('.').is_some_and(|(component, rest)| {
-            let is_a_file =
-                workflow.exists() || ["yaml", "yml", "json"].iter().any(|end| rest.rsplit('.').next() == Some(end));
-            self.has_component(component) && !is_a_file
-        });
-        if !is_code {
+        if !self.names_code(workflow) {
             return self.gather(&[workflow.into()]);
         }
         let mut gathered = self.gather_files(&[], Reach::Everything)?;
         gathered.bundle = gathered.bundle.partial();
         gathered.service_faults.clear();
-        gathered.wanted_in_code = Some(as_name(&name));
+        gathered.wanted_in_code = Some(as_name(&workflow.file_name().unwrap_or_default().to_string_lossy()));
         Ok(gathered)
+    }
+
+    /// Whether `workflow` is no file, but `COMPONENT.NAME` of one of its components.
+    pub fn names_code(&self, workflow: &Path) -> bool {
+        let name = workflow.file_name().unwrap_or_default().to_string_lossy();
+        name.split_once('.').is_some_and(|(component, rest)| {
+            let is_a_file =
+                workflow.exists() || ["yaml", "yml", "json"].iter().any(|end| rest.rsplit('.').next() == Some(end));
+            self.has_component(component) && !is_a_file
+        })
     }
 
     fn has_component(&self, namespace: &str) -> bool {
@@ -198,6 +203,7 @@ impl Project {
         if files.is_empty() {
             gathered.service_faults = self.check_webhooks();
         }
+        gathered.add_documents(chosen.iter().map(|file| (file.path.display().to_string(), &file.loaded)));
         let (mut components, mut secrets) = (BTreeSet::new(), BTreeSet::new());
         for target in chosen.iter().flat_map(Candidate::targets) {
             match target {
@@ -258,7 +264,9 @@ impl Project {
                 None => return,
             },
         };
-        match Component::from_file(&path) {
+        let is_pulled = self.config.activities.get(name).is_some_and(|config| in_registry(&config.component).is_some());
+        let component = if is_pulled { self.component(Path::new(name)) } else { Component::from_file(&path) };
+        match component {
             Ok(mut component) => {
                 component.settings = settings;
                 gathered.bundle.components.insert(name.into(), component);
@@ -274,6 +282,6 @@ impl Project {
             }
             Err(_) => {}
         }
-        gathered.files.push(path);
+        gathered.files.push(if is_pulled { self.lock_file() } else { path });
     }
 }

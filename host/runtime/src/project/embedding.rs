@@ -40,7 +40,8 @@ impl Embedding {
             }
         }
         for (name, file) in self.components.unwrap_or_default() {
-            let component = if super::ready_name(&file).is_some() { file } else { from_here(&file)? };
+            let is_no_path = super::ready_name(&file).or(super::oci::in_registry(&file)).is_some();
+            let component = if is_no_path { file } else { from_here(&file)? };
             config
                 .activities
                 .insert(Spanned::new(0..0, name), ActivityConfig { component, ..ActivityConfig::default() });

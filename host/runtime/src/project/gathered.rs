@@ -100,7 +100,11 @@ impl Gathered {
     /// The files that could not be read, and those of the bundle's refusals that do not follow from that.
     pub fn with_causes(&self, found: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
         let follows = |refusal: &Diagnostic| {
-            self.missing.iter().any(|name| refusal.message.starts_with(&format!("no activity `{name}.")))
+            // A document that could not be got is refused where the workflow names it.
+            let has_its_place = |cause: &Diagnostic| (&cause.file, cause.position) == (&refusal.file, refusal.position);
+            let is_explained = refusal.position.is_some() && self.refusals.iter().any(has_its_place);
+            is_explained
+                || self.missing.iter().any(|name| refusal.message.starts_with(&format!("no activity `{name}.")))
         };
         self.refusals.iter().cloned().chain(found.into_iter().filter(|refusal| !follows(refusal))).collect()
     }

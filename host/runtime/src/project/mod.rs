@@ -2,8 +2,11 @@
 
 mod bundling;
 mod config;
+mod documents;
 mod embedding;
+mod fetching;
 mod gathered;
+mod oci;
 mod tenant_file;
 #[cfg(feature = "service")]
 mod webhooks;
@@ -16,6 +19,7 @@ pub use self::tenant_file::read_tenant_settings;
 #[doc(hidden)]
 pub use embedding::Embedding;
 pub use gathered::Gathered;
+pub use oci::Pin;
 #[doc(hidden)]
 pub use windlass_activity::source_section::with_source;
 use windlass_core::Diagnostic;
@@ -170,8 +174,14 @@ impl Project {
         self.config.activities.iter().map(|(name, activity)| {
             let usual = Some(self.folder.join("activities").join(name.get_ref())).filter(|folder| folder.is_dir());
             let source = activity.source.as_ref().map(|source| self.folder.join(source)).or(usual);
+            let source = source.filter(|_| oci::in_registry(&activity.component).is_none());
             (name.get_ref().as_str(), source, self.component_file(&activity.component))
         })
+    }
+
+    /// The activities that its settings leave to workers.
+    pub fn workers(&self) -> impl Iterator<Item = &str> {
+        self.config.workers.keys().map(String::as_str)
     }
 
     /// A ready activity lies in `share/windlass`, beside the folder of the program.

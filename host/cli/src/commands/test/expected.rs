@@ -7,6 +7,7 @@ use windlass::testing::Outcome;
 use windlass::{Asked, Problem, Span, Status, Value};
 use windlass_core::problem::short_type;
 
+use super::names::Names;
 use super::present;
 
 type Members = BTreeMap<String, Value>;
@@ -115,8 +116,13 @@ impl Differences {
 }
 
 impl Expected {
+    /// The activities whose calls it counts.
+    pub fn activities(&self) -> impl Iterator<Item = &String> {
+        self.calls.keys()
+    }
+
     /// How the outcome differs.
-    pub fn differences(&self, outcome: &Outcome) -> Vec<String> {
+    pub fn differences(&self, outcome: &Outcome, names: &Names) -> Vec<String> {
         let instance = &outcome.instance;
         let mut found = Differences::default();
         let status = self.status.unwrap_or(if self.error.is_some() { Status::Faulted } else { Status::Completed });
@@ -127,7 +133,7 @@ impl Expected {
         if let Some(members) = &self.error {
             found.compare_problem("error", members, instance.error.as_ref());
         }
-        self.compare_calls(outcome, &mut found);
+        self.compare_calls(outcome, names, &mut found);
         if let Some(elapsed) = self.elapsed {
             found.compare("elapsed", &elapsed.to_string().into(), &Span(outcome.elapsed).to_string().into());
         }
@@ -136,14 +142,16 @@ impl Expected {
         self.compare_migrations(outcome, &mut found);
         if let Some(error) = instance.error.as_ref().filter(|_| status != instance.status) {
             found.0.push(format!("the error: {error}"));
+            found.0.extend(error.text("traceback").lines().map(|line| format!("  {line}")));
         }
         found.0
     }
 
-    fn compare_calls(&self, outcome: &Outcome, found: &mut Differences) {
+    fn compare_calls(&self, outcome: &Outcome, names: &Names, found: &mut Differences) {
         for (activity, expected) in &self.calls {
             let subject = format!("calls of {activity}");
-            let calls = outcome.calls_of(activity);
+            let activity = names.activity(activity);
+            let calls = outcome.calls_of(&activity);
             match expected {
                 ExpectedCalls::Count(count) => found.compare(&subject, &(*count).into(), &calls.count().into()),
                 ExpectedCalls::Inputs(inputs) => {

@@ -1,18 +1,21 @@
 //! `test`: workflow tests written in YAML, run by the library's test kit.
 
 mod expected;
+mod names;
 mod stimuli;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer};
 use windlass::project::{Gathered, Project, read_text};
 use windlass::testing::{self, Answer, WorkflowTest};
 use windlass::{Diagnostic, Error, ErrorKind, Problem, Span, Time, Value};
 
 use self::expected::Expected;
+use self::names::Names;
 use self::stimuli::{Callback, Injected, Operated};
 use crate::args::Global;
 use crate::failure::{Failure, Outcome};
@@ -86,11 +89,23 @@ impl Case {
         self.actions.iter().try_for_each(Operated::check)
     }
 
-    fn run(&self, file: &Path, project: &Project, gathered: &Gathered) -> Outcome<testing::Outcome> {
-        let mut test =
-            self.mocks.iter().fold(WorkflowTest::new(gathered.bundle.clone()), |test, (activity, answers)| {
-                test.mock(activity, answers.iter().map(Mocked::answer))
-            });
+    fn activities(&self) -> impl Iterator<Item = &String> {
+        self.mocks.keys().chain(self.expect.activities()).unique()
+    }
+
+    /// A name that stands for nothing fails the test, whatever else happened.
+    fn differences(&self, outcome: &testing::Outcome, names: &Names) -> Vec<String> {
+        let objections = self.activities().filter_map(|name| names.objection(name, outcome));
+        objections.chain(self.expect.differences(outcome, names)).collect()
+    }
+
+    fn run(&self, file: &Path, project: &Project, gathered: &Gathered, names: &Names) -> Outcome<testing::Outcome> {
+        let prepared = |bundle| self.mocks.keys().try_fold(bundle, |bundle, mocked| names.prepare(bundle, mocked));
+        let bundle =
+            prepared(gathered.bundle.clone()).map_err(|refusal| refusal.at(file.display().to_string(), None))?;
+        let mut test = self.mocks.iter().fold(WorkflowTest::new(bundle), |test, (name, answers)| {
+            test.mock(&names.activity(name), answers.iter().map(Mocked::answer))
+        });
         if let Some(folder) = project.compile_cache() {
             test = test.compile_cache(Some(folder));
         }
@@ -106,7 +121,7 @@ impl Case {
             test = callback.follow(test);
         }
         for action in &self.actions {
-            test = action.take(test, |edited| Ok(gather(project, &beside(file, edited))?.bundle))?;
+            test = action.take(test, |edited| Ok(prepared(gather(project, &beside(file, edited))?.bundle)?))?;
         }
         let workflow = gathered.wanted_name();
         // A component that has not been built is no matter if all its calls are mocked.
@@ -141,14 +156,19 @@ fn gather(project: &Project, workflow: &Path) -> Outcome<Gathered> {
     Ok(gathered)
 }
 
-pub fn test(global: Global, named: &[PathBuf]) -> Outcome {
+pub async fn test(global: Global, named: &[PathBuf]) -> Outcome {
     let files =
         if named.is_empty() { tests_of(&Place::find(global.clone(), None)?.project)? } else { named_tests(named)? };
     let (mut results, mut failed) = (Vec::new(), 0);
     for file in &files {
         let (suite, project, gathered) = load(&global, file)?;
+        let used: Vec<_> = suite.tests.iter().flat_map(Case::activities).collect();
+        let mut names = Names::of(&project, &gathered, &used).await;
+        for edited in suite.tests.iter().flat_map(|case| &case.actions).filter_map(Operated::edited_file) {
+            names.add_files(&gather(&project, &beside(file, edited))?.bundle);
+        }
         for case in &suite.tests {
-            let differences = case.expect.differences(&case.run(file, &project, &gathered)?);
+            let differences = case.differences(&case.run(file, &project, &gathered, &names)?, &names);
             failed += usize::from(!differences.is_empty());
             if !global.json {
                 say(format!(

@@ -131,6 +131,10 @@ impl Operated {
         rules.into_iter().find(|(is_broken, _)| *is_broken).map_or(Ok(()), |(_, rule)| Err(Diagnostic::new(rule)))
     }
 
+    pub fn edited_file(&self) -> Option<&Path> {
+        self.to.as_deref()
+    }
+
     pub fn take(&self, test: WorkflowTest, gather: impl FnOnce(&Path) -> Outcome<Bundle>) -> Outcome<WorkflowTest> {
         let after = self.after.0;
         let edited = self.to.as_deref().map(gather).transpose()?;

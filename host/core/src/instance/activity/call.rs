@@ -76,7 +76,15 @@ impl Moment<'_> {
 
     pub(super) fn begin_http(&mut self, id: FrameId, http: &HttpCall) -> Progressed {
         let mut request = self.evaluate(id, &http.request)?.as_object().cloned().unwrap_or_default();
-        request.insert("uri", http.endpoint.expand(self.frame(id).input(), &self.scope(id))?.into());
+        match &http.openapi {
+            None => request.insert("uri", http.endpoint.expand(self.frame(id).input(), &self.scope(id))?.into()),
+            Some(call) => {
+                let unbound = || Problem::new(ErrorKind::Configuration, "the deployment lacks this OpenAPI operation");
+                let operation = call.operation.as_ref().ok_or_else(unbound)?;
+                let made = operation.request(&self.evaluate(id, &call.parameters)?)?;
+                made.iter().for_each(|(part, value)| request.insert(part.clone(), value.clone()));
+            }
+        }
         let request = Value::from(request);
         self.record(id, Happening::Started, Some(&request));
         Ok(self.await_call(id, request))
@@ -124,7 +132,9 @@ impl Moment<'_> {
         let task = &self.definition[self.state.tree.frames.get(&id)?.task];
         let activity = self.state.tree.activity_of(id, task);
         let credentials = match &task.kind {
-            TaskKind::Http(http) => http.credentials.as_ref().map(|template| self.seal(id, template)),
+            TaskKind::Http(http) => {
+                http.credentials_for(&self.call_input(id)?).map(|template| self.seal(id, &template))
+            }
             _ => None,
         };
         self.end_put_off(id);

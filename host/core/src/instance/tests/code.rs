@@ -198,6 +198,17 @@ fn a_step_under_way_takes_a_new_timeout_and_refuses_another_filter() {
 }
 
 #[test]
+fn a_refusal_shows_the_input_that_differs() {
+    let mut world = coded(|news| once(news, &step(1, "listen", "x", r#""input": {"n": 1}"#)));
+    let refusal = moved_to(world.run(), |news| once(news, &step(1, "listen", "x", r#""input": {"n": 2}"#)));
+    assert!(refusal.unwrap_err().ends_with(r#"has another input: it was {"n":1}, and is now {"n":2}"#));
+
+    let mut world = coded(|news| paying(news, r#"{"fails": true}"#));
+    let refusal = moved_to(world.run(), |_| step(1, "call", "a", r#""input": 5"#));
+    assert!(refusal.unwrap_err().ends_with("has another input: it is now 5, and the history has what it was"));
+}
+
+#[test]
 fn a_pause_under_way_takes_a_new_delay() {
     fn retrying(news: &[Value], delay: u32) -> String {
         once(news, &step(1, "call", "a", &format!(r#""input": {{"fails": 1}}, "retry": {{"delay": {delay}}}"#)))

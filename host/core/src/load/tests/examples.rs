@@ -5,12 +5,11 @@ use std::fs;
 use super::*;
 
 /// The documented reasons for refusing a valid workflow.
-const REFUSALS: [&str; 10] = [
+const REFUSALS: [&str; 9] = [
     "`run.container` is not supported",
     "`run.shell` is not supported",
     "`run.script` is not supported",
     "`call: grpc` is not supported",
-    "`call: openapi` is not supported",
     "`call: asyncapi` is not supported",
     "`call: mcp` is not supported",
     "is in a remote catalog",
@@ -37,13 +36,13 @@ fn files_in(folder: &str) -> Option<Vec<String>> {
 #[test]
 fn each_example_loads_or_is_refused_for_a_documented_reason() {
     let Some(examples) = files_in("examples") else { return };
-    assert_eq!((examples.len(), count_accepted(&examples)), (68, 42));
+    assert_eq!((examples.len(), count_accepted(&examples)), (68, 45));
 }
 
 #[test]
-fn the_conformance_kit_loads_but_for_openapi() {
+fn the_conformance_kit_loads() {
     let Some(features) = files_in("ctk/features") else { return };
     let blocks = features.iter().flat_map(|feature| feature.split("Given a workflow with definition:").skip(1));
     let workflows: Vec<_> = blocks.map(|block| block.split("\"\"\"").nth(1).unwrap().replacen("yaml", "", 1)).collect();
-    assert_eq!((workflows.len(), count_accepted(&workflows)), (21, 19));
+    assert_eq!((workflows.len(), count_accepted(&workflows)), (21, 21));
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use windlass_test_support::{Finished, Folder, Mock, Received, Reply, or_skip, root};
 
-use crate::observing::{Observing, assert_mentions, items, tree};
+use crate::observing::{Observing, items, tree};
 
 struct Scenario {
     name: String,
@@ -34,9 +34,17 @@ fn scenarios(feature: &str) -> Vec<Scenario> {
     scenarios
 }
 
+/// It names no host, so its server is the one that it comes from.
+const PET_STORE: &str = r#"{"swagger": "2.0", "basePath": "/v2", "paths": {
+    "/pet/findByStatus": {"get": {"operationId": "findPetsByStatus", "parameters": [
+        {"name": "status", "in": "query", "required": true, "type": "array", "collectionFormat": "multi"}]}},
+    "/pet/{petId}": {"get": {"operationId": "getPetById", "parameters": [
+        {"name": "petId", "in": "path", "required": true, "type": "integer"}]}}}}"#;
+
 fn pet_store(request: &Received) -> Reply {
     let pet = |id: u64| json!({"id": id, "name": "Rex", "status": "available"});
     match request.path.as_str() {
+        "/v2/swagger.json" => Reply::text(200, PET_STORE),
         "/v2/pet/findByStatus?status=available" => Reply::json(200, json!([pet(7), pet(8)])),
         "/v2/pet/1" => Reply::json(200, pet(1)),
         "/v2/pet/2" => Reply::json(200, pet(2)),
@@ -111,24 +119,19 @@ fn verify(folder: &Folder, finished: &Finished, step: &str, text: &str) {
 }
 
 #[test]
-fn nineteen_scenarios_pass_and_the_two_that_need_openapi_are_refused() {
+fn all_twenty_one_scenarios_pass() {
     let spec = std::env::var_os("WINDLASS_SPEC").map_or_else(|| root().join("../shared/spec"), PathBuf::from);
     let features = Some(spec.join("ctk/features")).filter(|folder| folder.is_dir());
     let Some(features) = or_skip(features, "WINDLASS_SPEC does not name the standard's repository") else { return };
-    let (mock, mut passed, mut refused) = (Mock::start(pet_store), 0, 0);
+    let mock = Mock::start(pet_store);
+    let mut passed = 0;
     for scenario in tree(&features).iter().flat_map(|file| scenarios(&fs::read_to_string(file).unwrap())) {
         println!("scenario: {}", scenario.name);
         let folder = Folder::new();
         let (finished, expectations) = execute(&scenario, &folder, &mock);
-        if scenario.name.contains("OpenAPI") {
-            assert_eq!(finished.status, Some(2));
-            assert_mentions(finished.stderr, &["openapi", "--> w.yaml:", "`call: http`"]);
-            refused += 1;
-        } else {
-            assert!(!expectations.is_empty());
-            expectations.iter().for_each(|(step, text)| verify(&folder, &finished, step, text));
-            passed += 1;
-        }
+        assert!(!expectations.is_empty());
+        expectations.iter().for_each(|(step, text)| verify(&folder, &finished, step, text));
+        passed += 1;
     }
-    assert_eq!((passed, refused), (19, 2));
+    assert_eq!(passed, 21);
 }

@@ -10,5 +10,6 @@ mod http_credentials;
 mod http_failures;
 mod http_proxy;
 mod lone_surrogates;
+mod openapi;
 mod restarts;
 mod schedules;

@@ -31,7 +31,9 @@ impl Moment<'_> {
         let mut has_changed = false;
         for (index, (_, marks)) in rounds.iter_mut().enumerate() {
             let answer = answers.get(index).ok_or("the new code was not tried on all of its past")?;
-            difference(marks, answer, |step| self.open_step_numbered(step).is_some_and(|id| self.can_change(id)))?;
+            difference(self, marks, answer, |step| {
+                self.open_step_numbered(step).is_some_and(|id| self.can_change(id))
+            })?;
             let commands = commands_in(answer).unwrap_or_default();
             commands.iter().try_for_each(|command| self.adopt_command(command))?;
             let new_marks: Vec<_> = commands.iter().filter_map(Mark::of).collect();
@@ -44,7 +46,7 @@ impl Moment<'_> {
         check_published(&published, &self.state.tree.context)
     }
 
-    fn open_step_numbered(&self, step: u32) -> Option<FrameId> {
+    pub(super) fn open_step_numbered(&self, step: u32) -> Option<FrameId> {
         self.working.code.steps.get(&step).copied().filter(|id| self.frame(*id).closing.is_none())
     }
 

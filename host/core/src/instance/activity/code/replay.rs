@@ -11,6 +11,7 @@ use crate::instance::Instance;
 use crate::instance::activity::Armed;
 use crate::instance::moment::Moment;
 use crate::instance::state::{FrameId, Phase};
+use crate::problem::shortened;
 use crate::{Invalid, Problem, Time, Value};
 
 fn described(mark: Option<&Mark>) -> String {
@@ -22,8 +23,28 @@ fn described(mark: Option<&Mark>) -> String {
     }
 }
 
+/// The inputs, each from a little before the place where they part.
+fn other_input(old: Option<&Value>, new: &Value) -> String {
+    const LEAD: usize = 40;
+    const SHOWN: usize = 300;
+    let json = |input: &Value| crate::link::masked(input.clone()).to_json();
+    let new = json(new);
+    let Some(old) = old.map(json) else {
+        return format!(": it is now {}, and the history has what it was", shortened(&new, SHOWN));
+    };
+    let alike = old.bytes().zip(new.bytes()).take_while(|(old, new)| old == new).count();
+    let start = if alike + LEAD > SHOWN { new.floor_char_boundary(alike - LEAD) } else { 0 };
+    let excerpt = |text: &str| format!("{}{}", if start > 0 { "…" } else { "" }, shortened(&text[start..], SHOWN));
+    format!(": it was {}, and is now {}", excerpt(&old), excerpt(&new))
+}
+
 /// Where an answer first differs from the marks of its round.
-pub(super) fn difference(marks: &[Mark], answer: &Value, may_differ: impl Fn(u32) -> bool) -> Result<(), String> {
+pub(super) fn difference(
+    moment: &Moment<'_>,
+    marks: &[Mark],
+    answer: &Value,
+    may_differ: impl Fn(u32) -> bool,
+) -> Result<(), String> {
     let commands = commands_in(answer).map_err(|crash| format!("it crashes: {}", crash.detail()))?;
     let given: Vec<_> = commands.iter().filter_map(Mark::of).collect();
     for index in 0..marks.len().max(given.len()) {
@@ -33,7 +54,12 @@ pub(super) fn difference(marks: &[Mark], answer: &Value, may_differ: impl Fn(u32
             _ if old == new => {}
             (Some(old), Some(new)) if old.has_the_place_of(new) && may_differ(step) => {}
             (Some(old), Some(new)) if old.has_the_place_of(new) && old.name == new.name => {
-                return Err(format!("step {step}, {}, has another input", described(Some(old))));
+                let command = commands.iter().filter(|command| Mark::of(command).is_some()).nth(index);
+                let input = command.and_then(|command| command.get("input")).cloned().unwrap_or_default();
+                // A mark has only a checksum, so the former input is known while its step is under way.
+                let former = moment.open_step_numbered(step).map(|id| &moment.frame(id).raw_input);
+                let values = if moment.may_hide() { String::new() } else { other_input(former, &input) };
+                return Err(format!("step {step}, {}, has another input{values}", described(Some(old))));
             }
             _ if described(old) == described(new) => {
                 return Err(format!(
@@ -60,12 +86,13 @@ impl Instance {
     /// If that is not what it answered at first.
     pub fn check_past(&mut self, answers: &[Value], now: Time) -> Result<(), Problem> {
         let mut moment = self.moment(now);
-        let Some(past) = &mut moment.state.tree.past else { return Ok(()) };
-        for ((_, marks), answer) in past.rounds().iter().zip(answers) {
-            difference(marks, answer, |_| false).map_err(|difference| {
+        let rounds = moment.state.tree.past.as_ref().map(|past| past.rounds()).unwrap_or_default();
+        for ((_, marks), answer) in rounds.iter().zip(answers) {
+            difference(&moment, marks, answer, |_| false).map_err(|difference| {
                 defect(format!("it does not take the steps that it took before: {difference}"))
             })?;
         }
+        let Some(past) = &mut moment.state.tree.past else { return Ok(()) };
         let owed = std::mem::take(&mut past.owed);
         let is_owed =
             |command: &&Value| Mark::of(command).is_some_and(|mark| mark.opens_a_step() && owed.contains(&mark.number));
