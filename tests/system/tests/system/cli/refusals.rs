@@ -52,7 +52,7 @@ fn a_component_that_is_not_there() {
         refusal(&folder, &[]),
         "error: no activity `shop.charge`
   --> w.yaml:3:15
-help: add its component under `[activities.shop]` in windlass.toml, or its name under `[workers]`; there is `http`, `persistencePoint`, `suspend`, `reply` and `callback`
+help: add its component under `[activities.shop]` in windlass.toml, or its name under `[workers]`; there is `http`, `openapi`, `persistencePoint`, `suspend`, `reply` and `callback`
 "
     );
     assert_eq!(
