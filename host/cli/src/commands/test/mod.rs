@@ -127,6 +127,10 @@ impl Case {
         // A component that has not been built is no matter if all its calls are mocked.
         test.run(&workflow, self.input.as_ref().unwrap_or(&Value::object::<&str>([]))).map_err(|error| match error {
             Error::Refused(found) => Error::Refused(gathered.with_causes(found)).into(),
+            // The workflow is in a component that could not be read.
+            Error::NotFound(_) if !gathered.with_causes([]).is_empty() => {
+                Error::Refused(gathered.with_causes([])).into()
+            }
             error => error.into(),
         })
     }

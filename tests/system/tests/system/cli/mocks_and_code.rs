@@ -73,3 +73,10 @@ fn graph_says_where_code_is_drawn() {
         assert_ends(with_code().run(&["graph", workflow]), 2, &["is in code", "the console draws"]);
     }
 }
+
+#[test]
+fn a_test_of_code_that_is_not_built_says_so() {
+    let folder = Folder::new();
+    folder.write("windlass.toml", "activities.shop.component = 'shop.wasm'");
+    assert_ends(test(&folder, "shop.order", "expect: {}"), 2, &["shop.wasm", "`windlass build`"]);
+}
