@@ -23,7 +23,8 @@ with = missing=$$(for tool in $(1); do command -v $$tool >/dev/null || printf ' 
   if [ -z "$$missing" ]; then $(MAKE) --no-print-directory $(2); \
   else echo "skipped $(2): missing$$missing (run \`make -C guest-activities tools\`)"; fi
 
-.PHONY: rust python typescript c go available target tools lint lint-go test test-rust test-python test-typescript test-c
+.PHONY: rust python typescript c go available target tools lint lint-go
+.PHONY: test test-rust test-python test-typescript test-c
 .DELETE_ON_ERROR:
 
 # Cargo knows what is up to date. An unchanged component is not copied again.

@@ -34,10 +34,9 @@ static bool split_lines(windlass_sink *sink, windlass_text chunk) {
 
 bool windlass_sink_chunk(windlass_sink *sink, windlass_text chunk) {
     if (sink->request.on_line) return split_lines(sink, chunk);
-    if (sink->request.on_chunk) {
-        return !chunk.length || (sink->request.on_chunk(sink->call, chunk, sink->request.context) && !sink->call->failed);
-    }
-    return hold(sink, chunk, "the body is over 16 MiB, so it must be read as a stream");
+    if (!sink->request.on_chunk) return hold(sink, chunk, "the body is over 16 MiB, so it must be read as a stream");
+    if (!chunk.length) return true;
+    return sink->request.on_chunk(sink->call, chunk, sink->request.context) && !sink->call->failed;
 }
 
 windlass_text windlass_sink_end(windlass_sink *sink, bool is_whole) {

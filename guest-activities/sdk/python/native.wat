@@ -1,5 +1,5 @@
 ;; What the SDK cannot do in Python. The build assembles this as the extension module `windlass_native.abi3.so`.
-;; The structures are CPython's stable ABI for 32 bits, and wasi-libc's bindings of `wasi:io`.
+;; The structures are CPython's stable ABI for 32 bits, and the canonical ABI of `wasi:io`.
 (module
   (@dylink.0 (mem-info (memory 192 2) (table 2 0)) (needed "libc.so" "libpython3.14.so"))
   (import "env" "memory" (memory 0))
@@ -10,11 +10,20 @@
   (import "env" "PyModule_Create2" (func $create_module (param i32 i32) (result i32)))
   (import "env" "PyArg_ParseTuple" (func $parse_tuple (param i32 i32 i32) (result i32)))
   (import "env" "PyBool_FromLong" (func $boolean (param i32) (result i32)))
-  (import "env" "streams_method_output_stream_write" (func $host_write (param i32 i32 i32) (result i32)))
-  (import "env" "io_error_error_drop_own" (func $drop_error (param i32)))
+  (import "wasi:io/streams@0.2.1" "[method]output-stream.write" (func $host_write (param i32 i32 i32 i32)))
+  (import "wasi:io/error@0.2.1" "[resource-drop]error" (func $drop_error (param i32)))
+
+  ;; The linker needs the types of those two. This is what `jco embed` writes for a world that has only them.
+  ;; Its version is one that no other module has, since packages of the same version must be whole to be merged.
+  (@custom "component-type"
+    "\00asm\0d\00\01\00\00\19\16wit-component-encoding\04\00\07\89\02\01A\02\01A\05\01B\01\04\00\05error\03\01\03\00"
+    "\13wasi:io/error@0.2.1\05\00\02\03\00\00\05error\01B\0b\02\03\02\01\01\04\00\05error\03\00\00\01i\01\01q\02\15la"
+    "st-operation-failed\01\02\00\06closed\00\00\04\00\0cstream-error\03\00\03\04\00\0doutput-stream\03\01\01h\05\01p"
+    "}\01j\00\01\04\01@\02\04self\06\08contents\07\00\08\04\00\1b[method]output-stream.write\01\09\03\00\15wasi:io/st"
+    "reams@0.2.1\05\02\04\00\16windlass:native/native\04\00\0b\0c\01\00\06native\03\00\00")
 
   ;;   0 the setting   17 the module's name   33 and 39 the functions' names   48 the format of `write`
-  ;;  56 PyModuleDef  108 three PyMethodDef  156 `write`'s arguments  168 pointers to those  180 its error
+  ;;  56 PyModuleDef  108 three PyMethodDef  156 `write`'s arguments  168 pointers to those  180 its result
   (data (global.get $base) "PYTHONHASHSEED=0\00" "windlass_native\00" "write\00" "immortal\00" "iy#\00")
   (elem (global.get $functions) func $write $immortal)
 
@@ -47,10 +56,15 @@
   (func $write (param $module i32) (param $arguments i32) (result i32)
     (if (i32.eqz (call $parse_tuple (local.get $arguments) (call $at (i32.const 48)) (call $at (i32.const 168))))
       (then (return (i32.const 0))))
-    (if (call $host_write (i32.load offset=156 (global.get $base)) (call $at (i32.const 160)) (call $at (i32.const 180)))
+    (call $host_write
+      (i32.load offset=156 (global.get $base))
+      (i32.load offset=160 (global.get $base))
+      (i32.load offset=164 (global.get $base))
+      (call $at (i32.const 180)))
+    (if (i32.eqz (i32.load8_u offset=180 (global.get $base)))
       (then (return (call $boolean (i32.const 1)))))
-    (if (i32.eqz (i32.load8_u offset=180 (global.get $base))) ;; last-operation-failed
-      (then (call $drop_error (i32.load offset=184 (global.get $base)))))
+    (if (i32.eqz (i32.load8_u offset=184 (global.get $base))) ;; last-operation-failed
+      (then (call $drop_error (i32.load offset=188 (global.get $base)))))
     (call $boolean (i32.const 0)))
 
   ;; immortal(object) makes the interpreter stop counting its references. It returns whether it had counted them.

@@ -15,7 +15,18 @@ from wit_world.exports import activity as wit
 from wit_world.imports import config
 from wit_world.imports import wants as wit_wants
 
-from windlass_guest import Failure, _activities, _generators, _host, _json, _problems, _snapshot, _source, _workflows, wants
+from windlass_guest import (
+    Failure,
+    _activities,
+    _generators,
+    _host,
+    _json,
+    _problems,
+    _snapshot,
+    _source,
+    _workflows,
+    wants,
+)
 from windlass_guest._wit_host import WitHost, printable
 
 # The standard library imports these on first use, which would compile them again in every call.
@@ -108,7 +119,9 @@ class Activity(exports.Activity):
     def describe(self) -> list[wit.Function]:
         _COMPONENT.begin()
         for want in wants.DECLARED:
-            wit_wants.declare(wit_wants.Kind[want.kind.upper()], printable(want.name), want.reason and printable(want.reason))
+            wit_wants.declare(
+                wit_wants.Kind[want.kind.upper()], printable(want.name), want.reason and printable(want.reason)
+            )
         return _COMPONENT.functions
 
     def run(self, name: str, input: str) -> str:

@@ -13,6 +13,7 @@ export function call<Output = unknown>(name: string, input?: unknown): Output {
     return parse(wit.call(name, text)) as Output;
   } catch (thrown) {
     const { type, detail, status, permanent, retryAfterMs } = payloadOf(thrown) as wit.Failure;
-    throw new Failure(detail, { type, status, permanent, retryAfterMs: retryAfterMs ? Number(retryAfterMs) : undefined });
+    const waitMs = retryAfterMs === undefined ? undefined : Number(retryAfterMs);
+    throw new Failure(detail, { type, status, permanent, retryAfterMs: waitMs });
   }
 }

@@ -79,7 +79,9 @@ function values<T>(this: ReadableStream<T>, { preventCancel = false } = {}): Asy
 }
 
 function from<T>(items: AsyncIterable<T> | Iterable<T>): ReadableStream<T> {
-  const iterator = Symbol.asyncIterator in Object(items) ? (items as AsyncIterable<T>)[Symbol.asyncIterator]() : (items as Iterable<T>)[Symbol.iterator]();
+  const iterator = Symbol.asyncIterator in Object(items)
+    ? (items as AsyncIterable<T>)[Symbol.asyncIterator]()
+    : (items as Iterable<T>)[Symbol.iterator]();
   const source: UnderlyingDefaultSource<T> = {
     async pull(output) {
       const next = await iterator.next();

@@ -1,4 +1,4 @@
-/** What the component would like to be granted, for a consent screen. Call these at the top level. They grant nothing. */
+/** What the component would like to be granted, for a consent screen. Call these at the top level. */
 
 import { type Kind, wanted } from "./wanted.ts";
 

@@ -1,11 +1,13 @@
 """Sends a request through `wasi:http`."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
-import windlass_native
 from componentize_py_types import Err, Ok
 from wit_world.imports import outgoing_handler, streams, types
+
+import windlass_native
 
 from ._failure import Failure
 from ._text import well_formed
@@ -104,14 +106,16 @@ def _head(request: Request, is_streamed: bool) -> types.OutgoingRequest:
 
 def _upload(body: types.OutgoingBody, chunks: Iterator[bytes]) -> None:
     """A refusal or an early answer cuts the upload short, and then the reply says why."""
-    with body:
+    with ExitStack() as unfinished:
+        unfinished.enter_context(body)
         with body.write() as stream:
-            is_whole = all(_write(stream, chunk) for chunk in chunks)
-        try:
-            if is_whole:
-                types.OutgoingBody.finish(body, None)
-        except Err as error:
-            payload(error)
+            if not all(_write(stream, chunk) for chunk in chunks):
+                return
+        unfinished.pop_all()
+    try:
+        types.OutgoingBody.finish(body, None)
+    except Err as error:
+        payload(error)
 
 
 def _write(stream: streams.OutputStream, content: bytes) -> bool:

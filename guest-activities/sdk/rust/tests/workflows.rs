@@ -404,7 +404,10 @@ async fn doubling(number: u64) -> Outcome<Value> {
 fn a_misspelt_mock_is_not_ignored() {
     for name in ["shop.duoble", "double", "store.double"] {
         let message = panic_of(move || shop().mock(name, |_: u64| Ok(0)).run("doubling", 1));
-        assert_eq!(message, format!("nothing used the mock `{name}`, and `shop.double` ran for real; rename or remove it"));
+        assert_eq!(
+            message,
+            format!("nothing used the mock `{name}`, and `shop.double` ran for real; rename or remove it")
+        );
     }
     let mocked = shop().mock("shop.double", |_: u64| Ok(0)).mock("shop.in-yaml", |_: u64| Ok(0));
     assert_eq!(*mocked.run("doubling", 1).output(), 0);

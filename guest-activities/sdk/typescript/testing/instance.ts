@@ -152,7 +152,7 @@ export class Instance {
   }
 
   async #carryOut(command: StepCommand, ended: Ended): Promise<Stop | void> {
-    const { clock, answers, steps } = this.#world;
+    const { clock, answers, mocks, steps } = this.#world;
     const { name = "", input, subject, where } = command;
     switch (command.do) {
       case "sleep":
@@ -174,9 +174,9 @@ export class Instance {
         return ended({ output: { url: `https://windlass.example/callbacks/${command.step}`, expiresAt } });
       }
       case "call":
-        return this.#call(this.#world.mocks.use(name) ?? this.#own(activityNames, name) ?? unmocked(name), input, ended);
+        return this.#call(mocks.use(name) ?? this.#own(activityNames, name) ?? unmocked(name), input, ended);
       case "http":
-        return this.#call(this.#world.mocks.use("http") ?? unmocked("http"), input, (ending) => ended(asReply(ending)));
+        return this.#call(mocks.use("http") ?? unmocked("http"), input, (ending) => ended(asReply(ending)));
       case "child":
         return this.#child(name, input, ended);
       case "spawn": {

@@ -31,7 +31,8 @@ export class Mocks {
         (name) => mock.startsWith(`${component}.`) || lastPart(name) === lastPart(mock),
       );
       if (real.length === 0) continue;
-      throw new Error(`nothing used the mock \`${mock}\`, and \`${real.join("`, `")}\` ran for real; rename or remove it`);
+      const ran = real.join("`, `");
+      throw new Error(`nothing used the mock \`${mock}\`, and \`${ran}\` ran for real; rename or remove it`);
     }
   }
 }

@@ -1,6 +1,7 @@
 //! A component written for other platforms: it uses `wasi:keyvalue`, `wasi:config` and `wasi:logging`.
 
 #![cfg(target_family = "wasm")]
+#![expect(clippy::too_many_arguments, reason = "the generated export takes two for each string")]
 
 use wasi::keyvalue::atomics::{self, Cas, CasError};
 use wasi::keyvalue::batch;

@@ -1,9 +1,13 @@
 //! What every SDK promises, through the probes in `guest-activities/tests`.
 
+mod application;
 mod forms;
+mod go;
+mod packages;
 mod python;
 mod replies;
 mod resources;
+mod streams;
 mod typescript;
 mod values;
 mod workflows;
@@ -71,13 +75,33 @@ impl Probe {
         self.folder.workflow("probe", tasks).run(&["run", "probe.yaml", "--input", input])
     }
 
+    fn amend_settings(&self, change: impl FnOnce(String) -> String) {
+        let settings = std::fs::read_to_string(self.folder.join("windlass.toml")).unwrap();
+        self.folder.write("windlass.toml", change(settings));
+    }
+
     /// Unless the input has a `url`, it gets the mock's, with its `path`.
-    fn outcome(&self, tasks: &str, mut input: Value) -> Result<Value, Value> {
+    fn completed(&self, mut input: Value) -> String {
         if input["url"].is_null() {
             input["url"] = format!("{}{}", self.mock.url, input["path"].as_str().unwrap_or_default()).into();
         }
         input["fetch"] = (self.client == Client("fetch")).into();
-        let finished = self.run(tasks, &input.to_string());
+        input.to_string()
+    }
+
+    /// The output of a call, and what it has published.
+    fn progress_of(&self, function: &str, input: Value) -> (Value, Value) {
+        let folder = self.folder.workflow("probe", &format!("- it: {{call: probe.{function}}}"));
+        let finished = folder.run(&["run", "probe.yaml", "--id", "it", "--input", &self.completed(input)]);
+        (finished.json(0), self.published("it"))
+    }
+
+    fn published(&self, instance: &str) -> Value {
+        self.folder.entries(instance, "progress").iter().map(|entry| entry["data"].clone()).collect()
+    }
+
+    fn outcome(&self, tasks: &str, input: Value) -> Result<Value, Value> {
+        let finished = self.run(tasks, &self.completed(input));
         if finished.status == Some(0) { Ok(finished.json(0)) } else { Err(finished.json(1)) }
     }
 

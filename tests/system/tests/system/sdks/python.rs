@@ -18,3 +18,10 @@ fn a_traceback_quotes_modules_whenever_they_were_imported() {
     let problem = probe.call("fail-late", json!({})).unwrap_err();
     assert_mentions(&problem["traceback"], &["neighbour.refuse()", "raise ValueError(NAME.upper())"]);
 }
+
+#[test]
+fn urllib_is_told_what_to_use_instead() {
+    let Some(probe) = Probe::without_server(Client("python")) else { return };
+    let problem = probe.call("open-url", json!({})).unwrap_err();
+    assert_mentions(&problem["detail"], &["no sockets", "windlass_guest.http"]);
+}
