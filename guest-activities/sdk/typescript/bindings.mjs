@@ -5,7 +5,7 @@
  * And they never free what they hand to the host, so a call could not send more than its memory.
  *
  * The build copies this function's text, and runs it among the bindings' globals: `contentGlobal`,
- * `$realloc`, `$dealloc` and `_utf8AllocateAndEncode`.
+ * `$memory`, `$realloc`, `$dealloc` and `_utf8AllocateAndEncode`.
  */
 export function mendBindings(modules) {
   const encoder = new contentGlobal.TextEncoder();
@@ -38,6 +38,9 @@ export function mendBindings(modules) {
         lent = outer;
       }
     };
+
+  // The engine compiles these functions when they first run, which would be in each sandbox.
+  freeing(() => globalThis._utf8AllocateAndEncode("a", $realloc, $memory))();
 
   const { prototype } = modules["wasi:io/streams@0.2.10"].OutputStream;
   prototype.write = freeing(prototype.write);
