@@ -143,16 +143,24 @@ fn unreadable(file: &Path, error: &io::Error) -> Error {
     unusable(file, format!("cannot import this file: {error}"))
 }
 
-/// Returns the checksum and the number of instances.
-async fn check(file: &Path) -> Result<(Vec<u8>, u64)> {
+/// What a whole export holds.
+struct Contents {
+    sum: Vec<u8>,
+    instances: u64,
+    submissions: u64,
+}
+
+async fn check(file: &Path) -> Result<Contents> {
     let path = file.to_owned();
     let check = move || {
         let mut instances = 0;
+        let mut submissions = 0;
         let count = |record, _| {
             instances += u64::from(matches!(record, Record::Instance(_)));
+            submissions += u64::from(matches!(record, Record::Submission(_)));
             Ok(())
         };
-        Ok((read(&path, count)?, instances))
+        Ok(Contents { sum: read(&path, count)?, instances, submissions })
     };
     blocking(check).await.map_err(|error| unreadable(file, &error))
 }
@@ -162,7 +170,7 @@ async fn check(file: &Path) -> Result<(Vec<u8>, u64)> {
 /// # Errors
 /// If it is not.
 pub async fn verify(file: &Path) -> Result<u64> {
-    Ok(check(file).await?.1)
+    Ok(check(file).await?.instances)
 }
 
 /// Fills `store` from an export. The whole file is checked first. `progress` hears how many instances are in, and of
@@ -174,7 +182,13 @@ pub async fn verify(file: &Path) -> Result<u64> {
 /// # Errors
 /// If the file or the store is not fit for it, or the store fails.
 pub async fn import(store: &dyn Store, file: &Path, progress: impl Fn(u64, u64)) -> Result<u64> {
-    let (sum, total) = check(file).await?;
+    let Contents { sum, instances: total, submissions } = check(file).await?;
+    if submissions > 0 && store.intake().is_none() {
+        let cause = format!("only PostgreSQL can keep what this export has in `windlass.intake`: {submissions} in all");
+        let remedy =
+            "on PostgreSQL, let a host apply those that are pending, delete the refused ones, and export again";
+        return Err(Diagnostic::new(cause).at(file.display().to_string(), None).help(remedy).into());
+    }
     let marker = begin_import(store, sum).await?;
 
     let ((sender, mut batches), path) = (mpsc::channel(2), file.to_owned());

@@ -30,11 +30,13 @@ pub enum TroubleKind {
     Deployments,
     /// Look after schedules, or clear away what is over.
     Upkeep,
+    /// Apply the starts and events that were queued in SQL.
+    Intake,
 }
 
 impl TroubleKind {
     /// Every kind.
-    pub const ALL: [Self; 5] = [Self::Lease, Self::Claims, Self::Saves, Self::Deployments, Self::Upkeep];
+    pub const ALL: [Self; 6] = [Self::Lease, Self::Claims, Self::Saves, Self::Deployments, Self::Upkeep, Self::Intake];
 
     /// Its name.
     pub fn as_str(self) -> &'static str {
@@ -44,6 +46,7 @@ impl TroubleKind {
             Self::Saves => "saves",
             Self::Deployments => "deployments",
             Self::Upkeep => "upkeep",
+            Self::Intake => "intake",
         }
     }
 
@@ -54,6 +57,7 @@ impl TroubleKind {
             Self::Saves => "cannot load or save instances",
             Self::Deployments => "cannot look for new deployments",
             Self::Upkeep => "cannot look after schedules and old records",
+            Self::Intake => "cannot apply the starts and events that were queued in SQL",
         }
     }
 }
@@ -138,7 +142,7 @@ impl Troubles {
             stops_work: match kind {
                 TroubleKind::Lease | TroubleKind::Claims => true,
                 TroubleKind::Saves => self.last_save_failed.load(Relaxed),
-                TroubleKind::Deployments | TroubleKind::Upkeep => false,
+                TroubleKind::Deployments | TroubleKind::Upkeep | TroubleKind::Intake => false,
             },
         };
         ongoing.iter().map(describe).collect()

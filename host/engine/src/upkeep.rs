@@ -29,6 +29,7 @@ impl Engine {
     pub(crate) fn begin_work(self: &Arc<Self>) {
         self.ready.cancel();
         self.spawn(&self.draining, follow_catalogs(self.clone()));
+        self.spawn(&self.draining, crate::api::follow_intake(self.clone()));
         if self.settings.hosting == Hosting::Everything {
             self.spawn(&self.draining, tidy(self.clone()));
         }

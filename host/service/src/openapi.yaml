@@ -1326,7 +1326,7 @@ components:
     Duration: {type: string, description: A length of time., examples: [500ms, 30s, PT2M]}
     Status: {type: string, enum: [pending, running, waiting, suspended, completed, faulted, cancelled]}
     Role: {type: string, enum: [read, start, operate, deploy, worker]}
-    TroubleKind: {type: string, enum: [lease, claims, saves, deployments, upkeep]}
+    TroubleKind: {type: string, enum: [lease, claims, saves, deployments, upkeep, intake]}
 
     Problem:
       type: object

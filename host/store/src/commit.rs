@@ -25,6 +25,9 @@ pub struct Commit {
     pub guard: Option<Guard>,
     /// It is refused as [`TooLate`](crate::StoreError::TooLate) after this.
     pub not_after: Option<Time>,
+    /// The [submission](crate::Submission) that it applies. It is refused as [`Fenced`](crate::StoreError::Fenced)
+    /// unless that is pending, and removes it if it changes an instance or stores a letter.
+    pub submission: Option<Uuid>,
 }
 
 impl Commit {

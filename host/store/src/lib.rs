@@ -12,6 +12,7 @@ pub mod conformance;
 mod error;
 mod format1;
 mod instance;
+mod intake;
 pub mod local;
 mod mail;
 mod memory;
@@ -37,6 +38,7 @@ pub use self::format1::tags_of_state;
 pub use self::instance::{
     Details, Head, HistoryBatch, InstanceKey, Line, Origin, Part, Payload, Run, Standing, StoredInstance, Summary, Tag,
 };
+pub use self::intake::{Intake, Submission};
 pub use self::mail::{
     Broadcast, Delivery, INBOX_BYTES, INBOX_LETTERS, Letters, Post, Postage, Receipt, StoredLetter, Tray,
 };
@@ -148,6 +150,11 @@ pub trait Store: Send + Sync + 'static {
 
     /// The folder that it keeps its files in, which no grant may overlap.
     fn folder(&self) -> Option<&Path> {
+        None
+    }
+
+    /// What applications have queued in its database, if they can.
+    fn intake(&self) -> Option<&dyn Intake> {
         None
     }
 

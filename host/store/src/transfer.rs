@@ -9,7 +9,7 @@ use uuid::Uuid;
 use windlass_core::event::Topic;
 use windlass_core::{Time, stored_enum, stored_struct};
 
-use crate::{HistoryBatch, InstanceKey, Part, Payload, Receipt, StoredLetter, Summary, Usage};
+use crate::{HistoryBatch, InstanceKey, Part, Payload, Receipt, StoredLetter, Submission, Summary, Usage};
 
 /// Hears how many instances a long piece of work is done with, and of how many.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
@@ -55,6 +55,8 @@ pub enum Record {
     Event(RetainedEvent),
     /// The sum of a tally that commits add to.
     Tally(Usage),
+    /// A start or event that an application has queued. They come in their order.
+    Submission(Box<Submission>),
 }
 
 /// Everything about an instance but its owner.
@@ -173,4 +175,5 @@ stored_enum!(Record {
     2 Event(1 event),
     3 More(1 key, 2 belongings),
     4 Tally(1 usage),
+    5 Submission(1 submission),
 });

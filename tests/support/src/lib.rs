@@ -2,6 +2,7 @@
 
 mod api;
 mod mock;
+mod pooler;
 mod postgres;
 mod process;
 mod proxy;

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
+use crate::pooler::Pooler;
 use crate::{Process, eventually, or_skip, program};
 
 /// PostgreSQL refuses to run as root.
@@ -17,6 +18,7 @@ const NOBODY: u32 = 65534;
 pub struct Postgres {
     pub port: u16,
     server: Option<Process>,
+    pooler: Option<Pooler>,
     tools: PathBuf,
     folder: tempfile::TempDir,
 }
@@ -33,13 +35,20 @@ fn tools() -> Option<PathBuf> {
     std::env::var_os("POSTGRES_BIN").map(PathBuf::from).or(debian).or_else(on_path)
 }
 
+pub(crate) fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 impl Postgres {
+    fn without_data(tools: PathBuf) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o777)).unwrap();
+        Self { port: free_port(), server: None, pooler: None, tools, folder }
+    }
+
     /// A running server, unless the test must be skipped for lack of PostgreSQL.
     pub fn start() -> Option<Self> {
-        let (tools, folder) = (or_skip(tools(), "PostgreSQL is not installed")?, tempfile::tempdir().unwrap());
-        std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o777)).unwrap();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut postgres = Self { port, server: None, tools, folder };
+        let mut postgres = Self::without_data(or_skip(tools(), "PostgreSQL is not installed")?);
         let created = Process::spawn(postgres.tool("initdb").args([
             "-U",
             "windlass",
@@ -57,9 +66,43 @@ impl Postgres {
         Some(postgres)
     }
 
+    /// The same, with a [`url`](Self::url) that leads through PgBouncer in transaction mode.
+    pub fn start_pooled() -> Option<Self> {
+        Self::start()?.behind_pooler("transaction")
+    }
+
+    pub fn behind_pooler(mut self, mode: &str) -> Option<Self> {
+        self.pooler = Some(Pooler::before(&self, mode)?);
+        Some(self)
+    }
+
+    /// A copy that follows it, and that its commits wait for from now on.
+    pub fn synchronous_standby(&self) -> Self {
+        let mut standby = Self::without_data(self.tools.clone());
+        let mut copy = standby.tool("pg_basebackup");
+        copy.args(["-d", &self.url_by(self.port), "-D", "data", "-R", "-c", "fast", "--no-sync"]);
+        let copied = Process::spawn(&mut copy).finish();
+        assert_eq!(copied.status, Some(0), "{}", copied.stderr);
+        standby.run_until("ready to accept read-only connections");
+        self.sql("ALTER SYSTEM SET synchronous_standby_names = '*'");
+        self.sql("SELECT pg_reload_conf()");
+        let state = "SELECT sync_state FROM pg_stat_replication";
+        eventually("the standby is synchronous", || (self.sql(state) == "sync").then_some(()));
+        standby
+    }
+
+    /// The id of the process that all its others descend from.
+    pub fn process_id(&self) -> u32 {
+        self.server.as_ref().expect("it is running").id()
+    }
+
     /// One of PostgreSQL's programs, run as the owner of the data folder and beside it.
     pub fn tool(&self, name: &str) -> Command {
-        let mut command = Command::new(self.tools.join(name));
+        self.as_owner(&self.tools.join(name))
+    }
+
+    pub(crate) fn as_owner(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
         command.current_dir(&self.folder).env("LC_ALL", "C");
         if rustix::process::geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
@@ -82,20 +125,19 @@ impl Postgres {
 
     /// Starts it again after [`stop`](Self::stop).
     pub fn resume(&mut self) {
+        self.run_until("ready to accept connections");
+        if self.pooler.is_some() {
+            let ask = || Process::spawn(self.tool("psql").args([&self.url(), "-Xc", "SELECT"])).finish().status;
+            eventually("the pooler has found it", || (ask() == Some(0)).then_some(()));
+        }
+    }
+
+    fn run_until(&mut self, ready: &str) {
         let port = self.port.to_string();
         self.server = eventually("PostgreSQL starts", || {
             let mut server =
                 Process::spawn(self.tool("postgres").args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &port]));
-            let is_ready = eventually("PostgreSQL answers", || {
-                if server.stderr().contains("ready to accept connections") {
-                    Some(true)
-                } else {
-                    server.has_exited().then_some(false)
-                }
-            });
-            // Its port may be some connection's for a moment.
-            assert!(is_ready || server.finish().stderr.contains("already in use"), "{}", server.stderr());
-            is_ready.then_some(Some(server))
+            server.is_ready_once(ready).then_some(Some(server))
         });
     }
 
@@ -107,8 +149,13 @@ impl Postgres {
         }
     }
 
+    /// The port that clients are given: its pooler's, if it has one.
+    pub fn entrance(&self) -> u16 {
+        self.pooler.as_ref().map_or(self.port, |pooler| pooler.port)
+    }
+
     pub fn url(&self) -> String {
-        self.url_by(self.port)
+        self.url_by(self.entrance())
     }
 
     /// Its URL by way of another port, such as a proxy's.
@@ -116,10 +163,10 @@ impl Postgres {
         format!("postgres://windlass@127.0.0.1:{port}/postgres")
     }
 
-    /// `psql`, connected, printing bare values.
+    /// `psql`, connected directly, printing bare values.
     pub fn psql(&self) -> Command {
         let mut command = self.tool("psql");
-        command.args([&self.url(), "-XAtq", "-v", "ON_ERROR_STOP=1"]);
+        command.args([&self.url_by(self.port), "-XAtq", "-v", "ON_ERROR_STOP=1"]);
         command
     }
 

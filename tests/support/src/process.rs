@@ -146,6 +146,15 @@ impl Process {
         })
     }
 
+    /// Waits until a server has printed `text`. False if it has ended since its port was some connection's for a moment.
+    pub(crate) fn is_ready_once(&mut self, text: &str) -> bool {
+        let is_ready = eventually(&format!("it prints {text:?}"), || {
+            if self.stderr().contains(text) { Some(true) } else { self.has_exited().then_some(false) }
+        });
+        assert!(is_ready || self.finish().stderr.contains("already in use"), "{}", self.stderr());
+        is_ready
+    }
+
     pub fn signal(&mut self, signal: Signal) {
         if !self.has_exited() {
             kill_process(Pid::from_child(&self.child), signal).unwrap();

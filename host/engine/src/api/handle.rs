@@ -10,7 +10,7 @@ use windlass_core::instance::{End, Letter, Message, Snapshot, Status};
 use windlass_core::link::masked;
 use windlass_core::{Problem, Value};
 use windlass_deploy::names;
-use windlass_store::{Delivery, Expect, Head, InstanceKey, Letters, StoreError, StoredInstance, Tray};
+use windlass_store::{Commit, Delivery, Expect, Head, InstanceKey, Letters, StoreError, StoredInstance, Tray};
 
 use super::{InstanceSummary, InstanceView, Tenant, WaitingLetter};
 use crate::driver::Driver;
@@ -273,8 +273,15 @@ impl InstanceHandle {
 
     /// Returns false for a duplicate.
     pub(super) async fn post(&self, message: &Message) -> Result<bool> {
+        self.post_for(message, None).await
+    }
+
+    /// The same, in a commit that removes `submission`.
+    pub(super) async fn post_for(&self, message: &Message, submission: Option<uuid::Uuid>) -> Result<bool> {
         let post = letter(self.checked_key()?.clone(), message, self.tenant.by.as_deref());
-        match self.tenant.engine().store.post(post).await? {
+        let commit = Commit { posts: vec![post], submission, ..Commit::default() };
+        let committed = self.tenant.engine().store.commit(None, commit.into()).await?;
+        match committed.deliveries.first().unwrap_or(&Delivery::NotFound) {
             Delivery::Stored => Ok(true),
             Delivery::Duplicate => Ok(false),
             Delivery::Ended => Err(self.takes_no_letters().await?),

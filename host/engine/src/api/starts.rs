@@ -29,6 +29,7 @@ pub struct StartOptions {
     idempotency_key: Option<String>,
     at: Option<Time>,
     traceparent: Option<Arc<str>>,
+    submission: Option<Uuid>,
 }
 
 impl StartOptions {
@@ -60,6 +61,10 @@ impl StartOptions {
     /// Makes it part of a W3C trace. A value that is no `traceparent` is ignored, as that standard asks.
     pub fn traceparent(self, header: &str) -> Self {
         Self { traceparent: traceparent(header), ..self }
+    }
+
+    pub(super) fn applying(self, submission: Uuid) -> Self {
+        Self { submission: Some(submission), ..self }
     }
 
     fn key_identity(&self) -> Option<Uuid> {
@@ -172,6 +177,7 @@ impl Tenant {
         loop {
             let mut opening = self.opening(workflow, &id, input.clone()).await?;
             opening.start.not_before = options.at;
+            opening.submission = options.submission;
             opening.start.identity.trace.clone_from(&options.traceparent);
             let label = opening.workflow.label.clone();
             if options.reuses_ended

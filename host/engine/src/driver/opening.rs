@@ -32,6 +32,8 @@ pub(crate) struct Opening {
     pub letter: Option<Box<Post>>,
     /// What tells a repeat of this start.
     pub receipt: Option<(Uuid, Value)>,
+    /// What an application queued for this start. The first save removes it.
+    pub submission: Option<Uuid>,
 }
 
 /// The earlier run whose id a new one takes.
@@ -67,6 +69,7 @@ impl Opening {
             succession: None,
             letter: None,
             receipt: None,
+            submission: None,
         }
     }
 
@@ -110,9 +113,11 @@ impl Opening {
         let found_in = self.found_in;
         let letter = self.letter.take();
         let receipt = self.receipt.take();
+        let submission = self.submission;
         let mut driver = Box::new(self.driver(engine, session).await?);
         let mut draft = Draft::default();
         draft.made_under = found_in;
+        draft.commit.submission = submission;
         draft.needs(&driver.workflow.deployment);
         if let Some(letter) = letter {
             draft.commit.posts.push(*letter);

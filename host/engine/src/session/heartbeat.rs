@@ -18,7 +18,7 @@ const JOIN_RETRY: Duration = Duration::from_millis(25);
 const LONGEST_RETRY: Duration = Duration::from_millis(500);
 /// A process that was killed lets go of its id well within this time, or else with its lease.
 const SHORTEST_ID_WAIT: Duration = Duration::from_secs(2);
-const LONGEST_ID_WAIT: Duration = Duration::from_secs(10);
+const USUAL_ID_WAIT: Duration = Duration::from_secs(10);
 /// Long enough to pass over the servers of a URL that do not answer.
 const JOIN_ATTEMPT: Duration = Duration::from_secs(15);
 const LAST_WORDS: Duration = Duration::from_secs(5);
@@ -141,13 +141,28 @@ impl Beat {
     }
 
     async fn first_join(&self) -> StoreResult<Membership> {
-        let past_a_term = self.engine.settings.lease + Duration::from_secs(1);
-        let give_up = Instant::now() + past_a_term.clamp(SHORTEST_ID_WAIT, LONGEST_ID_WAIT);
+        let began = Instant::now();
+        let past_a_term = (self.engine.settings.lease + Duration::from_secs(1)).max(SHORTEST_ID_WAIT);
+        let mut first_seen = None;
         loop {
-            match self.join().await {
-                Err(StoreError::HostIdInUse(_)) if Instant::now() < give_up => sleep(JOIN_RETRY).await,
+            let id = match self.join().await {
+                Err(StoreError::HostIdInUse(id)) if began.elapsed() < past_a_term => id,
                 outcome => return outcome,
+            };
+            if began.elapsed() < USUAL_ID_WAIT {
+                sleep(JOIN_RETRY).await;
+                continue;
             }
+            // Behind a pooler, only a renewal tells a live holder from one that was killed.
+            let (_, hosts) = self.engine.store.hosts().await?;
+            let held_until = hosts.iter().find(|host| *host.id == id).map(|host| host.lease_until);
+            if first_seen.is_none() {
+                tracing::warn!(id, "this host id is held; waiting for that lease to end or to be renewed");
+            }
+            if held_until > *first_seen.get_or_insert(held_until) {
+                return Err(StoreError::HostIdInUse(id));
+            }
+            sleep(LONGEST_RETRY).await;
         }
     }
 

@@ -119,6 +119,14 @@ impl Server {
         })
     }
 
+    /// Where it would have made do with a standby for want of a primary, it now fails.
+    pub(crate) fn without_standbys(mut self) -> Self {
+        if self.target == Target::Preferred(Quality::Writable) {
+            self.target = Target::Required(Quality::Writable);
+        }
+        self
+    }
+
     /// Its addresses and database, with no password.
     pub fn describe(&self) -> String {
         let database = self.hosts.first().and_then(|host| host.config.get_dbname());

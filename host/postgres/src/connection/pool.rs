@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use deadpool::managed::{self, Metrics, PoolError, RecycleError, RecycleResult};
-use tokio::sync::mpsc;
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, mpsc};
+use tokio_postgres::types::Type;
 use tokio_postgres::{AsyncMessage, Client, Config, Notification};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
@@ -12,12 +14,19 @@ use super::Server;
 
 /// Notifications are hints, so those that nobody takes are dropped.
 const QUEUED_NOTIFICATIONS: usize = 4096;
+/// The server keeps no more of an application's name.
+const NAME_BYTES: usize = 63;
 
 /// Dropping it closes the socket, even in the middle of a request.
 pub struct Connection {
     client: Client,
     /// Ends when the connection does.
     pub notifications: mpsc::Receiver<Notification>,
+    /// Statements that give a pooler's next session what the driver expects to find there.
+    pub restoration: Mutex<String>,
+    /// As much of it as the server keeps unchanged.
+    application_name: String,
+    is_direct: OnceCell<bool>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -33,7 +42,24 @@ impl Connection {
                 }
             }
         };
-        Ok(Self { client, notifications, _task: AbortOnDropHandle::new(tokio::spawn(serve)) })
+        let name = config.get_application_name().unwrap_or_default().chars();
+        Ok(Self {
+            client,
+            notifications,
+            restoration: Mutex::default(),
+            application_name: name.take(NAME_BYTES).take_while(|letter| (' '..='~').contains(letter)).collect(),
+            is_direct: OnceCell::new(),
+            _task: AbortOnDropHandle::new(tokio::spawn(serve)),
+        })
+    }
+
+    /// Whether the server's session began with this connection, and so ends with it. A pooler logs in by itself, and
+    /// sets its client's name only afterwards.
+    pub async fn is_direct(&self) -> Result<bool, tokio_postgres::Error> {
+        let question = "SELECT source = 'client' AND starts_with(reset_val, $1) FROM pg_catalog.pg_settings
+            WHERE name = 'application_name'";
+        let ask = async || self.query_typed_one(question, &[(&self.application_name, Type::TEXT)]).await?.try_get(0);
+        self.is_direct.get_or_try_init(ask).await.copied()
     }
 }
 
@@ -99,9 +125,9 @@ impl Suspect {
 }
 
 impl std::ops::Deref for Suspect {
-    type Target = Client;
+    type Target = Connection;
 
-    fn deref(&self) -> &Client {
+    fn deref(&self) -> &Connection {
         self.0.as_ref().expect("it is taken only at the end")
     }
 }

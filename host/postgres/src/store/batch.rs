@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use windlass_store::{Commit, Committed, InstanceKey, StoreError, StoreResult};
 
-use super::commits::{Pending, send};
+use super::commits::{Pending, send, send_steps};
 use super::connections::Connections;
 
 /// One batch is worked on while another waits for its sync.
@@ -17,6 +17,8 @@ const BATCH_BYTES: usize = 8 << 20;
 
 struct Waiting {
     pending: Pending,
+    /// The epoch, if it is to be tried as a step. All commits of a batch have the same.
+    step_under: Option<i64>,
     reply: oneshot::Sender<StoreResult<Committed>>,
 }
 
@@ -40,7 +42,8 @@ impl Batcher {
         let (reply, answer) = oneshot::channel();
         // A broadcast from outside, or an operator's action, may reach very many, and would hold up its batch.
         let goes_alone = commit.changes.is_empty() && (!commit.broadcasts.is_empty() || commit.posts.len() > 1);
-        let waiting = Waiting { pending: Pending { epoch, commit }, reply };
+        let pending = Pending { epoch, commit };
+        let waiting = Waiting { step_under: pending.step_under(), pending, reply };
         if goes_alone {
             let connections = connections.clone();
             tokio::spawn(async move { settle(&connections, vec![waiting]).await });
@@ -59,20 +62,27 @@ impl Batcher {
         is_short_of_senders
     }
 
-    /// The next commits that can go together. With none, the sender has ended.
+    /// The oldest commit, and those that can go with it. With none, the sender has ended.
     fn take(&self) -> Vec<Waiting> {
         let mut queue = self.0.lock();
         let mut batch = Vec::new();
         let mut keys = HashSet::<InstanceKey>::new();
         let mut bytes = 0;
+        let mut passed_over = Vec::new();
+        let kind = queue.waiting.front().and_then(|oldest| oldest.step_under);
         while batch.len() < BATCH_COMMITS && bytes < BATCH_BYTES {
             let fits =
                 |next: &mut Waiting| next.pending.commit.changes.iter().all(|change| !keys.contains(&change.key));
             let Some(next) = queue.waiting.pop_front_if(fits) else { break };
             keys.extend(next.pending.commit.changes.iter().map(|change| change.key.clone()));
-            bytes += next.pending.commit.bytes();
-            batch.push(next);
+            if next.step_under == kind {
+                bytes += next.pending.commit.bytes();
+                batch.push(next);
+            } else {
+                passed_over.push(next);
+            }
         }
+        passed_over.into_iter().rev().for_each(|waiting| queue.waiting.push_front(waiting));
         queue.senders -= usize::from(batch.is_empty());
         batch
     }
@@ -80,10 +90,27 @@ impl Batcher {
     async fn work(self: Arc<Self>, connections: Arc<Connections>) {
         loop {
             let batch = self.take();
-            if batch.is_empty() {
-                return;
+            match batch.first().map(|waiting| waiting.step_under) {
+                None => return,
+                Some(None) => settle(&connections, batch).await,
+                Some(Some(epoch)) => self.try_as_steps(&connections, epoch, batch).await,
             }
-            settle(&connections, batch).await;
+        }
+    }
+
+    /// Those that turn out to be no steps go first in the queue.
+    async fn try_as_steps(&self, connections: &Connections, epoch: i64, batch: Vec<Waiting>) {
+        let pending: Vec<_> = batch.iter().map(|waiting| &waiting.pending).collect();
+        let applied = match send_steps(connections, epoch, &pending).await {
+            Ok(applied) => applied,
+            Err(error) => return batch.into_iter().for_each(|waiting| drop(waiting.reply.send(Err(error.clone())))),
+        };
+        for (waiting, has_applied) in batch.into_iter().zip(applied) {
+            if has_applied {
+                waiting.reply.send(Ok(Committed::default())).ok();
+            } else {
+                self.0.lock().waiting.push_front(Waiting { step_under: None, ..waiting });
+            }
         }
     }
 }

@@ -1,10 +1,11 @@
-//! One call of `windlass.commit`.
+//! One call of `windlass.commit`, or of `windlass.commit_steps`.
 
 use std::sync::Arc;
 
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
-use windlass_store::{Commit, Committed, Delivery, Notice, Post, StoreError, StoreResult, StoredLetter};
+use windlass_core::instance::Status;
+use windlass_store::{Commit, Committed, Delivery, Expect, Notice, Post, StoreError, StoreResult, StoredLetter};
 
 use super::arguments::{self, Supplies};
 use super::connections::{Connections, Parameter};
@@ -17,6 +18,22 @@ const STATEMENT: &str =
 pub(super) struct Pending {
     pub epoch: Option<i64>,
     pub commit: Arc<Commit>,
+}
+
+impl Pending {
+    /// Its epoch, if it looks like a step: a save by which a running instance stays where it is.
+    pub fn step_under(&self) -> Option<i64> {
+        let Commit { changes, posts, broadcasts, usage: _, guard: None, not_after: None, submission: None } =
+            &*self.commit
+        else {
+            return None;
+        };
+        let [change] = &changes[..] else { return None };
+        let goes_on = matches!(change.expect, Expect::Revision(_)) && !change.release;
+        let is_running = change.standing.group.status == Status::Running && change.standing.line.is_none();
+        let does_no_more = change.edits.is_empty() && posts.is_empty() && broadcasts.is_empty();
+        self.epoch.filter(|_| goes_on && is_running && does_no_more)
+    }
 }
 
 pub(super) struct Sent {
@@ -75,6 +92,21 @@ pub(super) async fn send(connections: &Connections, batch: &[&Pending]) -> Store
     let outcomes = connections.query(STATEMENT, &parameters).await?;
     // The transaction has committed, so this is no refusal.
     read(batch, &outcomes).map_err(|error| StoreError::Unavailable(error.to_string()))
+}
+
+/// Says of each whether it has applied. One that has not is for [`send`] to apply or refuse.
+pub(super) async fn send_steps(connections: &Connections, epoch: i64, batch: &[&Pending]) -> StoreResult<Vec<bool>> {
+    let types = connections.types().await?;
+    let mut arguments = Arguments::default();
+    batch.iter().for_each(|pending| arguments.add(pending));
+    let parameters: [Parameter<'_>; 3] =
+        [(&epoch, Type::INT8), (&arguments.changes, types.array("change")?), (&arguments.usage, types.array("usage")?)];
+    let row = match connections.query_one("SELECT windlass.commit_steps($1, $2, $3) AS applied", &parameters).await {
+        Err(StoreError::Refused(_)) => return Ok(vec![false; batch.len()]),
+        row => row?,
+    };
+    let applied: Vec<i32> = get(&row, "applied").map_err(|error| StoreError::Unavailable(error.to_string()))?;
+    Ok((1..).take(batch.len()).map(|number| applied.contains(&number)).collect())
 }
 
 fn read(batch: &[&Pending], outcomes: &[Row]) -> StoreResult<Sent> {

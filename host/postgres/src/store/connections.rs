@@ -1,5 +1,6 @@
 //! The store's connections: a pool for requests, and one that listens for other hosts' notices.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -147,7 +148,7 @@ pub(super) fn only(mut rows: Vec<Row>) -> StoreResult<Row> {
     rows.pop().ok_or_else(|| StoreError::Unavailable("it answered with no row".into()))
 }
 
-/// Passes on what hosts announce, for as long as the store is in use. Behind a pooler it hears nothing, and hosts poll.
+/// Passes on what hosts announce, for as long as the store is in use. Where it cannot listen, hosts only poll.
 pub(super) async fn listen(store: Weak<Connections>) {
     while let Some((server, doubt)) = store.upgrade().map(|store| (store.server.clone(), store.doubt.lock().clone())) {
         if let Some(Err(error)) = doubt.run_until_cancelled(listen_once(&server, &store)).await {
@@ -157,8 +158,28 @@ pub(super) async fn listen(store: Weak<Connections>) {
     }
 }
 
+/// False if a pooler hands its session to others between transactions. They would get what it listens for.
+async fn keeps_its_session(server: &Server, connection: &Connection) -> Result<bool, String> {
+    if connection.is_direct().await.map_err(|error| message(&error))? {
+        return Ok(true);
+    }
+    let other = server.connect().await?;
+    let mut sessions = HashSet::new();
+    for (is_own, asker) in [(true, connection), (true, connection), (false, &other)].repeat(3) {
+        let process = asker.query_typed_one("SELECT pg_backend_pid()", &[]).await.and_then(|row| row.try_get(0));
+        sessions.insert((is_own, process.map_err(|error| message(&error))?));
+    }
+    let processes: HashSet<i32> = sessions.iter().map(|(_, process)| *process).collect();
+    Ok(sessions.len() == 2 && processes.len() == 2)
+}
+
 async fn listen_once(server: &Server, store: &Weak<Connections>) -> Result<Infallible, String> {
     let mut connection = server.connect().await?;
+    if !keeps_its_session(server, &connection).await? {
+        drop(connection);
+        tracing::debug!("a pooler shares sessions, so this host polls for what other hosts do");
+        return std::future::pending().await;
+    }
     connection.batch_execute("LISTEN windlass").await.map_err(|error| message(&error))?;
     let mail = |(tenant, id): (&str, &str)| Notice::Mail(InstanceKey { tenant: tenant.into(), id: id.into() }, None);
     while let Some(notification) = connection.notifications.recv().await {

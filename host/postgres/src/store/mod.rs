@@ -4,6 +4,7 @@ mod arguments;
 mod batch;
 mod commits;
 mod connections;
+mod intake;
 mod lease;
 mod reads;
 mod rows;
@@ -55,7 +56,8 @@ impl PostgresStore {
     /// # Errors
     /// As there.
     pub async fn connect_with(url: &str, progress: Progress<'_>) -> StoreResult<Self> {
-        let server = Server::parse(url).map_err(StoreError::CannotOpen)?;
+        // A standby may not yet show what was acknowledged.
+        let server = Server::parse(url).map_err(StoreError::CannotOpen)?.without_standbys();
         let place = server.describe();
         let cannot_open = |cause: String| StoreError::CannotOpen(format!("{place}: {cause}"));
         async { schema::prepare(&*server.connect().await?).await }.await.map_err(cannot_open)?;
@@ -243,6 +245,10 @@ impl Store for PostgresStore {
 
     fn watch(&self, watcher: Weak<dyn Watcher>) {
         self.connections.watchers.add(watcher);
+    }
+
+    fn intake(&self) -> Option<&dyn Intake> {
+        Some(&*self.connections)
     }
 
     fn describe(&self) -> String {

@@ -11,7 +11,7 @@ use windlass_core::event::Topic;
 use windlass_core::saved::{self, StoredPart};
 use windlass_store::{
     Details, Group, Head, InstanceKey, Letters, Line, Origin, Payload, Standing, StoreError, StoreResult,
-    StoredInstance, StoredLetter, Summary, Tag,
+    StoredInstance, StoredLetter, Submission, Summary, Tag,
 };
 
 /// The columns of `windlass.heads` without the state.
@@ -126,4 +126,15 @@ pub(super) fn add_letter(page: &mut Letters, row: &Row) -> StoreResult<()> {
         page.has_more = true;
     }
     Ok(())
+}
+
+pub(super) fn submission(row: &Row) -> StoreResult<Submission> {
+    Ok(Submission {
+        key: get(row, "key")?,
+        to: key(row)?,
+        workflow: optional_text(row, "workflow")?,
+        body: text(row, "body")?,
+        queued_at: get(row, "queued_at")?,
+        refusal: get(row, "refusal")?,
+    })
 }

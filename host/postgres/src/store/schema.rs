@@ -15,12 +15,14 @@ use crate::message;
 
 /// What leads from each version to the next, starting from none. A version drops the functions of the one before.
 const MIGRATIONS: [&str; 2] = [include_str!("sql/format-1.sql"), include_str!("sql/format-2.sql")];
-const FUNCTIONS: [&str; 6] = [
+const FUNCTIONS: [&str; 8] = [
     include_str!("sql/types.sql"),
     include_str!("sql/counts.sql"),
     include_str!("sql/leases.sql"),
     include_str!("sql/mail.sql"),
+    include_str!("sql/intake.sql"),
     include_str!("sql/commits.sql"),
+    include_str!("sql/steps.sql"),
     include_str!("sql/upkeep.sql"),
 ];
 const OLDEST_SERVER: i32 = 140_000;

@@ -60,6 +60,7 @@ pub(super) async fn export(client: &Client, sink: &mpsc::Sender<Record>) -> Stor
         let tallies = "SELECT tenant, name, sum(amount)::bigint AS amount FROM windlass.tallies
             WHERE NOT starts_with(name, '#') GROUP BY 1, 2 HAVING sum(amount) <> 0 ORDER BY 1, 2";
         export.each(tallies, tally).await?;
+        export.each("SELECT * FROM windlass.submissions ORDER BY position", submission).await?;
         client.batch_execute("COMMIT").await.map_err(failed)
     };
     tokio::select! {
@@ -84,6 +85,10 @@ fn event(row: &Row) -> StoreResult<Record> {
 
 fn tally(row: &Row) -> StoreResult<Record> {
     Ok(Record::Tally(Usage { tenant: text(row, "tenant")?, name: text(row, "name")?, amount: get(row, "amount")? }))
+}
+
+fn submission(row: &Row) -> StoreResult<Record> {
+    Ok(Record::Submission(rows::submission(row)?.into()))
 }
 
 fn instance(head: &Row, state: Vec<u8>) -> StoreResult<WholeInstance> {
@@ -174,6 +179,7 @@ pub(super) async fn import(connections: &Connections, records: &[Record]) -> Sto
     let mut belongings = Vec::new();
     let mut events = Vec::new();
     let mut sums = Vec::new();
+    let mut submissions = Vec::new();
     for record in records {
         match record {
             Record::Register(name, Register { version, bytes }) => {
@@ -189,27 +195,29 @@ pub(super) async fn import(connections: &Connections, records: &[Record]) -> Sto
                 events.push(arguments::Event { tenant, identity: *identity, at: *at, topics: uuids(topics), body });
             }
             Record::Tally(usage) => sums.push(arguments::Usage::of(usage, 0)),
+            Record::Submission(submission) => submissions.push(arguments::Submission::of(submission)),
         }
     }
     let types = connections.types().await?;
     let supplied = supplies.into_list();
-    let parameters: [Parameter<'_>; 6] = [
+    let parameters: [Parameter<'_>; 7] = [
         (&named, types.array("named_record")?),
         (&instances, types.array("imported")?),
         (&belongings, types.array("belongings")?),
         (&events, types.array("event")?),
         (&sums, types.array("usage")?),
         (&supplied, types.array("shared_bytes")?),
+        (&submissions, types.array("submission")?),
     ];
     let statement = "SELECT windlass.import(records => $1, instances => $2, belongings => $3, events => $4, sums => $5,
-        supplied => $6)";
+        supplied => $6), windlass.import_submissions($7)";
     connections.query(statement, &parameters).await.map(drop)
 }
 
 /// The hosts' table is left alone, so that leases are renewed meanwhile.
 pub(super) async fn compact(client: &Client) -> StoreResult<()> {
     let tables = "instance_rows parts archive history letters filings received subscriptions events retained shared \
-                  labelled queued named_records counts tallies";
+                  labelled queued named_records counts tallies submissions";
     for table in tables.split_whitespace() {
         client.batch_execute(&format!("VACUUM (FULL, ANALYZE) windlass.{table}")).await.map_err(failed)?;
     }

@@ -2,6 +2,8 @@
 
 mod agreement;
 mod format1;
+mod intake;
+mod pooler;
 mod server;
 
 use windlass_postgres::PostgresStore;

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use windlass_core::instance::Status;
 use windlass_postgres::PostgresStore;
 use windlass_store::conformance::fixture::*;
 use windlass_store::conformance::transfers::{check_filled, clear, fill};
 use windlass_store::{Broadcast, Change, Report, StoreError};
-use windlass_test_support::{Postgres, Proxy};
+use windlass_test_support::{Postgres, Proxy, eventually};
 
 use crate::empty;
 
@@ -93,4 +94,48 @@ async fn a_host_rejoins_through_the_second_server_when_the_first_is_silent() {
     host.renew(Report::default()).await.unwrap();
     store.save(&*host, create("b")).await;
     assert_eq!(store.owner_of("a").await, Some("before".into()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_commit_waits_for_the_standby_though_the_default_is_local() {
+    let Some(server) = Postgres::start() else { return };
+    server.sql("ALTER ROLE windlass SET synchronous_commit = local");
+    let store = Subject::of(empty(&server).await);
+    server.sql("ALTER SYSTEM SET synchronous_standby_names = 'absent'");
+    server.sql("SELECT pg_reload_conf()");
+    let commits = tokio::spawn(async move {
+        // The server takes a moment to learn of the setting.
+        for number in 0..1000 {
+            store.put([create(&number.to_string())]).await;
+        }
+    });
+    eventually("a commit waits", || {
+        assert!(!commits.is_finished(), "all were acknowledged, with no standby");
+        (server.sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == "1").then_some(())
+    });
+    commits.abort();
+}
+
+#[tokio::test]
+async fn plans_made_for_an_empty_store_do_not_read_all_of_a_full_one() {
+    let Some(server) = Postgres::start() else { return };
+    let store = Subject::of(empty(&server).await);
+    server.sql("ALTER TABLE windlass.instance_rows SET (autovacuum_enabled = off)");
+    server.sql("VACUUM ANALYZE");
+    let host = store.host("h").await;
+    const BATCHES: usize = 40;
+    for batch in 0..BATCHES {
+        let ids: Vec<_> = (0..20).map(|number| format!("{batch}-{number}")).collect();
+        join_all(ids.iter().map(|id| store.save(&*host, create(id)))).await;
+        join_all(ids.iter().map(|id| store.save(&*host, update(id, 1)))).await;
+        join_all(ids.iter().map(|id| store.save(&*host, update(id, 2).at_rest(Status::Completed)))).await;
+    }
+    drop((host, store));
+    let others = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'windlass'";
+    while server.sql(others) != "0" {
+        tokio::task::yield_now().await;
+    }
+    let read =
+        server.sql("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'instance_rows'");
+    assert!(read.parse::<usize>().unwrap() < BATCHES * 20 * 10, "{read} rows were read");
 }

@@ -4,6 +4,7 @@ mod columns;
 mod fault;
 mod keys;
 mod parameters;
+mod resetting;
 mod statements;
 mod store_schema;
 mod transaction;

@@ -5,28 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
 use super::Shared;
 use super::fault::{Fault, Outcome};
 use super::keys::KeyTable;
+use super::resetting;
 use super::statements::{execute, plainly_writes};
 use super::store_schema::LEAVE_OFF_PATH;
 use crate::{CallKey, Ran, Recorded, Savepoint, SqlErrorKind, SqlResult, Statement, Transaction, Upgrade, error};
-use windlass_postgres::{Pooled, Suspect};
+use windlass_postgres::{Connection, Pooled, Suspect};
 
 const CLEANING_TIME: Duration = Duration::from_secs(5);
-/// What a function called by the guest can leave behind, and a rollback does not undo.
-const RESET: &str = "SET SESSION AUTHORIZATION DEFAULT; RESET ALL; CLOSE ALL; UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES;
-    SELECT pg_advisory_unlock_all();
-    DO $$ DECLARE prepared text; BEGIN
-        FOR prepared IN SELECT name FROM pg_prepared_statements WHERE from_sql LOOP EXECUTE format('DEALLOCATE %I', prepared); END LOOP;
-    END $$";
 /// A commit must be as durable as the save that follows it, whatever the guest or the server's defaults say.
 const COMMIT_DURABLY: &str = "SET LOCAL synchronous_commit TO DEFAULT;
-    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') IN ('off', 'local')";
 
 pub(super) struct PostgresTransaction {
     shared: Arc<Shared>,
@@ -58,7 +52,7 @@ impl PostgresTransaction {
         }
     }
 
-    fn client(&self) -> &Client {
+    fn client(&self) -> &Connection {
         self.client.as_ref().expect("it is taken only on drop")
     }
 
@@ -85,11 +79,13 @@ impl PostgresTransaction {
 
     async fn open(&mut self, key: &CallKey) -> Outcome<Option<Recorded>> {
         self.key_table = self.shared.key_table(self.client()).await?;
+        let arrival = resetting::arrival(self.client()).await?;
         self.is_open = true;
         let client = self.client();
         let opening = self.opening();
-        let Some(table) = &self.key_table else { return Ok(client.batch_execute(&opening).await.map(|()| None)?) };
-        let (opened, recorded) = tokio::join!(biased; client.batch_execute(&opening), table.recorded(client, key));
+        let first = format!("{opening}; {arrival}");
+        let Some(table) = &self.key_table else { return Ok(client.batch_execute(&first).await.map(|()| None)?) };
+        let (opened, recorded) = tokio::join!(biased; client.batch_execute(&first), table.recorded(client, key));
         opened?;
         match recorded {
             // A role that cannot see the table cannot have written to it.
@@ -162,7 +158,7 @@ impl PostgresTransaction {
     }
 
     async fn close(&mut self, how: &str) -> Outcome<()> {
-        self.client().batch_execute(&format!("{how}; {RESET}")).await?;
+        resetting::leave(self.client(), how).await?;
         self.is_open = false;
         Ok(())
     }
@@ -216,7 +212,8 @@ impl Transaction for PostgresTransaction {
             let client = this.client();
             // If the transaction has failed, so does this.
             tokio::try_join!(biased; client.batch_execute(&settings), table.record(client, key, &output))?;
-            this.close("COMMIT").await
+            // A COMMIT that failed would hand a pooler's session on before it is reset.
+            this.close("SET CONSTRAINTS ALL IMMEDIATE; COMMIT").await
         })
         .await
     }
@@ -237,7 +234,7 @@ impl Drop for PostgresTransaction {
         let clean = async move {
             if is_busy {
                 drop(client.cancel_token().cancel_query(tls).await);
-            } else if client.batch_execute(&format!("ROLLBACK; {RESET}")).await.is_ok() {
+            } else if resetting::leave(&client, "ROLLBACK").await.is_ok() {
                 client.give_back();
             }
         };

@@ -11,6 +11,10 @@ fn unknown(key: &InstanceKey) -> StoreError {
     StoreError::Refused(format!("the export has more of `{key}`, and not `{key}` itself"))
 }
 
+fn no_intake() -> StoreError {
+    StoreError::Refused("only PostgreSQL keeps starts and events that were queued in SQL".into())
+}
+
 impl Database {
     /// A refusal comes before the first change, since one half way would stop the store.
     pub(super) fn import_all(&mut self, records: Vec<Record>) -> StoreResult<()> {
@@ -19,6 +23,7 @@ impl Database {
             match record {
                 Record::Instance(instance) => drop(added.insert(&instance.summary.key)),
                 Record::More(key, _) if !added.contains(key) && self.find(key)?.is_none() => return Err(unknown(key)),
+                Record::Submission(_) => return Err(no_intake()),
                 _ => {}
             }
         }
@@ -33,6 +38,7 @@ impl Database {
         match record {
             Record::Register(name, register) => self.put_register(&name, Some(register)),
             Record::Tally(tally) => self.set_tally(&tally.tenant, &tally.name, tally.amount),
+            Record::Submission(_) => return Err(no_intake()),
             Record::Event(event) => {
                 self.forget_event(&event.tenant, event.identity)?;
                 self.retain(event)?;

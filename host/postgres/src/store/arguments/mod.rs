@@ -11,7 +11,7 @@ use windlass_core::{Time, saved};
 use windlass_store as store;
 use windlass_store::{Details, Expect, InstanceKey, Origin, Payload, Postage, QueueEdit, Standing};
 
-pub(super) use self::whole::{Belongings, Event, Imported, NamedRecord, Upgraded};
+pub(super) use self::whole::{Belongings, Event, Imported, NamedRecord, Submission, Upgraded};
 
 fn unless_empty<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
     Some(Vec::from_iter(items)).filter(|items| !items.is_empty())
@@ -104,6 +104,7 @@ pub(super) struct Terms<'a> {
     guard: Option<&'a str>,
     guard_version: Option<i64>,
     not_after: Option<Time>,
+    submission: Option<Uuid>,
 }
 
 impl<'a> Terms<'a> {
@@ -114,6 +115,7 @@ impl<'a> Terms<'a> {
             guard: guard.map(|guard| &*guard.name),
             guard_version: guard.map(|guard| guard.version as i64),
             not_after: commit.not_after,
+            submission: commit.submission,
         }
     }
 }

@@ -130,3 +130,29 @@ pub(crate) struct Upgraded {
     pub tags: Vec<Uuid>,
     pub details: Option<Vec<u8>>,
 }
+
+#[derive(Debug, ToSql)]
+#[postgres(name = "submission")]
+pub(crate) struct Submission<'a> {
+    key: Uuid,
+    tenant: &'a str,
+    id: &'a str,
+    workflow: Option<&'a str>,
+    body: &'a str,
+    queued_at: Time,
+    refusal: Option<&'a str>,
+}
+
+impl<'a> Submission<'a> {
+    pub fn of(submission: &'a store::Submission) -> Self {
+        Self {
+            key: submission.key,
+            tenant: &submission.to.tenant,
+            id: &submission.to.id,
+            workflow: submission.workflow.as_deref(),
+            body: &submission.body,
+            queued_at: submission.queued_at,
+            refusal: submission.refusal.as_deref(),
+        }
+    }
+}

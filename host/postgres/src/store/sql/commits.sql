@@ -1,5 +1,8 @@
 -- Commits. Locks are taken in one order, so that hosts seldom deadlock: named records, topics, queues, instances by
--- their serials, shared bytes.
+-- their serials, submissions, shared bytes.
+--
+-- Plans are kept, also those made while `instance_rows` was empty. For a join by `=`, such a plan would read a whole index,
+-- however large that has become. So rows are looked up with LATERAL, or with `= ANY`.
 
 CREATE FUNCTION windlass.edit(its_serial bigint, e windlass.edits, near bigint[]) RETURNS windlass.outcome[]
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
@@ -90,10 +93,10 @@ BEGIN
         END IF;
     END IF;
     IF cardinality(posts) > 0 OR cardinality(changes) > 1 THEN
-        PERFORM FROM windlass.instance_rows i
-        JOIN (SELECT tenant, id FROM unnest(changes) UNION ALL SELECT tenant, id FROM unnest(posts)) k
-        ON i.tenant = k.tenant AND i.id = k.id
-        ORDER BY i.serial FOR UPDATE OF i;
+        PERFORM FROM windlass.instance_rows WHERE serial = ANY (ARRAY(
+            SELECT r.serial FROM (SELECT tenant, id FROM unnest(changes) UNION ALL SELECT tenant, id FROM unnest(posts)) k,
+            LATERAL (SELECT serial FROM windlass.instance_rows WHERE tenant = k.tenant AND id = k.id OFFSET 0) r))
+        ORDER BY serial FOR UPDATE;
     END IF;
 END $$;
 
@@ -106,7 +109,9 @@ SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SE
 SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moment timestamptz;
-    epochs bigint[] := ARRAY(SELECT epoch FROM unnest(terms));
+    epochs bigint[];
+    -- The submission of each commit; null if none has one.
+    applied uuid[];
     -- For each change: the row that has its id, as it is counted.
     olds windlass.move[];
     news windlass.move[];
@@ -125,6 +130,8 @@ DECLARE
     number integer;
 BEGIN
     PERFORM windlass.begin_writing();
+    SELECT array_agg(epoch), CASE WHEN count(submission) > 0 THEN array_agg(submission) END INTO epochs, applied
+    FROM unnest(terms);
     queues := windlass.lock_for(terms, changes, edits, posts, broadcasts);
 
     SELECT array_agg(i.counted ORDER BY c.ordinality), array_agg(i.mailbox ORDER BY c.ordinality),
@@ -153,9 +160,10 @@ BEGIN
     WITH kinds AS MATERIALIZED (
         SELECT array_agg(ordinality::integer) AS numbers, CASE
             WHEN epoch IS NOT NULL AND NOT windlass.holds(epoch) THEN 'lease lost'
+            WHEN submission IS NOT NULL AND NOT windlass.is_pending(submission) THEN 'fenced'
             WHEN guard IS NOT NULL AND windlass.version_of(guard) <> guard_version THEN 'outdated'
             WHEN not_after < moment THEN 'too late' END AS verdict
-        FROM unnest(terms) WITH ORDINALITY GROUP BY epoch, guard, guard_version, not_after)
+        FROM unnest(terms) WITH ORDINALITY GROUP BY epoch, guard, guard_version, not_after, submission)
     SELECT array_agg(refusal) FILTER (WHERE verdict <> 'lease lost') || refusals
            || array_agg(refusal) FILTER (WHERE verdict = 'lease lost')
     INTO refusals
@@ -168,10 +176,14 @@ BEGIN
     IF cardinality(supplied) > 0 THEN
         PERFORM windlass.supply(supplied);
     END IF;
+    IF applied IS NOT NULL THEN
+        DELETE FROM windlass.submissions WHERE key = ANY (ARRAY(
+            SELECT applied[commit_number] FROM unnest(changes) WHERE commit_number <> ALL (refused)));
+    END IF;
     IF has_successors THEN
         UPDATE windlass.instance_rows i SET id = c.earlier_id, mailbox = nextval('windlass.instance_rows_serial_seq')
-        FROM unnest(changes) c
-        WHERE c.expects = 'succeeds' AND c.commit_number <> ALL (refused) AND i.tenant = c.tenant AND i.id = c.id;
+        FROM unnest(changes) WITH ORDINALITY c
+        WHERE c.expects = 'succeeds' AND c.commit_number <> ALL (refused) AND i.serial = ANY (ARRAY[(olds[c.ordinality]).serial]);
     END IF;
 
     IF cardinality(changes) > 0 THEN
@@ -199,7 +211,7 @@ BEGIN
                 line_since = c.line_since, revision = i.revision + 1, seen = c.seen, takeovers = 0, blocked = NULL,
                 history_len = i.history_len + c.history_count, state = c.state, loaded_bytes = c.loaded_bytes,
                 stored_bytes = c.stored_bytes, tags = c.tags, label_sets = c.label_sets, details = c.details, owner = c.owner
-            FROM kept c WHERE i.serial = (c.old).serial
+            FROM kept c WHERE i.serial = ANY (ARRAY[(c.old).serial])
             RETURNING c.ordinality, i.serial, i.history_len - c.history_count AS first, c.history, c.old,
                       i.owner IS NULL AND least(i.due_at, i.line_since) <= moment AS is_due,
                       (1, i.serial, c.tenant, i.created_at, c.group_id, c.workflow, c.status, c.task, c.error_type,
@@ -242,7 +254,7 @@ BEGIN
     FOREACH each_post IN ARRAY posts LOOP
         number := number + 1;
         CONTINUE WHEN each_post.commit_number = ANY (refused);
-        outcomes := outcomes || windlass.send(each_post, number, near);
+        outcomes := outcomes || windlass.post_letter(each_post, number, near, applied[each_post.commit_number]);
     END LOOP;
     number := 0;
     FOREACH each_broadcast IN ARRAY broadcasts LOOP

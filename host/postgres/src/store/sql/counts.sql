@@ -3,13 +3,14 @@
 -- Each operation is one statement, so a host that freezes holds no lock. Nothing relies on a session's settings or
 -- locks, so a pooler may hand each transaction to another one. The clock is read after locks are taken.
 
--- Whatever the server's defaults, a commit must be durable, and a statement must see the latest rows.
+-- Whatever the server's defaults, a commit must be durable, also on a synchronous standby, and a statement must see the
+-- latest rows.
 CREATE FUNCTION windlass.begin_writing() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE serialization_failure USING MESSAGE = 'windlass needs the isolation level read committed';
     END IF;
-    IF current_setting('synchronous_commit') = 'off' THEN
+    IF current_setting('synchronous_commit') IN ('off', 'local') THEN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
 END $$;

@@ -21,7 +21,7 @@ ALTER TABLE windlass.registers RENAME TO named_records;
 ALTER TABLE windlass.format ADD upgraded_to bigint NOT NULL DEFAULT 0, ADD last_of_format_1 bigint NOT NULL DEFAULT 0;
 UPDATE windlass.format SET version = 2, last_of_format_1 = (SELECT coalesce(max(serial), 0) FROM windlass.instance_rows);
 
--- The server's process that last renewed a lease shows whether its host is alive.
+-- The server's process that last renewed a lease shows whether its host is alive. It is 0 behind a pooler.
 ALTER TABLE windlass.hosts ADD report bytea NOT NULL DEFAULT '', ADD backend integer, ADD renewed_at timestamptz;
 
 ALTER TABLE windlass.instance_rows
@@ -81,3 +81,39 @@ CREATE TABLE windlass.tallies (
     amount bigint NOT NULL,
     PRIMARY KEY (tenant, name, backend)
 ) WITH (fillfactor = 20);
+
+-- Starts and events that applications have queued. A row with no workflow is an event.
+CREATE TABLE windlass.submissions (
+    key uuid PRIMARY KEY,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    tenant text COLLATE "C" NOT NULL,
+    id text COLLATE "C" NOT NULL,
+    workflow text,
+    body text NOT NULL,
+    queued_at timestamptz NOT NULL,
+    refusal text,
+    -- The epoch of the host that is applying it.
+    taker bigint
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
+CREATE INDEX ON windlass.submissions (position) WHERE refusal IS NULL;
+CREATE INDEX ON windlass.submissions (taker) WHERE taker IS NOT NULL;
+
+-- For people, like `instances`.
+CREATE VIEW windlass.intake AS
+SELECT position, tenant, id, workflow, body::jsonb, queued_at, refusal FROM windlass.submissions;
+
+-- Instances that start together share a page, and save together. So a page needs room for all its rows a second time.
+ALTER TABLE windlass.instance_rows SET (fillfactor = 45);
+
+-- These grow and shrink with each instance. At its usual pace, vacuum falls behind thousands of them a second, and to
+-- shorten a file it would lock out all saves.
+ALTER TABLE windlass.instance_rows SET (autovacuum_vacuum_cost_limit = 2000, vacuum_truncate = off);
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{history,parts,archive,shared,letters,filings,received,subscriptions,labelled,queued}'::text[] LOOP
+        EXECUTE format('ALTER TABLE windlass.%I SET (autovacuum_vacuum_scale_factor = 0.05,
+            autovacuum_vacuum_cost_limit = 2000, vacuum_truncate = off)', name);
+    END LOOP;
+END $$;

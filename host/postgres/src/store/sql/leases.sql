@@ -1,8 +1,8 @@
 -- Hosts, and what they claim.
 
 -- Returns the new epoch, or null while an earlier start of this id may be alive. Behind a pooler, the server's process
--- outlives a host, so the id is free only when the lease has ended.
-CREATE FUNCTION windlass.join_store(host text, term_micros bigint) RETURNS bigint LANGUAGE plpgsql AS $$
+-- says nothing of a host, so the id is free only when the lease has ended.
+CREATE FUNCTION windlass.join_store(host text, term_micros bigint, is_direct boolean) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     earlier windlass.hosts;
     fresh bigint;
@@ -12,8 +12,8 @@ BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('windlass host'), hashtext(host));
     SELECT * INTO earlier FROM windlass.hosts WHERE id = host FOR UPDATE;
     moment := clock_timestamp();
-    IF earlier.lease_until > moment AND EXISTS (
-        SELECT FROM pg_stat_activity WHERE pid = earlier.backend AND coalesce(backend_start <= earlier.renewed_at, true))
+    IF earlier.lease_until > moment AND (earlier.backend = 0 OR EXISTS (
+        SELECT FROM pg_stat_activity WHERE pid = earlier.backend AND coalesce(backend_start <= earlier.renewed_at, true)))
     THEN
         RETURN NULL;
     END IF;
@@ -21,12 +21,14 @@ BEGIN
         SELECT id FROM windlass.hosts WHERE lease_until < moment - interval '1 hour' FOR UPDATE SKIP LOCKED);
     fresh := nextval('windlass.epochs');
     INSERT INTO windlass.hosts (id, epoch, started_at, lease_until, backend, renewed_at)
-    VALUES (host, fresh, moment, moment + term_micros * interval '1 microsecond', pg_backend_pid(), moment);
+    VALUES (host, fresh, moment, moment + term_micros * interval '1 microsecond',
+            CASE WHEN is_direct THEN pg_backend_pid() ELSE 0 END, moment);
     RETURN fresh;
 END $$;
 
 -- Returns the time, or null if the lease is over.
-CREATE FUNCTION windlass.renew_lease(my_epoch bigint, term_micros bigint, now_loaded bigint, new_report bytea)
+CREATE FUNCTION windlass.renew_lease(
+    my_epoch bigint, is_direct boolean, term_micros bigint, now_loaded bigint, new_report bytea)
 RETURNS timestamptz LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz;
@@ -36,7 +38,7 @@ BEGIN
     moment := clock_timestamp();
     UPDATE windlass.hosts
     SET lease_until = moment + term_micros * interval '1 microsecond', loaded = now_loaded, report = new_report,
-        backend = pg_backend_pid(), renewed_at = moment
+        backend = CASE WHEN is_direct THEN pg_backend_pid() ELSE 0 END, renewed_at = moment
     WHERE epoch = my_epoch AND lease_until > moment;
     RETURN CASE WHEN FOUND THEN moment END;
 END $$;

@@ -48,8 +48,8 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION windlass.send(letter windlass.post, post_number integer, near bigint[]) RETURNS windlass.outcome[]
-LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION windlass.post_letter(letter windlass.post, post_number integer, near bigint[], submission uuid)
+RETURNS windlass.outcome[] LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     recipient record;
     moment timestamptz;
@@ -79,6 +79,9 @@ BEGIN
     ELSE
         outcomes := (windlass.deliver(
             ARRAY[recipient.serial], letter.identity, letter.body, moment, letter.expires, post_number, near)).outcomes;
+        IF submission IS NOT NULL THEN
+            DELETE FROM windlass.submissions WHERE key = submission;
+        END IF;
     END IF;
     RETURN outcomes || ('delivery', post_number, delivery, NULL, NULL, NULL, NULL)::windlass.outcome;
 END $$;

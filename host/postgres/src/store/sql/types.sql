@@ -8,7 +8,7 @@ CREATE TYPE windlass.filing AS (number bigint, topics uuid[]);
 CREATE TYPE windlass.subscription AS (topic uuid, since timestamptz);
 
 -- One for each commit of a batch. What belongs to a commit has its `commit_number`, counted from 1.
-CREATE TYPE windlass.terms AS (epoch bigint, guard text, guard_version bigint, not_after timestamptz);
+CREATE TYPE windlass.terms AS (epoch bigint, guard text, guard_version bigint, not_after timestamptz, submission uuid);
 
 CREATE TYPE windlass.change AS (
     commit_number integer, tenant text, id text,
@@ -60,4 +60,6 @@ CREATE TYPE windlass.belongings AS (
     letters windlass.letter[], receipts windlass.receipt[]);
 CREATE TYPE windlass.event AS (tenant text, identity uuid, at timestamptz, topics uuid[], body windlass.body);
 CREATE TYPE windlass.named_record AS (name text, version bigint, bytes bytea);
+CREATE TYPE windlass.submission AS (
+    key uuid, tenant text, id text, workflow text, body text, queued_at timestamptz, refusal text);
 CREATE TYPE windlass.upgraded AS (serial bigint, tags uuid[], details bytea);

@@ -34,16 +34,21 @@ DECLARE
     queues uuid[];
 BEGIN
     PERFORM windlass.begin_writing();
-    queues := ARRAY(SELECT DISTINCT windlass.queue_of(tenant, id) FROM unnest(tenants, ids) k (tenant, id));
-    PERFORM windlass.lock_queues(queues);
+    IF EXISTS (SELECT FROM windlass.queued) THEN
+        PERFORM windlass.lock_queues(ARRAY(SELECT windlass.queue_of(tenant, id) FROM unnest(tenants, ids) k (tenant, id)));
+    END IF;
+    PERFORM FROM windlass.instance_rows WHERE serial = ANY (ARRAY(
+        SELECT r.serial FROM unnest(tenants, ids) k (tenant, id),
+        LATERAL (SELECT serial FROM windlass.instance_rows WHERE tenant = k.tenant AND id = k.id OFFSET 0) r))
+    ORDER BY serial FOR UPDATE;
     SELECT array_agg(serial), coalesce(array_agg(n ORDER BY n), '{}') INTO serials, positions FROM (
         SELECT i.serial, k.n FROM (
             SELECT tenant, id, created_at, max(posted) AS posted, min(n) AS n
             FROM unnest(tenants, ids, starts, last_letters) WITH ORDINALITY given (tenant, id, created_at, posted, n)
-            GROUP BY 1, 2, 3) k
-        JOIN windlass.instance_rows i ON i.tenant = k.tenant AND i.id = k.id AND i.created_at = k.created_at
-        WHERE force OR i.status IN ('completed', 'cancelled', 'faulted') AND i.posted <= least(i.seen, k.posted)
-        ORDER BY i.serial FOR UPDATE OF i) ended;
+            GROUP BY 1, 2, 3) k,
+        LATERAL (SELECT * FROM windlass.instance_rows WHERE tenant = k.tenant AND id = k.id OFFSET 0 FOR UPDATE) i
+        WHERE i.created_at = k.created_at
+          AND (force OR i.status IN ('completed', 'cancelled', 'faulted') AND i.posted <= least(i.seen, k.posted))) ended;
     -- Any that joined a queue since the first look are locked late.
     queues := ARRAY(SELECT DISTINCT queue FROM windlass.queued WHERE serial = ANY (serials));
     PERFORM windlass.lock_queues(queues), windlass.delete_instances(serials);

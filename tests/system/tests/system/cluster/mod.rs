@@ -3,6 +3,8 @@
 mod backup;
 mod connecting;
 mod example;
+mod failover;
+mod intake;
 mod leases;
 mod outside;
 mod sharing;
@@ -62,6 +64,11 @@ impl Cluster {
         Some(Self { postgres: Postgres::start()?, folder: project() })
     }
 
+    /// The same, with hosts and commands going through PgBouncer in transaction mode.
+    fn pooled() -> Option<Self> {
+        Some(Self { postgres: Postgres::start_pooled()?, folder: project() })
+    }
+
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.folder.command(arguments);
         command.env("WINDLASS_STORE", self.postgres.url());
@@ -88,7 +95,7 @@ impl Cluster {
     }
 
     fn host_behind_proxy(&self, id: &str, lease: &str) -> (Server, Proxy) {
-        let proxy = Proxy::to(self.postgres.port);
+        let proxy = Proxy::to(self.postgres.entrance());
         (Server::start(self.serve(id).args(["--lease", lease, "--store", &self.postgres.url_by(proxy.port)])), proxy)
     }
 

@@ -8,6 +8,37 @@ use windlass_test_support::{Process, Server, Signal, Verdict, eventually};
 use super::outside::Outside;
 use super::{Cluster, SHORT_LEASE, SHORT_TERM, mentions, start};
 
+/// Makes two tests of each function that takes a [`Cluster`].
+macro_rules! direct_and_pooled {
+    ($($test:ident),+ $(,)?) => {
+        mod direct {
+            $(#[test]
+            fn $test() {
+                let Some(cluster) = super::Cluster::new() else { return };
+                super::$test(cluster);
+            })+
+        }
+        mod pooled {
+            $(#[test]
+            fn $test() {
+                let Some(cluster) = super::Cluster::pooled() else { return };
+                super::$test(cluster);
+            })+
+        }
+    };
+}
+
+direct_and_pooled!(
+    a_peer_continues_the_instances_of_a_host_that_stays_down,
+    a_host_that_shuts_down_hands_over_without_waiting_for_its_lease,
+    a_second_process_with_a_live_id_is_refused_and_gets_in_once_the_first_is_gone,
+    a_host_frozen_past_its_lease_commits_nothing_and_rejoins,
+    a_host_cut_off_from_the_store_commits_nothing_and_rejoins,
+    a_commit_that_arrives_after_the_takeover_is_refused_with_all_its_effects,
+    every_host_rejoins_after_postgres_was_down_for_longer_than_a_lease,
+    a_host_keeps_its_lease_and_its_calls_over_a_quick_restart_of_postgres,
+);
+
 /// Starts the job on the only host, and waits until it is in the middle of its held step.
 fn begin_job(cluster: &Cluster, outside: &Outside, host: &Server) {
     start(&host.api, "job", "job");
@@ -33,9 +64,19 @@ fn a_killed_host_takes_its_instances_back_without_waiting_for_its_lease() {
     outside.assert_job_ends_without(1, &second.api);
 }
 
+/// The term is longer than a host waits for an id whose holder it sees alive.
 #[test]
-fn a_peer_continues_the_instances_of_a_host_that_stays_down() {
-    let Some(cluster) = Cluster::new() else { return };
+fn through_a_pooler_a_killed_host_gets_its_id_back_after_one_term() {
+    let Some(cluster) = Cluster::pooled() else { return };
+    let outside = Outside::with_job(&cluster.folder);
+    let serve = || Server::start(cluster.serve("h1").args(["--lease", "13s"]));
+    let mut first = serve();
+    begin_job(&cluster, &outside, &first);
+    first.kill();
+    outside.assert_job_ends_without(1, &serve().api);
+}
+
+fn a_peer_continues_the_instances_of_a_host_that_stays_down(cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
     let mut owner = cluster.host("h1");
     begin_job(&cluster, &outside, &owner);
@@ -52,9 +93,7 @@ fn a_peer_continues_the_instances_of_a_host_that_stays_down() {
     outside.assert_job_ends_without(1, &peer.api);
 }
 
-#[test]
-fn a_host_that_shuts_down_hands_over_without_waiting_for_its_lease() {
-    let Some(cluster) = Cluster::new() else { return };
+fn a_host_that_shuts_down_hands_over_without_waiting_for_its_lease(cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
     cluster.folder.write("windlass.toml", "shutdown-grace = '100ms'");
     let mut owner = Server::start(cluster.serve("h1").args(["--lease", "1h"]));
@@ -66,9 +105,7 @@ fn a_host_that_shuts_down_hands_over_without_waiting_for_its_lease() {
     outside.assert_job_ends_without(1, &peer.api);
 }
 
-#[test]
-fn a_second_process_with_a_live_id_is_refused_and_gets_in_once_the_first_is_gone() {
-    let Some(cluster) = Cluster::new() else { return };
+fn a_second_process_with_a_live_id_is_refused_and_gets_in_once_the_first_is_gone(cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
     let mut first = cluster.host("h1");
     begin_job(&cluster, &outside, &first);
@@ -83,9 +120,7 @@ fn a_second_process_with_a_live_id_is_refused_and_gets_in_once_the_first_is_gone
     outside.assert_job_ends_without(1, &cluster.host("h1").api);
 }
 
-#[test]
-fn a_host_frozen_past_its_lease_commits_nothing_and_rejoins() {
-    let Some(cluster) = Cluster::new() else { return };
+fn a_host_frozen_past_its_lease_commits_nothing_and_rejoins(cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
     let mut owner = cluster.victim("h1");
     begin_job(&cluster, &outside, &owner);
@@ -101,9 +136,7 @@ fn a_host_frozen_past_its_lease_commits_nothing_and_rejoins() {
     outside.assert_job_ends_without(stale, &peer.api);
 }
 
-#[test]
-fn a_host_cut_off_from_the_store_commits_nothing_and_rejoins() {
-    let Some(cluster) = Cluster::new() else { return };
+fn a_host_cut_off_from_the_store_commits_nothing_and_rejoins(cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
     let (owner, proxy) = cluster.host_behind_proxy("h1", SHORT_LEASE);
     begin_job(&cluster, &outside, &owner);
@@ -123,9 +156,7 @@ fn a_host_cut_off_from_the_store_commits_nothing_and_rejoins() {
 }
 
 /// The host cannot take this commit back, so only the store can stop it.
-#[test]
-fn a_commit_that_arrives_after_the_takeover_is_refused_with_all_its_effects() {
-    let Some(cluster) = Cluster::new() else { return };
+fn a_commit_that_arrives_after_the_takeover_is_refused_with_all_its_effects(cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
     let (owner, proxy) = cluster.host_behind_proxy("h1", SHORT_LEASE);
     begin_job(&cluster, &outside, &owner);
@@ -149,9 +180,7 @@ fn a_commit_that_arrives_after_the_takeover_is_refused_with_all_its_effects() {
     outside.assert_job_ends_without(stale, &peer.api);
 }
 
-#[test]
-fn every_host_rejoins_after_postgres_was_down_for_longer_than_a_lease() {
-    let Some(mut cluster) = Cluster::new() else { return };
+fn every_host_rejoins_after_postgres_was_down_for_longer_than_a_lease(mut cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
     let owner = cluster.victim("h1");
     begin_job(&cluster, &outside, &owner);
@@ -171,9 +200,7 @@ fn every_host_rejoins_after_postgres_was_down_for_longer_than_a_lease() {
     outside.assert_job_ends_without(stale, &hosts[1].1.api);
 }
 
-#[test]
-fn a_host_keeps_its_lease_and_its_calls_over_a_quick_restart_of_postgres() {
-    let Some(mut cluster) = Cluster::new() else { return };
+fn a_host_keeps_its_lease_and_its_calls_over_a_quick_restart_of_postgres(mut cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
     let host = Server::start(cluster.serve("h1").args(["--lease", "1h"]));
     begin_job(&cluster, &outside, &host);

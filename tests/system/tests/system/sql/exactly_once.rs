@@ -62,6 +62,12 @@ fn each_row_is_written_once_over_kills(database: &Database) {
 }
 
 #[test]
+fn each_row_is_written_once_over_kills_through_a_pooler() {
+    let Some(postgres) = Postgres::start_pooled() else { return };
+    each_row_is_written_once_over_kills(&Database::Postgres(postgres));
+}
+
+#[test]
 fn each_row_is_written_once_over_kills_and_connections_cut_around_commit() {
     let Some(postgres) = Postgres::start() else { return };
     let (proxy, commits) = (Proxy::to(postgres.port), Arc::new(AtomicUsize::new(0)));

@@ -25,6 +25,7 @@ mod files;
 mod guards;
 mod outside;
 mod parameters;
+mod pooler;
 mod pruning;
 mod store_schema;
 mod transactions;
