@@ -1,6 +1,7 @@
 //! Benchmarks. `docs/performance.md` has the figures and the method.
 
 mod abuse;
+mod age;
 mod bounds;
 mod changing;
 mod code;
@@ -17,7 +18,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const USAGE: &str = "usage: windlass-bench driver sled|postgres|serve
        windlass-bench [calls] [abuse] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]
                       [bounds] [bounds-postgres] [migration] [labels] [requests] [inbox] [tenfold] [code]
-                      [streams] [tenants]";
+                      [streams] [tenants] [age]";
 
 #[tokio::main]
 async fn main() {
@@ -46,6 +47,7 @@ async fn main() {
             "migration" => changing::migration().await,
             "labels" => changing::labels().await,
             "tenfold" => scale::tenfold().await,
+            "age" => age::age().await,
             "code" => code::all().await,
             "streams" => plugins::streams().await,
             "tenants" => plugins::tenants(),
