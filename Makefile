@@ -37,7 +37,7 @@ test-applications: test-host
 	else echo "skipped the tests of the Python and Node packages: they need \`make tools\`"; test -z "$$CI"; fi
 
 bench: available
-	$(MAKE) -C guest-activities dist/typescript-bench.wasm
+	$(MAKE) -C guest-activities dist/python-bench.wasm dist/typescript-bench.wasm
 	$(MAKE) -C host/node build
 	cargo build --locked --release --workspace --bin windlass --bin windlass-bench
 	tests/bench/run

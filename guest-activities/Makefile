@@ -11,7 +11,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 SHELL := /usr/bin/env sh
 
 TARGET := wasm32-wasip2
-RUST := rust rust-probe sql http bench bench-code probe typed stranger platform contacts shout enrich
+RUST := rust rust-probe sql http bench bench-code bench-typed probe typed stranger platform contacts shout enrich
 SHOP := --manifest-path ../examples/order/activities/Cargo.toml
 CODE_RUST := --manifest-path ../examples/code-rust/activities/shop/Cargo.toml
 C_WARNINGS := -Wall -Wextra -Werror
@@ -60,7 +60,11 @@ dist/code-python.wasm: $(wildcard $(PYTHON_SHOP)/*.py)
 dist/agent.wasm: APP := $(PYTHON_AGENT)
 dist/agent.wasm: $(wildcard $(PYTHON_AGENT)/*.py)
 python: dist/code-python.wasm dist/agent.wasm
-dist/python.wasm dist/python-probe.wasm dist/code-python.wasm dist/agent.wasm: $(call sources,sdk/python) $(EXTENSION)
+# Only the benchmarks ask for this one.
+dist/python-bench.wasm: APP := tests/python/bench
+dist/python-bench.wasm: $(call sources,tests/python/bench)
+dist/python.wasm dist/python-probe.wasm dist/code-python.wasm dist/agent.wasm dist/python-bench.wasm: \
+  $(call sources,sdk/python) $(EXTENSION)
 	@mkdir -p dist
 	componentize-py -d sdk/python/wit componentize -p $(APP) -p sdk/python -p $(dir $(EXTENSION)) \
 	  windlass_component -o $@

@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 use tokio::sync::SemaphorePermit;
 use wasmtime::component::{Instance, ResourceTableError};
 use wasmtime::{Store, Trap, WasmBacktrace};
-use wasmtime_wasi::I32Exit;
 use windlass_core::instance::{Call, Traits};
 use windlass_core::{ErrorKind, Problem, Value, limits};
 
@@ -19,7 +18,8 @@ use super::guest::{Guest, HANDLES};
 use super::interface::Export;
 use super::limiter::{HostIsFull, Limiter, RESTING};
 use super::reflect::Signature;
-use super::{Compiled, exit, lane};
+use super::{Compiled, command, exit, lane};
+use super::compile::Linked;
 use crate::capability::http::{Hooks, HttpGrant};
 use crate::capability::stdio::Console;
 use windlass_activity::components::Grants;
@@ -117,30 +117,22 @@ pub(crate) fn parse_output(text: &str) -> Result<Value, Problem> {
     Value::from_json(text).map_err(|error| defect(format!("the component's output is not JSON: {error}")))
 }
 
-fn command_output(bytes: &[u8]) -> Result<Value, Problem> {
-    if bytes.len() > limits::VALUE_BYTES {
-        let detail = format!("the command's standard output is over the limit of {} bytes", limits::VALUE_BYTES);
-        return Err(Problem::new(ErrorKind::Limit, detail));
-    }
-    if bytes.trim_ascii().is_empty() {
-        return Ok(Value::Null);
-    }
-    Value::from_json(bytes).map_err(|error| {
-        defect(format!("the command's standard output is not JSON: {error}; write all else to standard error"))
-    })
-}
-
 impl Live {
     async fn call(&mut self, target: &Target, input: &Value) -> wasmtime::Result<Returned> {
         let Target { compiled, function, export } = target;
         let store = &mut self.store;
+        let pre = match &compiled.linked {
+            Linked::Component(pre) => pre,
+            Linked::Module(pre) => {
+                return Ok(command::run_module(store, pre, input).await?.map_or_else(Returned::Failed, Returned::Typed));
+            }
+        };
         if let Some(Export::Command(_)) = export.as_deref() {
-            store.data_mut().input = Some(input.to_json() + "\n");
-            store.data().console.lock().output = Some(Vec::new());
+            command::give(store, input);
         }
         let instance = match self.instance {
             Some(instance) => instance,
-            None => *self.instance.insert(compiled.pre.instantiate_async(&mut *store).await?),
+            None => *self.instance.insert(pre.instantiate_async(&mut *store).await?),
         };
         let result = match (compiled.exports.run, export.as_deref()) {
             (Some(run), _) => {
@@ -155,15 +147,8 @@ impl Live {
                 export.call_async(store, &signature.arguments(input)?, &mut results).await?;
                 Signature::output(results.pop()).map(Returned::Typed)
             }
-            (None, Some(Export::Command(run))) => {
-                let run = instance.get_typed_func::<(), (Result<(), ()>,)>(&mut *store, run)?;
-                match run.call_async(&mut *store, ()).await {
-                    Ok((Ok(()),)) => {}
-                    Ok((Err(()),)) => return Err(I32Exit(1).into()),
-                    Err(error) if matches!(error.downcast_ref(), Some(I32Exit(0))) => {}
-                    Err(error) => return Err(error),
-                }
-                command_output(&store.data().console.lock().output.take().unwrap_or_default()).map(Returned::Typed)
+            (None, Some(Export::Command(Some(run)))) => {
+                command::run_component(store, instance, run).await?.map(Returned::Typed)
             }
             (None, _) => Err(defect("the component has no such function")),
         };

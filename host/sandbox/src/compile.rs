@@ -9,11 +9,13 @@ use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
-use wasmtime::component::{Component, InstancePre};
+use wasmtime::component::InstancePre;
 use windlass_activity::cache::Cache;
 use windlass_activity::components::{COMPONENT_BYTES, Interface, Refusal, Requester};
 use windlass_platform::files::is_private;
 
+use super::code::Code;
+use super::command;
 use super::compiler::{self, Failure};
 use super::engine::{Wasm, wasm};
 use super::guest::Guest;
@@ -44,10 +46,15 @@ impl Permits {
     }
 }
 
+pub(super) enum Linked {
+    Component(InstancePre<Guest>),
+    Module(wasmtime::InstancePre<Guest>),
+}
+
 /// A component that is ready to run.
 pub(crate) struct Compiled {
     pub(super) wasm: &'static Wasm,
-    pub(super) pre: InstancePre<Guest>,
+    pub(super) linked: Linked,
     pub(super) exports: Exports,
     pub interface: Interface,
     pub capacity: Arc<Capacity>,
@@ -68,14 +75,14 @@ fn cache_file(wasm: &Wasm, folder: &Path, digest: &str) -> Option<PathBuf> {
         .then(|| folder.join(format!("{digest}-{:016x}.cwasm", settings.finish())))
 }
 
-pub(super) async fn cached(folder: Option<PathBuf>, digest: Arc<str>) -> Option<Component> {
+pub(super) async fn cached(folder: Option<PathBuf>, digest: Arc<str>) -> Option<Code> {
     let load = move || {
         let (wasm, folder) = (wasm().ok()?, folder.filter(|folder| is_private(folder))?);
         let file = cache_file(wasm, &folder, &digest)?;
         // SAFETY: wasmtime runs what this file holds. Only `keep` writes such files, whole and never in place, in a
         // folder that no other user can write to and that no grant may overlap.
         #[allow(unsafe_code)]
-        let component = unsafe { Component::deserialize_file(&wasm.engine, file) };
+        let component = unsafe { Code::deserialize_file(&wasm.engine, &file) };
         component.ok()
     };
     tokio::task::spawn_blocking(load).await.ok()?
@@ -86,7 +93,7 @@ pub(super) async fn compile(
     digest: Arc<str>,
     bytes: Bytes,
     requester: &Requester,
-) -> Result<Component, Refusal> {
+) -> Result<Code, Refusal> {
     match bytes.get(..8) {
         _ if bytes.len() > COMPONENT_BYTES => {
             return Err(Refusal::new(
@@ -113,10 +120,10 @@ pub(super) async fn compile(
     let compile = move || {
         let _permits = permits;
         let component = match code {
-            // SAFETY: wasmtime runs these bytes. They are what this same program made with `precompile_component`.
+            // SAFETY: wasmtime runs these bytes. They are what this same program made with `precompile`.
             #[allow(unsafe_code)]
-            Some(code) => unsafe { Component::deserialize(&wasm.engine, code) },
-            None => rewrite::compile_with(&bytes, |component| Component::from_binary(&wasm.engine, component)),
+            Some(code) => unsafe { Code::deserialize(&wasm.engine, &code) },
+            None => Code::compile(&wasm.engine, &bytes),
         };
         let component = component.map_err(|error| invalid(format!("{error:#}")))?;
         if let Some(Err(error)) = folder.map(|folder| keep(wasm, &folder, &digest, &component)) {
@@ -129,7 +136,7 @@ pub(super) async fn compile(
         .map_err(|error| Refusal::new(format!("compiling it failed: {error}"), BUILD_HELP))?
 }
 
-fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Component) -> wasmtime::Result<()> {
+fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Code) -> wasmtime::Result<()> {
     windlass_platform::files::create_private_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(&component.serialize()?)?;
@@ -154,17 +161,27 @@ fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Component) -> wasm
 impl Compiled {
     /// Checks the imports, and finds the functions.
     pub(super) async fn link(
-        component: Component,
+        code: Code,
         source: Option<Arc<str>>,
         capacity: Arc<Capacity>,
     ) -> Result<Self, Refusal> {
         let wasm = wasm().map_err(|cause| Refusal::new(cause, ""))?;
-        let provided = Provided::of(wasm, &component)?;
-        let pre = provided.linker.instantiate_pre(&component).map_err(imports::mismatch)?;
-        let (exports, interface, memory_bytes) = Exports::discover(wasm, &provided, &pre, source.clone()).await?;
+        let (linked, exports, interface, memory_bytes) = match code {
+            Code::Component(component) => {
+                let provided = Provided::of(wasm, &component)?;
+                let pre = provided.linker.instantiate_pre(&component).map_err(imports::mismatch)?;
+                let (exports, interface, memory_bytes) =
+                    Exports::discover(wasm, &provided, &pre, source.clone()).await?;
+                (Linked::Component(pre), exports, interface, memory_bytes)
+            }
+            Code::Module(module) => {
+                let (exports, interface) = Exports::of_module();
+                (Linked::Module(command::link_module(&module).map_err(imports::mismatch)?), exports, interface, 0)
+            }
+        };
         Ok(Self {
             wasm,
-            pre,
+            linked,
             exports,
             interface,
             capacity,

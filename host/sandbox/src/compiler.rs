@@ -13,6 +13,7 @@ use windlass_activity::components::Refusal;
 use windlass_activity::units::{Size, Span};
 use windlass_platform::limits;
 
+use crate::code::Code;
 use crate::engine::{Layout, config};
 
 /// Its presence makes a process the child.
@@ -78,8 +79,7 @@ fn work(job: &Job) -> i32 {
         std::thread::spawn(move || std::process::exit(watch(limits)));
     }
 
-    let compiled = wasmtime::Engine::new(&config(job.layout))
-        .and_then(|engine| crate::rewrite::compile_with(&bytes, |component| engine.precompile_component(component)));
+    let compiled = wasmtime::Engine::new(&config(job.layout)).and_then(|engine| Code::precompile(&engine, &bytes));
     match compiled {
         Ok(code) => io::stdout().write_all(&code).and_then(|()| io::stdout().flush()).map_or(ABANDONED, |()| 0),
         Err(error) => write!(io::stderr(), "{error:#}").map_or(ABANDONED, |()| INVALID),

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use parking_lot::Mutex;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Store, UpdateDeadline};
+use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
-use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use windlass_core::problem::shortened;
 use windlass_core::{ErrorKind, Problem, Value, limits};
@@ -20,7 +21,6 @@ use super::limiter::Limiter;
 use crate::capability::http::Hooks;
 use crate::capability::stdio::{Console, Stream};
 use windlass_activity::components::{Grants, Want, WantKind};
-use windlass_activity::dirs::Dir;
 use windlass_activity::{Context, Level, source_section};
 use windlass_sql::SqlSession;
 
@@ -35,6 +35,8 @@ const TRANSFER_BYTES: usize = 4 * limits::VALUE_BYTES;
 pub(super) struct Guest {
     /// Made when the guest first uses WASI, which many calls never do.
     wasi: Option<WasiCtx>,
+    /// The same for a core module.
+    wasi_1: Option<Box<WasiP1Ctx>>,
     pub table: ResourceTable,
     http: WasiHttpCtx,
     pub limiter: Limiter,
@@ -69,6 +71,7 @@ impl Guest {
         http.set_field_size_limit(HEADER_BYTES);
         let guest = Self {
             wasi: None,
+            wasi_1: None,
             table,
             http,
             limiter,
@@ -97,30 +100,37 @@ impl Guest {
         });
         store
     }
+
+    pub fn wasi_1(&mut self) -> &mut WasiP1Ctx {
+        self.wasi_1.get_or_insert_with(|| {
+            let mut wasi = Box::new(wasi(&self.console, self.grants.as_deref(), self.input.take()).build_p1());
+            wasi.ctx().table.set_max_capacity(HANDLES);
+            wasi
+        })
+    }
 }
 
-fn wasi(console: &Arc<Mutex<Console>>, dirs: &[Dir], input: Option<String>) -> WasiCtx {
+fn wasi(console: &Arc<Mutex<Console>>, grants: Option<&Grants>, input: Option<String>) -> WasiCtxBuilder {
     let mut wasi = WasiCtx::builder();
     if let Some(input) = input {
         wasi.arg("activity").stdin(MemoryInputPipe::new(input));
     }
     wasi.stdout(Stream(console.clone(), 0)).stderr(Stream(console.clone(), 1)).max_random_size(RANDOM_BYTES);
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-    for dir in dirs {
+    for dir in grants.into_iter().flat_map(|grants| &grants.dirs) {
         if let Err(error) =
             wasi.preopened_dir(&dir.path, &dir.guest, if dir.write { FsPerms::ReadWrite } else { FsPerms::ReadOnly })
         {
             console.lock().log(Level::Error, &format!("the folder for `{}` cannot be opened: {error}", dir.guest));
         }
     }
-    wasi.build()
+    wasi
 }
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let dirs = self.grants.as_ref().map_or(&[][..], |grants| &grants.dirs);
         WasiCtxView {
-            ctx: self.wasi.get_or_insert_with(|| wasi(&self.console, dirs, self.input.take())),
+            ctx: self.wasi.get_or_insert_with(|| wasi(&self.console, self.grants.as_deref(), self.input.take()).build()),
             table: &mut self.table,
         }
     }

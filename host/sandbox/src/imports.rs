@@ -9,6 +9,7 @@ use windlass_activity::components::Refusal;
 use windlass_core::diagnostic::listed;
 
 use crate::capability::{application, key_value, platform};
+use crate::command::{START, WASI_1};
 use crate::engine::Wasm;
 use crate::guest::Guest;
 use crate::reflect::Signature;
@@ -16,7 +17,6 @@ use crate::rewrite::Outline;
 
 pub(crate) const BUILD_HELP: &str = "build it with `windlass build`; for Rust, the target is wasm32-wasip2";
 const WASI_PACKAGES: [&str; 7] = ["cli", "clocks", "filesystem", "http", "io", "random", "sockets"];
-const WASI_1: &str = "wasi_snapshot_preview1";
 
 /// A component's imports, provided.
 pub(crate) struct Provided {
@@ -50,7 +50,7 @@ fn missing(imports: impl IntoIterator<Item = impl AsRef<str>>, cause: &str) -> R
 pub(crate) fn check_outline(bytes: &[u8]) -> Result<(), Refusal> {
     let Outline { imports, exports } = Outline::of(bytes);
     if wasmparser::Parser::is_core_wasm(bytes) {
-        if !exports.iter().any(|export| export == "_start") {
+        if !exports.iter().any(|export| export == START) {
             return Err(Refusal::new("it is a core WebAssembly module, not a component or a WASI command", BUILD_HELP));
         }
         let others = imports.iter().filter(|module| *module != WASI_1).collect_vec();

@@ -14,6 +14,7 @@ use windlass_core::definition::{Schema, Template};
 use super::bindings::Plugin;
 use super::bindings::exports::windlass::activity::activity;
 use super::body::{self, Entrance};
+use super::command;
 use super::engine::Wasm;
 use super::guest::Guest;
 use super::imports::Provided;
@@ -35,8 +36,8 @@ pub(super) enum Export {
     Described { input: Option<Schema>, output: Option<Schema>, persist_on_close: bool },
     /// By reflection.
     Typed(ComponentExportIndex, Signature),
-    /// As a WASI command, with JSON on its standard input and output.
-    Command(ComponentExportIndex),
+    /// As a WASI command, with JSON on its standard input and output. A core module has no such index.
+    Command(Option<ComponentExportIndex>),
 }
 
 #[derive(Default)]
@@ -107,6 +108,17 @@ impl Description {
 }
 
 impl Exports {
+    pub fn of_module() -> (Self, Interface) {
+        let by_name = [("run".into(), Export::Command(None).into())].into();
+        let interface = Interface {
+            functions: vec![command::function("run")],
+            imports: vec![command::WASI_1.into()],
+            grants: vec!["dirs".into()],
+            ..Interface::default()
+        };
+        (Self { by_name, ..Self::default() }, interface)
+    }
+
     /// Also returns how much memory an instance starts with, as far as that is known.
     pub async fn discover(
         wasm: &'static Wasm,
@@ -203,13 +215,12 @@ impl Exports {
             .iter_mut()
             .filter(|function| self.by_name.get(&function.name).is_some_and(|export| is_run(export)))
         {
-            function.signature = None;
-            function.description = Some("A WASI command, with JSON on its standard input and output".into());
+            *function = command::function(&function.name);
         }
         self.by_name
             .values_mut()
             .filter(|export| is_run(export))
-            .for_each(|export| *export = Export::Command(run).into());
+            .for_each(|export| *export = Export::Command(Some(run)).into());
     }
 
     /// A function of an exported interface is `INTERFACE.FUNCTION`, and also `FUNCTION` if that is unambiguous.

@@ -4,6 +4,8 @@ mod bindings;
 mod body;
 mod call;
 mod capability;
+mod code;
+mod command;
 mod compile;
 mod compiler;
 mod engine;
@@ -21,7 +23,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use wasmtime::component::Component;
 use windlass_activity::cache::Cache;
 use windlass_activity::components::{
     self, Body, Grants, Interface, Refusal, Requester, SandboxSettings, Sandboxes, UnreadBytes,
@@ -32,6 +33,7 @@ use windlass_core::definition::Template;
 
 use self::body::ComponentBody;
 use self::call::{ComponentActivity, Target};
+use self::code::Code;
 use self::compile::Compiled;
 pub use self::compiler::compile_in_child_processes;
 use self::limiter::Capacity;
@@ -58,7 +60,7 @@ impl WasmSandboxes {
         digest: &Arc<str>,
         requester: &Requester,
         bytes: Bytes,
-    ) -> Result<(Component, Option<Arc<str>>), Refusal> {
+    ) -> Result<(Code, Option<Arc<str>>), Refusal> {
         let folder = self.cache_folder.clone();
         let Some((built, source)) = source_section::split(&bytes) else {
             return Ok((compile::compile(folder, digest.clone(), bytes, requester).await?, None));

@@ -38,7 +38,7 @@ def measure(run: Run, args: argparse.Namespace) -> Figures:
             result |= count_syncs(run, peer)
         case "recovery":
             result |= recover(run, peer)
-    settings = [name for process in peer.processes for name in (*process.env, "POOL")]
+    settings = [name for process in peer.processes for name in (*process.env, "POOL", "RECORDS")]
     if overrides := {name: os.environ[name] for name in settings if name in os.environ}:
         result["overrides"] = overrides
     return result

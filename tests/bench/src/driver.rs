@@ -1,47 +1,35 @@
 //! windlass's side of the comparison with its peers. It speaks the line protocol of `peers/bench.py`.
 //!
-//! Every step is a call in a fresh sandbox followed by a synced save: `bench.bump` persists on close.
+//! Every step is followed by a synced save.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 use windlass::{Bundle, Component, PostgresStore, Runtime, SledStore};
-use windlass_test_support::{Folder, Postgres, Server, guest, workflow};
+use windlass_test_support::{Folder, Nginx, Postgres, Server, guest, workflow};
 
-use crate::measure::flows;
+use crate::steps::{Document, Step, document};
 
 const STEPS: u64 = 10;
 const KEYED: &str = "
 - take: {listen: {to: {one: {with: {type: call}}}}, export: {as: '{calls: ($context.calls + 1)}'}}
 - answer: {call: reply, with: '${ .[0] + {n: 10} }', then: take}";
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-struct Document {
-    id: String,
-    n: u64,
-    sleep_ms: u64,
-    pad: String,
-}
-
-fn document(id: &str, n: u64, sleep_ms: u64) -> Document {
-    Document { id: id.into(), n, sleep_ms, pad: "x".repeat(140) }
-}
-
 /// The workflows of the workloads, by name.
-pub fn workloads() -> [(&'static str, String); 4] {
+fn workloads(step: &Step) -> [(&'static str, String); 4] {
     let repeated = |task: &str| (0..STEPS).map(|step| format!("  - s{step}: {task}\n")).collect();
     let child = "{run: {workflow: {namespace: test, name: Child, version: '1.0.0'}}}";
     [
-        ("Chain", repeated("{call: bench.bump}")),
+        ("Chain", repeated(&step.task())),
         ("Parent", repeated(child)),
-        ("Child", "  - s0: {call: bench.bump}".into()),
+        ("Child", format!("  - s0: {}", step.task())),
         ("Keyed", KEYED.into()),
     ]
 }
@@ -52,7 +40,9 @@ fn in_code() -> Option<String> {
 }
 
 pub fn bundle() -> Bundle {
-    let bundle = flows(&workloads().each_ref().map(|(name, tasks)| (*name, tasks.as_str())));
+    let step = Step::chosen();
+    let bundle = Bundle::new().component("bench", Component::from_file(guest(step.component())).unwrap());
+    let bundle = workloads(&step).iter().fold(bundle, |bundle, (name, tasks)| bundle.source(*name, workflow(name, tasks)));
     in_code()
         .into_iter()
         .fold(bundle, |bundle, name| bundle.component("code", Component::from_file(guest(&name)).unwrap()))
@@ -139,9 +129,9 @@ async fn ask(client: &reqwest::Client, url: &str, input: &Document) -> Option<Do
 }
 
 /// `windlass serve` with the workloads, in `folder`.
-pub fn serve(folder: &Folder) -> Server {
-    folder.copy("bench.wasm", guest("bench"));
-    workloads().iter().for_each(|(name, tasks)| _ = folder.write(&format!("{name}.yaml"), workflow(name, tasks)));
+pub fn serve(folder: &Folder, step: &Step) -> Server {
+    folder.copy("bench.wasm", guest(step.component()));
+    workloads(step).iter().for_each(|(name, tasks)| _ = folder.write(&format!("{name}.yaml"), workflow(name, tasks)));
     folder.serve(&[])
 }
 
@@ -159,7 +149,9 @@ fn print_steps() {
 
 pub async fn obey(kind: &str) {
     print_steps();
-    let (mut postgres, mut served) = (None, None);
+    let mut postgres = None;
+    let mut served = None;
+    let nginx = (kind == "serve-http").then(|| Nginx::answering(Step::HTTP_ANSWER).unwrap());
     let engine = Arc::new(match kind {
         "sled" => Engine::Embedded(
             Runtime::builder().store(SledStore::open("data").unwrap()).bundle(bundle()).start().await.unwrap(),
@@ -178,7 +170,8 @@ pub async fn obey(kind: &str) {
         }
         _ => {
             let folder = Folder::new();
-            let (server, _) = served.insert((serve(&folder), folder));
+            let step = nginx.as_ref().map_or_else(Step::chosen, |nginx| Step::Http(nginx.url.clone()));
+            let (server, _) = served.insert((serve(&folder, &step), folder));
             Engine::Served(windlass::plain_http_client().build().unwrap(), server.api.url.clone())
         }
     });

@@ -11,11 +11,12 @@ mod interfaces;
 mod measure;
 mod plugins;
 mod scale;
+mod steps;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const USAGE: &str = "usage: windlass-bench driver sled|postgres|serve
+const USAGE: &str = "usage: windlass-bench driver sled|postgres|serve|serve-http
        windlass-bench [calls] [abuse] [languages] [payloads] [shapes] [sql] [interfaces] [growth] [million]
                       [bounds] [bounds-postgres] [migration] [labels] [requests] [inbox] [tenfold] [code]
                       [streams] [tenants] [age]";

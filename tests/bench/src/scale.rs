@@ -9,6 +9,7 @@ use windlass::{CloudEvent, Runtime};
 use windlass_test_support::{Folder, Server, Signal, rounds, workflow};
 
 use crate::driver::{self, Engine};
+use crate::steps::Step;
 use crate::measure::*;
 
 const LOOP: &str =
@@ -140,11 +141,11 @@ async fn throughput(server: &Server) -> f64 {
 /// Through `windlass serve`, so that the memory is the host's alone.
 pub async fn million() {
     let (waiting, folder) = (rounds("WINDLASS_WAITING", 1_000_000), Folder::new());
-    let empty = throughput(&driver::serve(&Folder::new())).await;
+    let empty = throughput(&driver::serve(&Folder::new(), &Step::chosen())).await;
     folder
         .write("a.yaml", workflow("a", WAITING))
         .write("loop.yaml", workflow("loop", &LOOP.replace(", metadata: {persistOnClose: true}", "")));
-    let mut server = driver::serve(&folder);
+    let mut server = driver::serve(&folder, &Step::chosen());
     let (client, url) = (windlass::plain_http_client().build().unwrap(), server.api.url.clone());
     let slowest = Arc::new(AtomicU64::new(0));
     let slowest_micros = slowest.clone();
@@ -168,7 +169,7 @@ pub async fn million() {
         server.signal(signal);
         server.finish();
         let restart = async {
-            server = driver::serve(&folder);
+            server = driver::serve(&folder, &Step::chosen());
             assert_eq!(server.api.get("/v1/instances/w0").status, 200);
         };
         once(&format!("ready after {name}"), restart).await;

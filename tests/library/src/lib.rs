@@ -4,6 +4,9 @@
 #[doc = include_str!("../../../docs/embedding.md")]
 mod embedding {}
 
+#[doc = include_str!("../../../docs/plugins.md")]
+mod plugins {}
+
 #[doc = include_str!("../../../docs/service.md")]
 mod service {}
 

@@ -2,6 +2,7 @@
 
 mod api;
 mod mock;
+mod nginx;
 mod pooler;
 mod postgres;
 mod process;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use api::{Answer, Api};
 pub use mock::{Mock, Received, Reply};
+pub use nginx::Nginx;
 pub use postgres::Postgres;
 pub use process::{Finished, Folder, Process, Server};
 pub use proxy::{Proxy, Verdict};

@@ -177,11 +177,3 @@ async def long(input: Long) -> int:
         number = await flow.call(input.activity, number)
     await flow.listen("go")
     return input.steps
-
-
-@workflow
-async def chain(value: Any) -> Any:
-    """The benchmark W1."""
-    for _ in range(10):
-        value = await flow.call("bench.bump", value)
-    return value

@@ -68,7 +68,10 @@ impl Shelves for StoredShelves {
         if is_written && growth != 0 {
             tenant.note_growth(growth);
             let usage = vec![Usage { tenant: self.name.clone(), name: BUCKET_BYTES.into(), amount: growth }];
-            self.store.commit(None, Commit { usage, ..Commit::default() }.into()).await.map_err(unavailable)?;
+            // The write has happened, so the guest must not be told that it failed.
+            if let Err(error) = self.store.commit(None, Commit { usage, ..Commit::default() }.into()).await {
+                tracing::warn!(%error, tenant = &*self.name, growth, "a write to a bucket is not counted");
+            }
         }
         Ok(is_written)
     }

@@ -119,6 +119,8 @@ impl Attempt<'_> {
                 ))
             })?;
         }
+        self.confirm().await?;
+        engine.store.forget_submissions(name).await?;
         self.erase_records().await?;
         records::revoke_tokens(&*engine.store, name).await?;
         self.erase_tallies().await?;

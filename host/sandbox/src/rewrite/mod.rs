@@ -6,31 +6,18 @@ mod module;
 mod tests;
 mod wiring;
 
-use std::borrow::Cow;
-
-use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
-};
 use wasmparser::{Parser, Payload};
 
 /// Compiled code depends on it. It rises when a rewrite changes.
 pub(crate) const VERSION: u32 = 1;
 
-/// Has `compile` make something of a component, or of a command module of WASI 0.1.
+/// Has `compile` make something of a component, with its core modules fused where they can be.
 pub(crate) fn compile_with<T>(bytes: &[u8], compile: impl Fn(&[u8]) -> wasmtime::Result<T>) -> wasmtime::Result<T> {
-    let component = if Parser::is_core_wasm(bytes) { Cow::Owned(wrap_command(bytes)?) } else { Cow::Borrowed(bytes) };
     // One module can pass a limit that its parts keep, and an error should give places in the user's own file.
-    match wiring::fuse(&component).map(|fused| compile(&fused)) {
+    match wiring::fuse(bytes).map(|fused| compile(&fused)) {
         Some(Ok(compiled)) => Ok(compiled),
-        _ => compile(&component),
+        _ => compile(bytes),
     }
-}
-
-fn wrap_command(module: &[u8]) -> wasmtime::Result<Vec<u8>> {
-    let encoder = wit_component::ComponentEncoder::default().module(module).and_then(|encoder| {
-        encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)
-    });
-    encoder.and_then(|mut encoder| encoder.encode()).map_err(|error| wasmtime::format_err!("{error:#}"))
 }
 
 /// What a file imports and exports, as far as it can be read.

@@ -65,7 +65,8 @@ async fn keys_come_in_pages_and_values_count_against_the_quota() {
     let used = acme.usage().await.unwrap().stored_bytes as usize;
     acme.change(TenantSettings::new().stored_size(used + 100_000)).await.unwrap();
     let stopped = patiently(acme.start("fill", &()).await.unwrap().wait()).await.unwrap();
-    assert!(stopped.error.unwrap().detail().contains("has stored its"));
+    let problem = stopped.error.unwrap();
+    assert!(problem.detail().contains("has stored its"), "{problem}");
     assert!(acme.usage().await.unwrap().stored_bytes as usize > used + 900_000);
 }
 

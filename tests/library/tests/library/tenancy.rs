@@ -224,12 +224,9 @@ async fn deleting_leaves_nothing(store: Shared) {
     assert_eq!(export.lines().find(|line| line.contains(DOOMED)), None);
     store.0.compact().await.unwrap();
     assert!(store.0.folder().is_none_or(|folder| !has_in_its_files(folder, DOOMED)));
-    let owners =
-        "  - it: {call: db.sql, with: {steps: [{op: query, statement: 'SELECT DISTINCT tenant FROM windlass_calls'}]}}";
-    let reader = builder().store(MemoryStore::new()).database("db", Database::sqlite(folder.join("shared.db")));
-    let reader = reader.bundle(flows(&[("w", owners)]).component("db", component("probe").databases(["db"])));
-    let owners = run(&reader.start().await.unwrap(), "w", json!({})).await.to_string();
-    assert!(owners.contains("zeta") && !owners.contains(DOOMED), "{owners}");
+    let shared = rusqlite::Connection::open(folder.join("shared.db")).unwrap();
+    let owners = shared.query_row("SELECT group_concat(DISTINCT tenant) FROM windlass_calls", [], |row| row.get(0));
+    assert_eq!(owners, Ok(String::from("zeta")));
 
     let again = host.tenant(DOOMED);
     again.create(TenantSettings::new()).await.unwrap();

@@ -12,10 +12,23 @@ pub struct Doc {
     pub n: u64,
     pub sleep_ms: u64,
     pub pad: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub records: Vec<Record>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub id: u64,
+    pub name: String,
+    pub qty: u64,
+    pub price: f64,
+    pub tags: Vec<String>,
 }
 
 pub fn doc(id: &str, n: u64, sleep_ms: u64) -> Doc {
-    Doc { id: id.into(), n, sleep_ms, pad: "x".repeat(140) }
+    let count = std::env::var("RECORDS").map_or(0, |count| count.parse().unwrap());
+    let record = |id| Record { id, name: "x".repeat(12), qty: 3 + n, price: 1.25, tags: vec!["a".into(), "b".into()] };
+    Doc { id: id.into(), n, sleep_ms, pad: "x".repeat(140), records: (1..=count).map(record).collect() }
 }
 
 /// The activity. Only the recovery test makes it slow and talkative.
@@ -25,6 +38,7 @@ pub async fn bump(mut d: Doc) -> Doc {
         tokio::time::sleep(Duration::from_millis(d.sleep_ms)).await;
     }
     d.n += 1;
+    d.records.iter_mut().for_each(|record| record.qty += 1);
     d
 }
 

@@ -166,3 +166,14 @@ fn an_export_keeps_what_is_pending_and_sled_refuses_to_lose_it() {
     assert_eq!(host.api.until_status("one", "completed")["output"], json!([1, 2, 3]));
     assert_eq!(postgres.sql("SELECT id, refusal FROM windlass.intake"), "two|earlier");
 }
+
+#[test]
+fn deleting_a_tenant_removes_its_rows_and_no_others() {
+    let Some(cluster) = Cluster::new() else { return };
+    cluster.deploy();
+    cluster.operate(&["tenant", "create", "acme"]);
+    let postgres = &cluster.postgres;
+    postgres.sql("SELECT windlass.start('collector', 'its', '{}', 'acme'), windlass.start('collector', 'other')");
+    cluster.operate(&["tenant", "delete", "acme", "--yes"]);
+    assert_eq!(postgres.sql("SELECT id FROM windlass.intake"), "other");
+}
