@@ -11,10 +11,12 @@ use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAlloc
 use super::POOL_SLOTS;
 use super::bindings::windlass::activity::{config as settings, context, host, log, progress, sql, wants};
 use super::guest::Guest;
+use super::sweeping::{Sweeper, WARM_SLOTS};
 
 /// No guest runs for longer than this without yielding its thread.
 pub(super) const TICK: Duration = Duration::from_millis(2);
-const IDLE_TICKS_BEFORE_PARKING: u32 = 100;
+/// After each run of so many, the tick looks for idle memory, and stops if it has nothing to do.
+const TICKS_IN_A_RUN: u32 = 100;
 
 const MEMORIES: u32 = 4;
 const TABLES: u32 = 16;
@@ -36,7 +38,7 @@ pub(super) fn wasm() -> Result<&'static Wasm, String> {
     WASM.as_ref().map_err(|error| format!("the sandbox cannot start: {error}"))
 }
 
-fn pool() -> PoolingAllocationConfig {
+pub(crate) fn pool() -> PoolingAllocationConfig {
     let (mut pool, slots) = (PoolingAllocationConfig::new(), POOL_SLOTS as u32);
     // With the scan, resetting a slot costs only the pages that the call dirtied.
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 8 << 20 } else { 256 << 10 };
@@ -53,7 +55,7 @@ fn pool() -> PoolingAllocationConfig {
         .max_core_instance_size(8 << 20)
         .max_component_instance_size(16 << 20)
         .table_elements(TABLE_ELEMENTS)
-        .max_unused_warm_slots(32)
+        .max_unused_warm_slots(WARM_SLOTS)
         .linear_memory_keep_resident(resident)
         .table_keep_resident(256 << 10)
         .pagemap_scan(Enabled::Auto);
@@ -103,12 +105,16 @@ fn start() -> wasmtime::Result<Wasm> {
 }
 
 fn tick(engine: &Engine) {
+    let mut sweeper = Sweeper::default();
     loop {
-        let mut idle_ticks = 0;
-        while idle_ticks < IDLE_TICKS_BEFORE_PARKING {
+        let mut was_needed = false;
+        for _ in 0..TICKS_IN_A_RUN {
             std::thread::sleep(TICK);
             engine.increment_epoch();
-            idle_ticks = if RUNNING.load(SeqCst) == 0 { idle_ticks + 1 } else { 0 };
+            was_needed |= RUNNING.load(SeqCst) > 0;
+        }
+        if sweeper.look(engine) || was_needed {
+            continue;
         }
         PARKED.store(true, SeqCst);
         if RUNNING.load(SeqCst) == 0 {

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Wake, Waker};
 
 use futures_util::future::BoxFuture;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{Notify, Semaphore};
 use windlass_platform::limits::thread_time;
 
@@ -12,8 +13,23 @@ use windlass_platform::limits::thread_time;
 const TICKS_INLINE: u32 = 2;
 
 /// Busy guests take turns on as many threads as there are cores.
-static TURNS: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
+static TURNS: LazyLock<Arc<Semaphore>> = LazyLock::new(one_for_each_core);
+
+thread_local! {
+    /// For an executor of one thread. Its clock may be virtual, and would jump while it waited for another executor.
+    static OWN_TURNS: Arc<Semaphore> = one_for_each_core();
+}
+
+fn one_for_each_core() -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)))
+}
+
+fn turns() -> Arc<Semaphore> {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::CurrentThread => OWN_TURNS.with(Arc::clone),
+        _ => TURNS.clone(),
+    }
+}
 
 #[derive(Default)]
 struct Woken(Notify);
@@ -48,7 +64,8 @@ pub(super) async fn run<T: Send + 'static>(mut call: BoxFuture<'static, T>, tick
     }
     let woken = Arc::new(Woken::default());
     loop {
-        let (turn, waker) = (TURNS.acquire().await, Waker::from(woken.clone()));
+        let turn = turns().acquire_owned().await;
+        let waker = Waker::from(woken.clone());
         let polled = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             (call.as_mut().poll(&mut Context::from_waker(&waker)), call)
@@ -61,5 +78,24 @@ pub(super) async fn run<T: Send + 'static>(mut call: BoxFuture<'static, T>, tick
             Err(Err(_)) => return std::future::pending().await,
         };
         woken.0.notified().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_virtual_clock_stands_still_while_other_executors_are_busy() {
+        let _all = TURNS.acquire_many(TURNS.available_permits() as u32).await;
+        let ticks = AtomicU32::new(TICKS_INLINE);
+        let mut polls = 0..2;
+        let busy = std::future::poll_fn(move |task| {
+            task.waker().wake_by_ref();
+            polls.next().map_or(Poll::Ready(()), |_| Poll::Pending)
+        });
+        assert!(tokio::time::timeout(Duration::from_secs(1), run(Box::pin(busy), &ticks)).await.is_ok());
     }
 }

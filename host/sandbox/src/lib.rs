@@ -17,6 +17,7 @@ mod lane;
 mod limiter;
 mod reflect;
 mod rewrite;
+mod sweeping;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -182,7 +182,7 @@ async fn a_tenant_that_has_stored_its_quota_is_stopped_until_it_purges() {
         let stopped = until_status(&instance, Status::Suspended).await;
         assert_eq!(
             stopped.error.unwrap().detail(),
-            "tenant `acme` has stored its 1MiB; purge instances that have ended"
+            "tenant `acme` has stored its 1MiB; purge instances that have ended, or remove other data"
         );
         assert!(store.0.tally("acme", STORED_BYTES).await.unwrap() < 2 << 20);
         assert!(matches!(acme.start("quick", &json!({})).await, Err(Error::Quota(_))));

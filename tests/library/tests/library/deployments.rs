@@ -75,10 +75,7 @@ help: there is `test.good@1.0.0`";
     assert_eq!(runtime.workflows().await.unwrap(), []);
 
     let stranger = refusal(runtime.deploy(Bundle::new().component("x", component("stranger"))).await);
-    assert!(
-        stranger.contains("the host cannot provide one of its imports") && stranger.contains("acme:unknown/thing"),
-        "{stranger}"
-    );
+    assert!(stranger.contains("has imports that nothing provides: `acme:unknown/thing#poke`"), "{stranger}");
 }
 
 #[tokio::test]

@@ -60,6 +60,7 @@ async fn keys_come_in_pages_and_values_count_against_the_quota() {
     assert_eq!(in_bucket(&acme, "keys", json!({})).await, Ok(json!(keys)));
 
     let filling = "  - a: {call: plugin.put, with: {bucket: default, key: a, value: '${ \"x\" * 900000 }'}, metadata: {hideData: true}}
+  - shown: {call: plugin.has, with: {bucket: default, key: a}}
   - b: {call: plugin.put, with: {bucket: default, key: b, value: x}}";
     acme.deploy(platform(&["default"]).merge(flows(&[("fill", filling)]))).await.unwrap();
     let used = acme.usage().await.unwrap().stored_bytes as usize;

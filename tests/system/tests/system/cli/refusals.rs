@@ -77,15 +77,12 @@ help: build it with `windlass build`; for Rust, the target is wasm32-wasip2
 
 #[test]
 fn a_missing_import() {
-    // The words around the import's name are the engine's.
     assert_mentions(
         refusal(folder_with("  - a: {call: stranger.x}").copy("stranger.wasm", guest("stranger")), &[]),
-        &[
-            "error: component `stranger` is refused: ",
-            "`acme:unknown/thing`",
-            "\n  --> stranger.wasm\nhelp: a component can import WASI 0.2 and the windlass:activity interfaces; \
-             compose it with one that provides the rest\n",
-        ],
+        &["error: component `stranger` has imports that nothing provides: `acme:unknown/thing#poke`
+  --> stranger.wasm
+help: grant them as host functions, if the application offers them, or compose it with a component that provides them
+"],
     );
 }
 
