@@ -634,7 +634,7 @@ paths:
       tags: [workflows]
       summary: See what a component offers and wants, and install nothing
       parameters: [*tenant]
-      requestBody: {required: true, content: {application/wasm: {schema: {type: string, format: binary}}}}
+      requestBody: {required: true, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
       responses:
         '200': {description: What it says., content: {application/json: {schema: {$ref: '#/components/schemas/Interface'}}}}
         '408': *silent

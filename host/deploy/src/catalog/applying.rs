@@ -128,7 +128,7 @@ impl Catalog {
         let project = &checked.project;
         let workflows = &checked.contents.workflows;
         let has = |release: &Release| workflows.iter().any(|workflow| label(&workflow.name) == label(&release.name));
-        self.retire(|release| release.project == *project && !has(release));
+        self.retire(|release| release.project == *project && project != PLUGINS && !has(release));
         for release in self.workflows.values_mut().flatten().filter(|release| has(release)) {
             release.is_superseded = true;
         }
@@ -364,7 +364,7 @@ impl Catalog {
         Ok(())
     }
 
-    /// Removes a component that was deployed by itself.
+    /// Removes a component that was deployed by itself, and the workflows that it exports.
     ///
     /// # Errors
     /// If there is no such plugin, or a workflow in force calls it.
@@ -389,6 +389,10 @@ impl Catalog {
             .filter(|held| !held.is_removed)
             .ok_or_else(|| Error::NotFound(format!("no plugin `{name}`")))?
             .is_removed = true;
+        let namespace = windlass_core::code::as_name(name);
+        let is_its_own = |release: &Release| release.project == PLUGINS && *release.name.namespace == namespace;
+        self.schedules.retain(|_, scheduled| !is_its_own(&scheduled.release));
+        self.retire(is_its_own);
         Ok(())
     }
 }

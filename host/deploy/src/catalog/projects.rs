@@ -73,6 +73,10 @@ impl Catalog {
             _ if !bundle.is_whole() && names.is_empty() => return PLUGINS.into(),
             _ if !bundle.is_whole() => {
                 let owner = self.all_releases().filter(|release| release.project != earlier()).find(shares_a_workflow);
+                // Components alone are plugins, with the workflows that they export.
+                if owner.is_none() && bundle.workflows.is_empty() && kind == Unnamed::Bundle {
+                    return PLUGINS.into();
+                }
                 owner.or_else(|| self.all_releases().filter(is_alike).find(shares_a_namespace))
             }
             Unnamed::Application => self.all_releases().filter(is_alike).find(shares_a_workflow),

@@ -261,3 +261,20 @@ async fn a_deletion_that_was_cut_off_is_ended_by_the_next() {
     assert!(usage.calls == 1 && usage.plugins["plugin"].stored_bytes > 0, "{usage:?}");
     assert!(matches!(runtime.delete().await, Err(Error::Invalid(_))));
 }
+
+#[tokio::test]
+async fn a_plugin_comes_and_goes_with_the_workflows_that_it_exports() {
+    let runtime = builder().store(MemoryStore::new()).start().await.unwrap();
+    runtime.install_plugin("bench", component("bench")).await.unwrap();
+    runtime.install_plugin("in_code", component("bench-code")).await.unwrap();
+    runtime.deploy(flows(&[("user", "  - it: {call: bench.echo}")]).named("mine")).await.unwrap();
+    assert_eq!(runtime.plugins().await.unwrap().len(), 2);
+    let document = |n: u64| json!({"id": "a", "n": n, "sleep_ms": 0, "pad": ""});
+    assert_eq!(run(&runtime, "in-code.chain", document(0)).await, document(10));
+
+    let refused = refusal(runtime.install_plugin("bench", component("typed")).await);
+    assert!(refused.contains("this would break the deployed workflow `test.user`"), "{refused}");
+    runtime.remove_plugin("in_code").await.unwrap();
+    assert!(matches!(runtime.start("in-code.chain", &document(0)).await, Err(Error::NotFound(_))));
+    assert_eq!(run(&runtime, "user", json!(1)).await, json!(1));
+}

@@ -83,7 +83,7 @@ fn a_tasks_own_timeout_governs_and_each_timeout_names_its_setting() {
         run(&folder, &mock, &format!("  - a: {{{}, {timeout}}}", Sender::Host.task("method: get")), json!({}))
     };
     assert_eq!(attempt("timeout: {after: PT3M}").json(0), 1);
-    assert_mentions(&attempt("").json(1)["detail"], &["within the `[http] timeout` of 100ms"]);
+    assert_mentions(&attempt("").json(1)["detail"], &["within the host's `timeout` for HTTP of 100ms"]);
     assert_mentions(&attempt("timeout: {after: PT0.2S}").json(1)["detail"], &["within its `timeout` of 200ms"]);
 }
 

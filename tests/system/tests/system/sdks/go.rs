@@ -14,5 +14,5 @@ fn a_go_program_is_an_activity() {
     let run = |text: &str| folder.run(&["run", "shout.yaml", "--input", &json!({"text": text}).to_string()]);
     assert_eq!(run("ahoj ö").json(0), json!({"text": "AHOJ Ö"}));
     assert_mentions(run("fail").json(1), &["told to fail"]);
-    assert_mentions(run("garble").json(1), &["standard output is not JSON"]);
+    assert_mentions(run("garble").json(3), &["standard output is not JSON"]);
 }
