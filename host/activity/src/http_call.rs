@@ -199,7 +199,8 @@ impl Activity for HttpActivity {
     }
 
     fn throttle(&self, input: &Value) -> Option<NamedThrottle> {
-        self.egress.throttle(&Url::parse(input.get("uri")?.as_str()?).ok()?)
+        let uri = input.get("uri").filter(|_| self.egress.has_throttles())?;
+        self.egress.throttle(&Url::parse(uri.as_str()?).ok()?)
     }
 
     fn target(&self, input: &Value) -> Option<Arc<str>> {

@@ -5,6 +5,7 @@ mod client;
 mod commands;
 mod failure;
 mod files;
+mod memory;
 mod place;
 mod render;
 mod signals;

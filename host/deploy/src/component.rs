@@ -15,6 +15,8 @@ use windlass_activity::dirs::Dir;
 use windlass_activity::units::{Size, Span};
 use windlass_activity::{DEFAULT_TIMEOUT, Throttle};
 
+pub(crate) const DEFAULT_MEMORY: Size = Size(128 << 20);
+
 /// A component's limits, and the names of its grants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -64,7 +66,7 @@ impl Default for ComponentSettings {
         Self {
             timeout: Span(DEFAULT_TIMEOUT),
             timeout_is_default: true,
-            memory: Size(128 << 20),
+            memory: DEFAULT_MEMORY,
             allow_http: Vec::new(),
             secrets: Vec::new(),
             databases: Vec::new(),

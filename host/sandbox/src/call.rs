@@ -14,12 +14,12 @@ use windlass_core::instance::{Call, Traits};
 use windlass_core::{ErrorKind, Problem, Value, limits};
 
 use super::bindings::exports::windlass::activity::activity::Failure;
+use super::compile::Linked;
 use super::guest::{Guest, HANDLES};
 use super::interface::Export;
 use super::limiter::{HostIsFull, Limiter, RESTING};
 use super::reflect::Signature;
 use super::{Compiled, command, exit, lane};
-use super::compile::Linked;
 use crate::capability::http::{Hooks, HttpGrant};
 use crate::capability::stdio::Console;
 use windlass_activity::components::Grants;
@@ -124,7 +124,9 @@ impl Live {
         let pre = match &compiled.linked {
             Linked::Component(pre) => pre,
             Linked::Module(pre) => {
-                return Ok(command::run_module(store, pre, input).await?.map_or_else(Returned::Failed, Returned::Typed));
+                return Ok(command::run_module(store, pre, input)
+                    .await?
+                    .map_or_else(Returned::Failed, Returned::Typed));
             }
         };
         if let Some(Export::Command(_)) = export.as_deref() {

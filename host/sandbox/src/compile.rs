@@ -160,11 +160,7 @@ fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Code) -> wasmtime:
 
 impl Compiled {
     /// Checks the imports, and finds the functions.
-    pub(super) async fn link(
-        code: Code,
-        source: Option<Arc<str>>,
-        capacity: Arc<Capacity>,
-    ) -> Result<Self, Refusal> {
+    pub(super) async fn link(code: Code, source: Option<Arc<str>>, capacity: Arc<Capacity>) -> Result<Self, Refusal> {
         let wasm = wasm().map_err(|cause| Refusal::new(cause, ""))?;
         let (linked, exports, interface, memory_bytes) = match code {
             Code::Component(component) => {

@@ -130,7 +130,9 @@ fn wasi(console: &Arc<Mutex<Console>>, grants: Option<&Grants>, input: Option<St
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView {
-            ctx: self.wasi.get_or_insert_with(|| wasi(&self.console, self.grants.as_deref(), self.input.take()).build()),
+            ctx: self
+                .wasi
+                .get_or_insert_with(|| wasi(&self.console, self.grants.as_deref(), self.input.take()).build()),
             table: &mut self.table,
         }
     }

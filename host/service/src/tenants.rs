@@ -80,7 +80,9 @@ pub(crate) async fn install_plugin(
     Query(options): Query<Options>,
     body: Body<BUNDLE_BYTES>,
 ) -> ApiResult {
-    deploy_bundle(caller, options, Bundle::new().component(name, body.exactly("component").await?)).await
+    caller.tenant.check_exists().await?;
+    let component = body.exactly("JSON object with `bytes` in base64, and `settings`").await?;
+    deploy_bundle(caller, options, Bundle::new().component(name, component)).await
 }
 
 pub(crate) async fn remove_plugin(caller: Caller, Path(name): Path<String>, _: Query<NoOptions>) -> ApiResult {

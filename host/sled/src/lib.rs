@@ -6,6 +6,7 @@ mod blocks;
 mod files;
 mod folder;
 mod gaps;
+mod gathering;
 mod journal;
 mod rebuild;
 mod reserve;

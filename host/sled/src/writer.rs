@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak, mpsc};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tokio::sync::oneshot;
 use windlass_core::saved;
@@ -11,6 +11,7 @@ use windlass_store::{Notice, Progress, StoreError, StoreResult};
 
 use crate::files::{Files, Replayed, mark_checkpoint};
 use crate::folder::Folder;
+use crate::gathering::Gathering;
 use crate::journal::Journal;
 use crate::snapshot::Snapshot;
 use crate::{rebuild, reserve, stopped};
@@ -43,17 +44,9 @@ pub(crate) struct Writer {
     snapshots: Vec<Weak<Snapshot>>,
     mendings: u32,
     rebuilt_at: Instant,
-    last_group_jobs: usize,
-    running_instances: usize,
+    gathering: Gathering,
     // Last, so that its lock outlasts the files.
     folder: Folder,
-}
-
-/// A sync costs processor time as well. With many instances at work, the processors have other things to do while a
-/// larger group gathers; with few, waiting would only add to each one's time.
-fn gathering_time(last_group_jobs: usize, running_instances: usize) -> Duration {
-    let is_busy = last_group_jobs >= 4 && running_instances >= 128;
-    Duration::from_micros(if is_busy { 3 * running_instances.min(256) as u64 } else { 0 })
 }
 
 /// The database over the files, and what was replayed for it.
@@ -91,8 +84,7 @@ impl Writer {
             snapshots: Vec::new(),
             mendings: 0,
             rebuilt_at: Instant::now(),
-            last_group_jobs: 0,
-            running_instances: 0,
+            gathering: Gathering::default(),
             folder,
         };
         if replayed.needs_checkpoint && writer.has_room_for_checkpoint() {
@@ -132,7 +124,7 @@ impl Writer {
     }
 
     fn run_group(&mut self, first: Job, requests: &mpsc::Receiver<Request>) -> Option<Request> {
-        std::thread::sleep(gathering_time(self.last_group_jobs, self.running_instances));
+        std::thread::sleep(self.gathering.time());
         let shared = self.shared.clone();
         let failure = shared.failure();
         let mut database = shared.database.write();
@@ -150,8 +142,7 @@ impl Writer {
         database.group += u64::from(!edits.is_empty());
         let group = database.group;
         let notices = database.take_notices();
-        self.last_group_jobs = answers.len();
-        self.running_instances = database.running();
+        self.gathering.note_group(answers.len(), database.running());
         database.tables.unsynced.reserve(edits.len().min(GROUP_BYTES));
         drop(database);
 

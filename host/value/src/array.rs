@@ -25,6 +25,16 @@ impl Array {
         items.values.push(item);
     }
 
+    /// Adds items at the end. A shared list is copied once, to just its new length.
+    pub fn extend_from_slice(&mut self, more: &[Value]) {
+        if self.is_shared() {
+            let mut values = Vec::with_capacity(self.len() + more.len());
+            values.extend_from_slice(self);
+            self.0 = Arc::new(Items { values, measures: self.0.measures });
+        }
+        more.iter().for_each(|item| self.push(item.clone()));
+    }
+
     /// Lends out the item at `index`. O(1), unless the array is shared or gets shallower.
     ///
     /// # Panics

@@ -1,6 +1,6 @@
 //! Writes compact JSON text.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use crate::reading::plain_start;
 use crate::{MOST_BYTES, Value};
@@ -43,10 +43,8 @@ impl Value {
             Self::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
             Self::Int(n) => out.push_str(itoa::Buffer::new().format(*n)),
             Self::Uint(n) => out.push_str(itoa::Buffer::new().format(*n)),
-            Self::Float(x) => match serde_json::Number::from_f64(*x) {
-                Some(number) => write!(out, "{number}").expect("a string takes any text"),
-                None => out.push_str("null"),
-            },
+            Self::Float(x) if x.is_finite() => out.push_str(zmij::Buffer::new().format_finite(*x)),
+            Self::Float(_) => out.push_str("null"),
             Self::Decimal(number) => out.push_str(number.as_str()),
             Self::String(text) => {
                 out.push('"');

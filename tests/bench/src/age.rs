@@ -1,14 +1,20 @@
 //! Millions of workflows through one PostgreSQL database, with `retention` set.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
 use windlass::{PostgresStore, Runtime};
 use windlass_test_support::{Postgres, rounds};
 
 use crate::driver;
 use crate::measure::{for_all, report};
+use crate::steps::{Document, document};
 
+/// A workflow's name, and its steps.
+type Flow = (&'static str, u64);
+
+const ONE_STEP: Flow = ("Child", 1);
+const W1: Flow = ("Chain", 10);
 const PARTS: usize = 10;
 /// The unit of the times in `/proc`.
 const TICKS_PER_SECOND: f64 = 100.0;
@@ -44,36 +50,60 @@ impl Spent {
     }
 }
 
-/// W1 with 256 in flight, on a server with its default settings.
-pub async fn age() {
-    let each = rounds("WINDLASS_AGE_WORKFLOWS", 5_000_000) / PARTS;
-    let retention = Duration::from_secs(rounds("WINDLASS_AGE_RETENTION_SECONDS", 60) as u64);
-    let postgres = Postgres::start().expect("PostgreSQL");
-    let store = PostgresStore::connect(&postgres.url()).await.unwrap();
-    let runtime = Runtime::builder().store(store).retention(retention).bundle(driver::bundle()).start().await.unwrap();
-    let run_one = {
-        let runtime = runtime.clone();
-        move |number: usize| {
+/// A host on a server with its default settings.
+struct Aging {
+    postgres: Postgres,
+    runtime: Runtime,
+}
+
+impl Aging {
+    async fn start() -> Self {
+        let retention = Duration::from_secs(rounds("WINDLASS_AGE_RETENTION_SECONDS", 60) as u64);
+        let postgres = Postgres::start().expect("PostgreSQL");
+        let store = PostgresStore::connect(&postgres.url()).await.unwrap();
+        let builder = Runtime::builder().store(store).retention(retention).bundle(driver::bundle());
+        Self { runtime: builder.start().await.unwrap(), postgres }
+    }
+
+    /// With 256 in flight. Returns how many ended in a second.
+    async fn run(&self, (flow, steps): Flow, numbers: Range<usize>) -> f64 {
+        let runtime = self.runtime.clone();
+        let run_one = move |number: usize| {
             let runtime = runtime.clone();
             async move {
-                let input = json!({"id": number.to_string(), "n": 0, "sleep_ms": 0, "pad": "x".repeat(140)});
-                let output: Value = runtime.start("Chain", &input).await.unwrap().output().await.unwrap();
-                assert_eq!(output["n"], 10);
+                let input = document(&number.to_string(), 0, 0);
+                let output: Document = runtime.start(flow, &input).await.unwrap().output().await.unwrap();
+                assert_eq!(output, document(&number.to_string(), steps, 0));
             }
-        }
-    };
-
-    let before = Spent::by(&postgres);
-    for part in 0..PARTS {
-        let began = Instant::now();
-        for_all(part * each..(part + 1) * each, run_one.clone()).await;
-        let rate = each as f64 / began.elapsed().as_secs_f64();
-        report(&format!("after {} workflows", (part + 1) * each), format!("{rate:.0}/s; {}", postgres.sql(SIZES)));
+        };
+        let (began, count) = (Instant::now(), numbers.len());
+        for_all(numbers, run_one).await;
+        count as f64 / began.elapsed().as_secs_f64()
     }
-    let after = Spent::by(&postgres);
-    let total = (each * PARTS) as f64;
-    let processor_ms = (after.processor_seconds - before.processor_seconds) * 1e3 / total;
-    report("the database's processor time for each workflow", format!("{processor_ms:.3} ms"));
-    report("WAL for each workflow", format!("{:.1} kB", (after.wal_bytes - before.wal_bytes) / 1e3 / total));
-    runtime.shutdown().await;
+
+    fn report_spent_since(&self, before: &Spent, workflows: usize) {
+        let after = Spent::by(&self.postgres);
+        let processor_ms = (after.processor_seconds - before.processor_seconds) * 1e3 / workflows as f64;
+        let wal_kb = (after.wal_bytes - before.wal_bytes) / 1e3 / workflows as f64;
+        report("the database's processor time for each workflow", format!("{processor_ms:.3} ms"));
+        report("WAL for each workflow", format!("{wal_kb:.1} kB"));
+    }
+}
+
+async fn grow_old(flow: Flow, workflows: usize) {
+    let (aging, each) = (Aging::start().await, workflows / PARTS);
+    let before = Spent::by(&aging.postgres);
+    for part in 1..=PARTS {
+        let rate = aging.run(flow, (part - 1) * each..part * each).await;
+        let subject = format!("after {} workflows of {} steps", part * each, flow.1);
+        report(&subject, format!("{rate:.0}/s; {}", aging.postgres.sql(SIZES)));
+    }
+    aging.report_spent_since(&before, each * PARTS);
+    aging.runtime.shutdown().await;
+}
+
+pub async fn age() {
+    let workflows = rounds("WINDLASS_AGE_WORKFLOWS", 5_000_000);
+    grow_old(ONE_STEP, workflows).await;
+    grow_old(W1, workflows / 20).await;
 }

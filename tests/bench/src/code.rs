@@ -10,6 +10,8 @@ use crate::measure::*;
 
 const STEPS: u64 = 10_000;
 const WAITING: usize = 100_000;
+/// Idle sandboxes and the allocator give memory back within this.
+const SETTLING: Duration = Duration::from_secs(4);
 
 async fn host(folder: &Folder, language: &str) -> Runtime {
     let name = if language == "typescript" { "typescript-bench".to_owned() } else { format!("{language}-probe") };
@@ -53,7 +55,8 @@ async fn wait() {
         until_waiting(&runtime, WAITING).await;
     };
     once(&format!("{WAITING} Python workflows come to wait"), all_wait).await;
-    report("resident MB now and at the peak", format!("{:?}", resident_mb("self")));
+    tokio::time::sleep(SETTLING).await;
+    report("resident MB a little later and at the peak", format!("{:?}", resident_mb("self")));
 }
 
 /// `WINDLASS_CASES` chooses some by their names.

@@ -42,7 +42,8 @@ fn in_code() -> Option<String> {
 pub fn bundle() -> Bundle {
     let step = Step::chosen();
     let bundle = Bundle::new().component("bench", Component::from_file(guest(step.component())).unwrap());
-    let bundle = workloads(&step).iter().fold(bundle, |bundle, (name, tasks)| bundle.source(*name, workflow(name, tasks)));
+    let bundle =
+        workloads(&step).iter().fold(bundle, |bundle, (name, tasks)| bundle.source(*name, workflow(name, tasks)));
     in_code()
         .into_iter()
         .fold(bundle, |bundle, name| bundle.component("code", Component::from_file(guest(&name)).unwrap()))

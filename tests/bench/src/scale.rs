@@ -9,8 +9,8 @@ use windlass::{CloudEvent, Runtime};
 use windlass_test_support::{Folder, Server, Signal, rounds, workflow};
 
 use crate::driver::{self, Engine};
-use crate::steps::Step;
 use crate::measure::*;
+use crate::steps::Step;
 
 const LOOP: &str =
     "  - all: {for: {in: .items}, do: [it: {set: {last: '${ $item }'}, metadata: {persistOnClose: true}}]}";

@@ -1,6 +1,9 @@
 """A component that uses the Python SDK, for the system tests. The other languages' probes have the same functions."""
 
+import builtins
+import os
 import random
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +16,7 @@ from windlass_guest import Failure, activity, http, log, sql
 HALF = "a\ud83db"
 UNSEEDED = random.Random()
 SEEDED = random.Random(7)
+PAGES = bytearray(100_000)
 
 
 @dataclass
@@ -78,6 +82,18 @@ def fail_half() -> None:
 @activity
 def draw() -> dict[str, list[float]]:
     return {"fresh": [UNSEEDED.random(), random.random()], "seeded": [SEEDED.random()]}
+
+
+@activity
+def traces() -> list[bool]:
+    """Whether it finds each of the traces that it then leaves."""
+    found = [any(PAGES), "trace" in vars(builtins), "TRACE" in os.environ, "neighbour" in sys.modules]
+    PAGES[-1] = 1
+    vars(builtins)["trace"] = bytes(3_000_000)
+    os.environ["TRACE"] = "left"
+    import neighbour  # noqa: F401 - being imported is the trace
+
+    return found
 
 
 @activity(name="import-late")

@@ -7,6 +7,7 @@ import { mirror, script } from "./script.ts";
 import { chain, chance, long } from "./workflows.ts";
 
 const HALF = "a\ud83db";
+const PAGES = new Uint8Array(100_000);
 
 interface Input {
   url: string;
@@ -82,6 +83,16 @@ async function recover({ url }: Input): Promise<void> {
   throw new Error("something else");
 }
 
+/** Whether it finds each of the traces that it then leaves. */
+function traces(): boolean[] {
+  const found = [PAGES.includes(1), "trace" in globalThis, "trace" in Date.prototype, "trace" in http.Response];
+  PAGES[PAGES.length - 1] = 1;
+  for (const holder of [globalThis, Date.prototype, http.Response]) {
+    Object.assign(holder, { trace: new Uint8Array(1_000_000) });
+  }
+  return found;
+}
+
 export const activity = activities({
   echo: (document: object) => ({ ...document }),
   text: async (input: Input) => (await send(input)).text(),
@@ -92,6 +103,7 @@ export const activity = activities({
   halves,
   "fail-half": () => Promise.reject(new Failure(HALF, { type: `urn:${HALF}` })),
   draw: () => ({ fresh: [...library.draw(), Math.random()], seeded: [library.kindOf(new Date())] }),
+  traces,
   together,
   abort,
   inspect,

@@ -153,6 +153,10 @@ impl Egress {
         }
     }
 
+    pub fn has_throttles(&self) -> bool {
+        !self.throttles.is_empty()
+    }
+
     /// The throttle of a URL's origin.
     pub fn throttle(&self, url: &Url) -> Option<NamedThrottle> {
         let (origin, _, throttle) = self.throttles.iter().find(|(_, origin, _)| origin.allows(url))?;

@@ -40,6 +40,9 @@ impl NextTimes {
 
 pub async fn check(place: Place, files: &[PathBuf]) -> Outcome {
     place.store()?;
+    if place.global.tenant.is_some() {
+        crate::render::note("`check` sees only these files; `deploy --dry-run` checks them against what a tenant has");
+    }
     let gathered = place.project.gather(&named_workflows(files)?)?;
     let mut builder = if files.is_empty() { place.project.add_tenants(place.builder())? } else { place.builder() };
     let in_code = patiently("checking and compiling", gathered.check(&mut builder)).await?;

@@ -158,6 +158,7 @@ async fn run(global: Global) -> Outcome {
         public = Some(bound);
     }
     let runtime = builder.shared_store(store).bundle(gathered.bundle).start().await?;
+    crate::memory::watch(&runtime);
     let private = ServiceHost::with_token(runtime.clone(), "").serve_on_socket(&door.socket)?;
     fs::write(door.socket.with_file_name(FILES), files)?;
     let mut serving = vec![tokio::spawn(private)];

@@ -71,7 +71,9 @@ pub async fn inspect(global: Global, component: &Path) -> Outcome {
     } else {
         table(interface.grants.iter().map(explain))
     };
-    say(format!("\nGrants that it can use (it has none until windlass.toml gives them)\n{grants}"))?;
+    say(format!(
+        "\nGrants that it can use (it has none until windlass.toml or `plugin install` gives them)\n{grants}"
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 

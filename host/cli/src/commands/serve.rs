@@ -101,6 +101,7 @@ pub async fn serve(place: Place, listen: &str, watch: bool, tls: Option<Tls>) ->
 
     let stop = crate::signals::stop_request()?;
     let runtime = public.prepare(builder).shared_store(location.open().await?).bundle(gathered.bundle).start().await?;
+    crate::memory::watch(&runtime);
     let (public, greeting) = public.open(&place, &runtime).await?;
     let local = open_to_other_commands(&runtime);
     note(format!("{greeting}\n  serving  {}", count(workflows, "workflow")));

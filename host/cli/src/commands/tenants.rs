@@ -5,12 +5,14 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::json;
 use windlass::project::read_tenant_settings;
-use windlass::{Change, Component, ComponentView, Deployed, Size, TenantView, Usage};
+use windlass::{
+    Change, Component, ComponentSettings, ComponentView, Deployed, HostFunction, TenantView, Usage, Want, WantKind,
+};
 
 use crate::args::{Installation, PluginCommand, TenantCommand};
 use crate::client::{Client, Route};
 use crate::failure::Outcome;
-use crate::render::{patiently, safe, say, say_json, table_under};
+use crate::render::{note, patiently, safe, say, say_json, table_under};
 
 #[derive(Deserialize)]
 struct Listed<T> {
@@ -59,7 +61,7 @@ async fn list(client: &Client, as_json: bool) -> Outcome<()> {
         let state = match tenant.settings {
             _ if tenant.is_being_deleted => "being deleted; if that was cut off, delete it again",
             Some(_) => "stored",
-            None => "each host's own",
+            None => "not stored",
         };
         [tenant.name, state.into()]
     };
@@ -72,7 +74,7 @@ fn show_usage(usage: &Usage, as_json: bool) -> Outcome<()> {
     }
     let row = |name: &str, calls: u64, micros: u64, saves: u64, bytes: u64| {
         let seconds = format!("{:.3}s", micros as f64 / 1e6);
-        [name.into(), calls.to_string(), seconds, saves.to_string(), Size(bytes as usize).to_string()]
+        [name.into(), calls.to_string(), seconds, saves.to_string(), format!("{:.3} MB", bytes as f64 / 1e6)]
     };
     let plugins =
         usage.plugins.iter().map(|(name, it)| row(name, it.calls, it.cpu_microseconds, it.saves, it.stored_bytes));
@@ -82,7 +84,14 @@ fn show_usage(usage: &Usage, as_json: bool) -> Outcome<()> {
 
 pub async fn plugin(client: &Client, command: PluginCommand, as_json: bool) -> Outcome<()> {
     let changes: Vec<Change> = match command {
-        PluginCommand::Install(installation) => install(client, *installation).await?.changes,
+        PluginCommand::Install(installation) => {
+            let is_dry_run = installation.dry_run;
+            let changes = install(client, *installation).await?.changes;
+            if is_dry_run {
+                note("this is a dry run, which has changed nothing");
+            }
+            changes
+        }
         PluginCommand::Remove { name } => {
             client.delete(Route::new(&["plugins", &name])).await?.json::<Listed<_>>()?.items
         }
@@ -114,5 +123,26 @@ async fn install(client: &Client, asked: Installation) -> Outcome<Deployed> {
     component.settings.memory = asked.memory.unwrap_or(component.settings.memory);
     component = asked.timeout.into_iter().fold(component, |component, timeout| component.timeout(timeout.0));
     let route = Route::new(&["plugins", &asked.name]).flag("dryRun", asked.dry_run);
-    patiently("compiling it", client.put(route, json!(component).to_string())).await
+    let deployed = patiently("compiling it", client.put(route, json!(component).to_string())).await?;
+    if !asked.dry_run {
+        let Listed::<ComponentView> { items } = client.get(Route::new(&["plugins"])).await?;
+        let installed = items.iter().filter(|plugin| plugin.name == asked.name);
+        installed.flat_map(|plugin| &plugin.interface.wants).for_each(|want| note_if_unmet(want, &component.settings));
+    }
+    Ok(deployed)
+}
+
+fn note_if_unmet(want: &Want, given: &ComponentSettings) {
+    let is_in = |granted: &[String]| granted.contains(&want.name);
+    let has_a_pattern = |granted: &[String]| granted.iter().any(|grant| grant.contains('*'));
+    let (is_met, option) = match want.kind {
+        WantKind::Origin => (is_in(&given.allow_http) || has_a_pattern(&given.allow_http), "--allow-http"),
+        WantKind::Secret => (is_in(&given.secrets), "--secret"),
+        WantKind::Database => (is_in(&given.databases), "--database"),
+        WantKind::Setting => (given.config.contains_key(&want.name), "--set"),
+        _ => (given.host_functions.iter().any(|grant| HostFunction::is_covered(&want.name, grant)), "--host-function"),
+    };
+    if !is_met {
+        note(safe(&format!("it wants `{}`, and no `{option}` gives that", want.name)));
+    }
 }

@@ -41,7 +41,7 @@ pub fn add(left: Value, right: Value) -> Outcome {
         }
         (Value::Array(mut left), Value::Array(right)) => {
             edit::pay_for_items(&left, right.len())?;
-            right.iter().for_each(|item| left.push(item.clone()));
+            left.extend_from_slice(&right);
             Ok(meter::bounded(left.into())?)
         }
         (Value::Object(mut left), Value::Object(right)) => {

@@ -1,10 +1,11 @@
 //! Writing and reading one record.
 
 use std::cell::RefCell;
+use std::convert::Infallible;
 
 use foldhash::HashMap;
 use minicbor::data::Type;
-use minicbor::{Decoder, Encoder};
+use minicbor::{Decoder, Encoder, encode};
 
 use super::packing::{Packer, Token};
 use super::parts::{PartId, Shelf};
@@ -43,6 +44,19 @@ pub trait Stored: Sized {
     }
 }
 
+/// Most items are a byte or two, which minicbor's own writer for vectors copies with a call.
+pub(super) struct Sink<'a>(&'a mut Vec<u8>);
+
+impl encode::Write for Sink<'_> {
+    type Error = Infallible;
+
+    #[inline(always)]
+    fn write_all(&mut self, bytes: &[u8]) -> Result<(), Infallible> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+}
+
 /// Writes one record.
 pub struct Writer<'a, 'p> {
     out: &'a mut Vec<u8>,
@@ -58,9 +72,9 @@ impl<'a, 'p> Writer<'a, 'p> {
         Self { start: out.len(), out, packer, written: HashMap::default() }
     }
 
-    pub(super) fn cbor<T, E>(&mut self, write: impl FnOnce(&mut Encoder<&mut Vec<u8>>) -> Result<T, E>) {
-        // A vector takes any bytes.
-        let _ = write(&mut Encoder::new(self.out));
+    #[inline]
+    pub(super) fn cbor(&mut self, write: impl FnOnce(&mut Encoder<Sink<'_>>) -> Result<(), encode::Error<Infallible>>) {
+        write(&mut Encoder::new(Sink(self.out))).expect("a vector takes any bytes");
     }
 
     /// Begins the fields of a struct or variant.
@@ -73,7 +87,12 @@ impl<'a, 'p> Writer<'a, 'p> {
     #[inline]
     pub fn field(&mut self, number: u32, content: &impl Stored) {
         if !content.is_left_out() {
-            number.write(self);
+            // A number that CBOR holds in one byte is that byte.
+            if number < 24 {
+                self.out.push(number as u8)
+            } else {
+                number.write(self)
+            }
             content.write(self);
         }
     }

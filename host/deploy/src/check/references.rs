@@ -91,7 +91,7 @@ impl Checker<'_> {
                             listed(&known)
                         ),
                         format!(
-                            "deploy a component named `{component}` with it, or before it; there is {}",
+                            "install a plugin named `{component}` first, or deploy such a component with it; there is {}",
                             listed(&known)
                         ),
                     ),

@@ -23,11 +23,13 @@ impl Checker<'_> {
                 "use up to 64 letters, digits, `-` and `_`".into(),
             ));
         }
-        if settings.timeout.0.is_zero() || settings.timeout.0 > policy.longest_call {
+        // A default that is over the tenant's limit gives way to it.
+        let is_too_long = settings.timeout.0 > policy.longest_call && !settings.yields_to_task_timeout();
+        if settings.timeout.0.is_zero() || is_too_long {
             let help = format!("it must be above 0 and at most {}", Span(policy.longest_call));
             faults.push((format!("has a timeout of {}", settings.timeout), help));
         }
-        if settings.memory.0 > policy.call_memory_bytes {
+        if settings.memory.0 > policy.call_memory_bytes && settings.memory != crate::component::DEFAULT_MEMORY {
             let help = format!("the most is {}", Size(policy.call_memory_bytes));
             faults.push((format!("asks for {} of memory", settings.memory), help));
         }

@@ -29,13 +29,17 @@ impl Tenant {
         if self.name() == DEFAULT_TENANT { Err(refusal()) } else { Ok(()) }
     }
 
-    /// Creates it, with settings that are stored and reach every host.
+    /// Creates it, with settings that are stored and reach every host. Earlier tokens for its name are revoked.
     ///
     /// # Errors
     /// [`Error::Conflict`] if it exists, and [`Error::Refused`] if the settings are not valid.
     pub async fn create(&self, settings: TenantSettings) -> Result<TenantView> {
         let taken = || Error::Conflict(format!("tenant `{}` exists", self.name()));
         let is_new = |catalog: &Catalog| *catalog == Catalog::default();
+        if matches!(self.describe().await, Err(Error::NotFound(_))) {
+            // They were made for somebody else.
+            crate::records::revoke_tokens(&*self.engine().store, self.name()).await?;
+        }
         self.store_settings(settings, |catalog| if is_new(catalog) { Ok(()) } else { Err(taken()) }).await
     }
 
@@ -115,6 +119,11 @@ impl Tenant {
         Ok(TenantView { name: self.name().into(), settings: view.catalog.settings.clone(), is_being_deleted })
     }
 
+    #[doc(hidden)]
+    pub async fn check_exists(&self) -> Result<()> {
+        if self.name() == DEFAULT_TENANT { Ok(()) } else { self.describe().await.map(drop) }
+    }
+
     /// What it has used since it was created.
     ///
     /// # Errors
@@ -148,16 +157,18 @@ impl Tenant {
     /// this one.
     ///
     /// # Errors
-    /// [`Error::Refused`], also if it would break a deployed workflow.
+    /// [`Error::Refused`], also if it would break a deployed workflow, and [`Error::NotFound`] if there is no such tenant.
     pub async fn install_plugin(&self, name: &str, component: Component) -> Result<Deployed> {
+        self.check_exists().await?;
         self.deploy(Bundle::new().component(name, component)).await
     }
 
     /// The components that were installed by themselves.
     ///
     /// # Errors
-    /// If the store fails.
+    /// If there is no such tenant, or the store fails.
     pub async fn plugins(&self) -> Result<Vec<ComponentView>> {
+        self.check_exists().await?;
         Ok(self.components().await?.into_iter().filter(|component| component.project == PLUGINS).collect())
     }
 }

@@ -51,7 +51,9 @@ impl TenantState {
         self.check_stored_bytes()?;
         let Some(quota) = self.given.load().policy.live_instances else { return Ok(()) };
         let admitted = self.quotas.live.fetch_update(Relaxed, Relaxed, |live| (live < quota).then_some(live + 1));
-        admitted.map(drop).map_err(|_| Error::Quota(format!("tenant `{}` has its {quota} live instances", self.name)))
+        let full =
+            || format!("tenant `{}` has its {quota} live instances; wait for some to end, or end them", self.name);
+        admitted.map(drop).map_err(|_| Error::Quota(full()))
     }
 
     /// The same, but it asks the store before it refuses.

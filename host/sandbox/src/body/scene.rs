@@ -6,18 +6,17 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use chacha20::ChaCha20Rng;
-use chacha20::rand_core::{Rng, SeedableRng};
+use chacha20::rand_core::SeedableRng;
 use chrono::TimeDelta;
 use parking_lot::Mutex;
 use uuid::Uuid;
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::p2::bindings::clocks::{monotonic_clock, wall_clock};
-use wasmtime_wasi::p2::bindings::random::{insecure, insecure_seed, random};
 use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 use windlass_core::Time;
 use windlass_core::instance::Round;
 
-use crate::guest::{Guest, RANDOM_BYTES};
+use crate::guest::Guest;
 
 const RESOLUTION_NANOS: u32 = 1000;
 
@@ -61,7 +60,7 @@ impl Scene {
     }
 
     /// Each round has a stream of its own, so new code that draws more in one does not change the later ones.
-    fn draw<T>(&self, draw: impl FnOnce(&mut ChaCha20Rng) -> T) -> T {
+    pub fn draw<T>(&self, draw: impl FnOnce(&mut ChaCha20Rng) -> T) -> T {
         let Setting { seed, round, generator, .. } = &mut *self.0.lock();
         draw(generator.get_or_insert_with(|| {
             let mut key = [0; 32];
@@ -147,44 +146,12 @@ impl monotonic_clock::Host for Guest {
     }
 }
 
-impl random::Host for Guest {
-    fn get_random_bytes(&mut self, length: u64) -> wasmtime::Result<Vec<u8>> {
-        wasmtime::ensure!(length <= RANDOM_BYTES, "it asked for {length} random bytes; the limit is {RANDOM_BYTES}");
-        let mut bytes = vec![0; length as usize];
-        self.scene()?.draw(|generator| generator.fill_bytes(&mut bytes));
-        Ok(bytes)
-    }
-
-    fn get_random_u64(&mut self) -> wasmtime::Result<u64> {
-        Ok(self.scene()?.draw(Rng::next_u64))
-    }
-}
-
-impl insecure::Host for Guest {
-    fn get_insecure_random_bytes(&mut self, length: u64) -> wasmtime::Result<Vec<u8>> {
-        random::Host::get_random_bytes(self, length)
-    }
-
-    fn get_insecure_random_u64(&mut self) -> wasmtime::Result<u64> {
-        random::Host::get_random_u64(self)
-    }
-}
-
-impl insecure_seed::Host for Guest {
-    fn insecure_seed(&mut self) -> wasmtime::Result<(u64, u64)> {
-        Ok(self.scene()?.draw(|generator| (generator.next_u64(), generator.next_u64())))
-    }
-}
-
-/// The linker of calls, with the scene in place of WASI's clocks and random sources.
+/// The linker of calls, with the scene in place of WASI's clocks.
 pub(crate) fn link(of_calls: &Linker<Guest>) -> wasmtime::Result<Linker<Guest>> {
     let mut linker = of_calls.clone();
     linker.allow_shadowing(true);
     wall_clock::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
     monotonic_clock::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
-    random::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
-    insecure::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
-    insecure_seed::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest: &mut Guest| guest)?;
     Ok(linker)
 }
 
@@ -192,6 +159,6 @@ pub(crate) fn link(of_calls: &Linker<Guest>) -> wasmtime::Result<Linker<Guest>> 
 fn the_random_values_of_a_round_never_change() {
     // The first block of ChaCha20 under a key and nonce of zeros, as RFC 8439 gives it.
     let mut bytes = [0; 8];
-    Scene::default().draw(|generator| generator.fill_bytes(&mut bytes));
+    Scene::default().draw(|generator| rand::Rng::fill_bytes(generator, &mut bytes));
     assert_eq!(bytes, [0x76, 0xb8, 0xe0, 0xad, 0xa0, 0xf1, 0x3d, 0x90]);
 }

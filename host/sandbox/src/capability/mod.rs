@@ -4,5 +4,6 @@ pub(crate) mod application;
 pub(crate) mod http;
 pub(crate) mod key_value;
 pub(crate) mod platform;
+pub(crate) mod random;
 mod sql;
 pub(crate) mod stdio;

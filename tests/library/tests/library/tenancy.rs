@@ -278,3 +278,14 @@ async fn a_plugin_comes_and_goes_with_the_workflows_that_it_exports() {
     assert!(matches!(runtime.start("in-code.chain", &document(0)).await, Err(Error::NotFound(_))));
     assert_eq!(run(&runtime, "user", json!(1)).await, json!(1));
 }
+
+#[tokio::test]
+async fn a_plugin_needs_its_tenant_and_its_defaults_give_way_to_that_ones_limits() {
+    let runtime = builder().store(MemoryStore::new()).start().await.unwrap();
+    let acme = runtime.tenant("acme");
+    assert!(matches!(acme.install_plugin("plugin", component("bench")).await, Err(Error::NotFound(_))));
+    acme.create(TenantSettings::new().call_limits(16 << 20, Duration::from_secs(20))).await.unwrap();
+    acme.install_plugin("plugin", component("bench")).await.unwrap();
+    let greedy = component("bench").timeout(Duration::from_secs(25));
+    assert!(refusal(acme.install_plugin("plugin", greedy).await).contains("at most 20s"));
+}

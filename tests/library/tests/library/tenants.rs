@@ -89,7 +89,10 @@ async fn quotas_bound_a_tenant_and_spare_the_others() {
     for number in 0..10 {
         acme.start_with_id("a", &number.to_string(), &0).await.unwrap();
     }
-    assert_eq!(acme.start("a", &0).await.unwrap_err().to_string(), "tenant `acme` has its 10 live instances");
+    assert_eq!(
+        acme.start("a", &0).await.unwrap_err().to_string(),
+        "tenant `acme` has its 10 live instances; wait for some to end, or end them"
+    );
     assert!(!acme.start_with_id("a", "9", &0).await.unwrap().is_new());
     stuck.until_calls(2).await;
     assert_eq!((run(&runtime, "a", json!(7)).await, stuck.calls().len()), (json!(7), 2));

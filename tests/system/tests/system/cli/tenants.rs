@@ -44,7 +44,9 @@ fn a_tenants_token_follows_its_progress_and_ends_with_it() {
     let operator = Operator::of(&folder);
     folder.copy("plugins/probe.wasm", guest("rust-probe"));
     folder.write("later/w.yaml", windlass_test_support::workflow("w", "  - it: {call: probe.progress}"));
+    let early = Api::new(&server.api.url, operator.text("token create --role operate --tenant acme").trim());
     operator.text("tenant create acme --settings acme.toml");
+    eventually("a token from before the tenant is refused", || (early.get("/v1/access").status == 401).then_some(()));
     operator.text("plugin install probe plugins/probe.wasm --tenant acme --secret crm");
     operator.text("deploy later/w.yaml --tenant acme");
     let acme = Api::new(&server.api.url, operator.text("token create --role operate --tenant acme").trim());

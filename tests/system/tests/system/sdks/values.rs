@@ -41,3 +41,21 @@ fn only_a_chosen_seed_repeats_in_each_call(client: Client) {
     assert!(!first["seeded"][0].is_null());
     assert_eq!(first["seeded"], second["seeded"]);
 }
+
+for_clients!(a_fresh_call_sees_nothing_of_the_one_before: python, typescript);
+fn a_fresh_call_sees_nothing_of_the_one_before(client: Client) {
+    // More than the slots that a host keeps warm, so that some are used again.
+    const CALLS: usize = 80;
+    let Some(probe) = Probe::without_server(client) else { return };
+    let tasks = format!(
+        "
+- each:
+    for: {{in: '[range({CALLS})]'}}
+    do: [look: {{call: probe.traces, with: {{}}, export: {{as: '{{found: ($context.found + [.])}}'}}}}]
+    output: {{as: $context.found}}"
+    );
+    assert_eq!(probe.outcome(&tasks, json!({})), Ok(json!(vec![[false; 4]; CALLS])));
+
+    probe.amend_settings(|settings| settings + "\nreuse = true");
+    assert_eq!(probe.outcome(&tasks, json!({})).unwrap()[1], json!([true, true, true, true]));
+}
