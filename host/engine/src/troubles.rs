@@ -113,7 +113,8 @@ impl Troubles {
 
     pub fn clear(&self, kind: TroubleKind) {
         if self.ongoing.lock().remove(&kind).is_some() {
-            tracing::info!(trouble = kind.as_str(), "the trouble is over");
+            // At the level of its beginning, so that a log has both or neither.
+            tracing::warn!(trouble = kind.as_str(), "the trouble is over");
         }
     }
 

@@ -88,7 +88,7 @@ function traces(): boolean[] {
   const found = [PAGES.includes(1), "trace" in globalThis, "trace" in Date.prototype, "trace" in http.Response];
   PAGES[PAGES.length - 1] = 1;
   for (const holder of [globalThis, Date.prototype, http.Response]) {
-    Object.assign(holder, { trace: new Uint8Array(1_000_000) });
+    Object.assign(holder, { trace: new Uint8Array(100_000) });
   }
   return found;
 }

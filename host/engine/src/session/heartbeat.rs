@@ -147,6 +147,10 @@ impl Beat {
         loop {
             let id = match self.join().await {
                 Err(StoreError::HostIdInUse(id)) if began.elapsed() < past_a_term => id,
+                Err(StoreError::Unavailable(_)) if began.elapsed() < past_a_term => {
+                    sleep(JOIN_RETRY).await;
+                    continue;
+                }
                 outcome => return outcome,
             };
             if began.elapsed() < USUAL_ID_WAIT {

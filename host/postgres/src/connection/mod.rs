@@ -148,7 +148,7 @@ impl Server {
                     Ok((connection, Some(_))) if matches!(self.target, Target::Preferred(_)) => {
                         second_best.get_or_insert(connection);
                     }
-                    Ok((_, Some(lack))) => causes.push(format!("{place}{lack}, against `target_session_attrs`")),
+                    Ok((_, Some(lack))) => causes.push(format!("{place}{lack}, and so will not do")),
                     Err(cause) => causes.push(format!("{place}{cause}")),
                 }
             }

@@ -23,11 +23,14 @@ const REQUEST_TIME: Duration = Duration::from_secs(60);
 const REPEATS: usize = 8;
 /// The classes of errors that say more about the server or the connection than about the statement.
 const OUTAGES: [&str; 6] = ["08", "25", "28", "53", "57", "58"];
+const HELD_UP: &str =
+    "another transaction keeps a lock; see `pg_stat_activity` for one that waits for a missing synchronous standby";
 
 pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
 pub(super) fn failed(error: tokio_postgres::Error) -> StoreError {
     match error.code().map(SqlState::code) {
+        Some(code) if code == SqlState::LOCK_NOT_AVAILABLE.code() => StoreError::Unavailable(HELD_UP.into()),
         Some(code) if !OUTAGES.iter().any(|class| code.starts_with(class)) => StoreError::Refused(message(&error)),
         _ => StoreError::Unavailable(message(&error)),
     }
@@ -96,7 +99,8 @@ impl Connections {
         };
         let doubt = self.doubt.lock().clone();
         let answer = tokio::time::timeout(REQUEST_TIME, doubt.run_until_cancelled(request)).await.ok().flatten();
-        let answer = answer.unwrap_or_else(|| Err(StoreError::Unavailable("it did not answer".into())));
+        let answer = answer
+            .unwrap_or_else(|| Err(StoreError::Unavailable("it did not answer, and may yet do what was asked".into())));
         answer.inspect_err(|_| *self.types.lock() = None)
     }
 

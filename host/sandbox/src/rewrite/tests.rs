@@ -77,7 +77,9 @@ fn nothing_moves_ahead_of_code_that_runs_at_instantiation() {
 #[test]
 fn a_damaged_file_panics_nothing_and_a_valid_one_stays_valid() {
     let whole = linked("(elem (i32.const 2) $nine)");
-    let is_valid = |bytes: &[u8]| wasmparser::Validator::new().validate_all(bytes).is_ok();
+    // As in the host, which has no 64-bit memories or tables.
+    let features = wasmparser::WasmFeatures::default() - wasmparser::WasmFeatures::MEMORY64;
+    let is_valid = |bytes: &[u8]| wasmparser::Validator::new_with_features(features).validate_all(bytes).is_ok();
     let mut random = fastrand::Rng::with_seed(21);
     let mut fused_count = 0;
     for _ in 0..3000 {

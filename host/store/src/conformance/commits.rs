@@ -133,11 +133,6 @@ pub async fn a_repeated_commit_is_told_that_its_instance_has_changed(store: Subj
 
 pub async fn a_named_record_changes_only_from_its_version(store: Subject) {
     assert_eq!(store.read("x").await, Ok(None));
-
-    let first = Register::first("ten", store.now().await);
-    let rivals = try_join_all((0..10).map(|_| store.create("x", first.clone()))).await.unwrap();
-    assert_eq!(rivals.into_iter().filter(|won| *won).count(), 1);
-    assert_eq!(store.read("x").await, Ok(Some(first)));
     assert_eq!(store.write("x", 1, Some("nine".into())).await, Ok(false));
     for version in 0..2 {
         let rivals = try_join_all((0..10).map(|byte| store.write("x", version, Some(vec![byte].into())))).await;
@@ -148,6 +143,12 @@ pub async fn a_named_record_changes_only_from_its_version(store: Subject) {
     assert_eq!(store.write("x", 1, None).await, Ok(false));
     assert_eq!(store.write("x", 2, None).await, Ok(true));
     assert_eq!(store.read("x").await, Ok(None));
+
+    let first = Register::first("ten", store.now().await);
+    let rivals = try_join_all((0..10).map(|_| store.create("x", first.clone()))).await.unwrap();
+    assert_eq!(rivals.into_iter().filter(|won| *won).count(), 1);
+    assert_eq!(store.read("x").await, Ok(Some(first)));
+    assert_eq!(store.write("x", 2, None).await, Ok(false));
 }
 
 pub async fn names_are_listed_by_prefix_in_pages(store: Subject) {

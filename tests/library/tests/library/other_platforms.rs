@@ -59,16 +59,21 @@ async fn keys_come_in_pages_and_values_count_against_the_quota() {
     in_bucket(&acme, "put-many", json!({"pairs": pairs})).await.unwrap();
     assert_eq!(in_bucket(&acme, "keys", json!({})).await, Ok(json!(keys)));
 
-    let filling = "  - a: {call: plugin.put, with: {bucket: default, key: a, value: '${ \"x\" * 900000 }'}, metadata: {hideData: true}}
-  - shown: {call: plugin.has, with: {bucket: default, key: a}}
-  - b: {call: plugin.put, with: {bucket: default, key: b, value: x}}";
+    // With its history hidden, a run takes room for its value only while it is under way.
+    let filling = "  - fill:
+      try: [it: {call: plugin.put, with: {bucket: default, key: '${ .key }', value: '${ \"x\" * 900000 }'}}]
+      catch: {do: [why: {set: '${ $error.detail }'}]}
+      metadata: {hideData: true}";
     acme.deploy(platform(&["default"]).merge(flows(&[("fill", filling)]))).await.unwrap();
     let used = acme.usage().await.unwrap().stored_bytes as usize;
-    acme.change(TenantSettings::new().stored_size(used + 100_000)).await.unwrap();
-    let stopped = patiently(acme.start("fill", &()).await.unwrap().wait()).await.unwrap();
-    let problem = stopped.error.unwrap();
-    assert!(problem.detail().contains("has stored its"), "{problem}");
-    assert!(acme.usage().await.unwrap().stored_bytes as usize > used + 900_000);
+    acme.change(TenantSettings::new().stored_size(used + 1_500_000)).await.unwrap();
+    let fill = async |key: &str| {
+        patiently(acme.start("fill", &json!({"key": key})).await.unwrap().output::<Option<String>>()).await.unwrap()
+    };
+    assert_eq!(fill("a").await, None);
+    assert!(fill("b").await.unwrap().contains("has stored its"));
+    let grown = acme.usage().await.unwrap().stored_bytes as usize - used;
+    assert!((900_000..1_000_000).contains(&grown), "{grown}");
 }
 
 #[tokio::test]

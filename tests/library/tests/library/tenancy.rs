@@ -121,6 +121,7 @@ async fn usage_is_stored_and_tells_computing_from_waiting() {
     on_both_stores(async |store| {
         let host = store.host(Bundle::new()).await;
         let (acme, zeta) = (host.tenant("acme"), host.tenant("zeta"));
+        acme.create(TenantSettings::new()).await.unwrap();
         zeta.create(TenantSettings::new()).await.unwrap();
         for name in ["busy", "idle"] {
             acme.install_plugin(name, component("probe").timeout(Duration::from_millis(500))).await.unwrap();

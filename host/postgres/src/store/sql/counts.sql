@@ -13,6 +13,10 @@ BEGIN
     IF current_setting('synchronous_commit') IN ('off', 'local') THEN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
+    -- The host has given up by then, but the server does not notice that while it waits.
+    IF current_setting('lock_timeout') = '0' THEN
+        PERFORM set_config('lock_timeout', '60s', true);
+    END IF;
 END $$;
 
 CREATE FUNCTION windlass.tally(its_tenant text, its_name text, more bigint) RETURNS void LANGUAGE plpgsql AS $$

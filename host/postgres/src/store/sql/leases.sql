@@ -1,8 +1,10 @@
 -- Hosts, and what they claim.
 
 -- Returns the new epoch, or null while an earlier start of this id may be alive. Behind a pooler, the server's process
--- says nothing of a host, so the id is free only when the lease has ended.
-CREATE FUNCTION windlass.join_store(host text, term_micros bigint, is_direct boolean) RETURNS bigint LANGUAGE plpgsql AS $$
+-- says nothing of a host, so the id is free only when the lease has ended. It stops waiting for a lock before the host
+-- does, or each attempt would leave a session behind.
+CREATE FUNCTION windlass.join_store(host text, term_micros bigint, is_direct boolean) RETURNS bigint
+LANGUAGE plpgsql SET lock_timeout = '1500ms' AS $$
 DECLARE
     earlier windlass.hosts;
     fresh bigint;

@@ -87,3 +87,29 @@ fn hosts_carry_on_after_a_failover_and_nothing_acknowledged_is_lost_or_doubled()
     assert_eq!(keys.len(), total);
     assert!(keys.values().all(|keys| keys.len() == 1), "{keys:?}");
 }
+
+#[test]
+fn a_missing_standby_is_named_and_attempts_to_rejoin_leave_no_sessions_behind() {
+    let Some(cluster) = Cluster::new() else { return };
+    let host = cluster.victim("h1");
+    let await_standbys = |names: &str| {
+        cluster.postgres.sql(&format!("ALTER SYSTEM SET synchronous_standby_names = '{names}'"));
+        cluster.postgres.sql("SELECT pg_reload_conf()");
+    };
+    await_standbys("*");
+    let names_the_cause = || host.api.get("/v1/load").json(200)["troubles"].to_string().contains("synchronous standby");
+    eventually("the cause is named", || names_the_cause().then_some(()));
+
+    let joining = "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%join_store%'";
+    let mut attempts = BTreeSet::new();
+    eventually("it tries again and again", || {
+        let waiting = cluster.postgres.sql(joining);
+        assert!(waiting.lines().count() <= 2, "{waiting}");
+        attempts.extend(waiting.lines().map(String::from));
+        (attempts.len() > 3).then_some(())
+    });
+
+    await_standbys("");
+    eventually("it is healthy", || (host.api.get("/healthz").status == 200).then_some(()));
+    eventually("the log says so", || host.stderr().contains("the trouble is over").then_some(()));
+}

@@ -112,7 +112,9 @@ fn what_is_refused_stays_with_its_cause_and_holds_up_nothing() {
     // The manual's way to try again.
     postgres.sql(
         r#"WITH again AS (DELETE FROM windlass.intake WHERE refusal IS NOT NULL AND workflow = 'strict' RETURNING *)
-           SELECT windlass.start(workflow, 'c', body || '{"sku": 1}', tenant) FROM again"#,
+           SELECT CASE WHEN workflow IS NULL THEN windlass.send(id, body, tenant)
+                       ELSE windlass.start(workflow, 'c', body || '{"sku": 1}', tenant) END
+           FROM (SELECT * FROM again ORDER BY position) AS rows"#,
     );
     until_none_is_pending(postgres);
     host.api.until_status("c", "completed");

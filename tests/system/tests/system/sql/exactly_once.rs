@@ -16,7 +16,14 @@ const WAVE: &str = r"
     metadata: {concurrency: 100}
     do:
       - start:
-          run: {await: false, workflow: {namespace: test, name: insert, version: latest, input: {n: '${ $item }'}}}
+          run:
+            await: false
+            workflow:
+              namespace: test
+              name: insert
+              version: latest
+              # The last is slow, so that a kill finds it under way on a busy machine too.
+              input: {n: '${ $item }', ms: '${ if $item + 1 == $workflow.input.to then 250 else $item % 4 * 5 end }'}
 ";
 
 const INSERT: &str = r"
@@ -27,7 +34,7 @@ const INSERT: &str = r"
           with:
             steps:
               - {op: execute, statement: 'INSERT INTO items VALUES ($1)', parameters: ['${ .n }']}
-              - {op: sleep, ms: '${ $workflow.input.n % 4 * 5 }'}
+              - {op: sleep, ms: '${ $workflow.input.ms }'}
     catch:
       retry: {delay: PT0.05S}
 ";
