@@ -4,11 +4,35 @@ use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
 use crate::Value;
+use crate::growing::{self, Growing};
 use crate::measures::Measures;
+
+#[derive(Clone)]
+enum Values {
+    Own(Vec<Value>),
+    Growing(Growing),
+}
+
+impl Default for Values {
+    fn default() -> Self {
+        Self::Own(Vec::new())
+    }
+}
+
+impl Values {
+    #[inline]
+    fn own(&mut self) -> &mut Vec<Value> {
+        if let Self::Growing(values) = self {
+            *self = Self::Own(values.to_vec());
+        }
+        let Self::Own(values) = self else { unreachable!() };
+        values
+    }
+}
 
 #[derive(Clone, Default)]
 struct Items {
-    values: Vec<Value>,
+    values: Values,
     measures: Measures,
 }
 
@@ -22,17 +46,27 @@ impl Array {
     pub fn push(&mut self, item: Value) {
         let items = Arc::make_mut(&mut self.0);
         items.measures.count(&item);
-        items.values.push(item);
+        items.values.own().push(item);
     }
 
-    /// Adds items at the end. A shared list is copied once, to just its new length.
+    /// Adds items at the end. A long list that keeps growing this way is seldom copied, even if it is shared.
     pub fn extend_from_slice(&mut self, more: &[Value]) {
-        if self.is_shared() {
-            let mut values = Vec::with_capacity(self.len() + more.len());
-            values.extend_from_slice(self);
-            self.0 = Arc::new(Items { values, measures: self.0.measures });
+        if !self.is_shared() {
+            return more.iter().for_each(|item| self.push(item.clone()));
         }
-        more.iter().for_each(|item| self.push(item.clone()));
+        let mut measures = self.0.measures;
+        more.iter().for_each(|item| measures.count(item));
+        let bytes = measures.bytes();
+        let continued = match &self.0.values {
+            Values::Growing(values) => values.continued(more, bytes),
+            Values::Own(_) => None,
+        };
+        let values = match continued {
+            Some(values) => Values::Growing(values),
+            None if bytes >= growing::LEAST_BYTES => Values::Growing(Growing::new(self, more, bytes)),
+            None => Values::Own([self, more].concat()),
+        };
+        self.0 = Arc::new(Items { values, measures });
     }
 
     /// Lends out the item at `index`. O(1), unless the array is shared or gets shallower.
@@ -42,7 +76,7 @@ impl Array {
     #[inline]
     pub fn change<R>(&mut self, index: usize, change: impl FnOnce(&mut Value) -> R) -> R {
         let Items { values, measures } = Arc::make_mut(&mut self.0);
-        measures.change(values, 0, index, change)
+        measures.change(values.own(), 0, index, change)
     }
 
     /// Whether a change would copy the items.
@@ -53,7 +87,7 @@ impl Array {
 
     /// The items, copied only if they are shared.
     pub fn into_vec(self) -> Vec<Value> {
-        Arc::unwrap_or_clone(self.0).values
+        std::mem::take(Arc::unwrap_or_clone(self.0).values.own())
     }
 
     #[inline]
@@ -74,7 +108,10 @@ impl Deref for Array {
 
     #[inline]
     fn deref(&self) -> &[Value] {
-        &self.0.values
+        match &self.0.values {
+            Values::Own(values) => values,
+            Values::Growing(values) => values,
+        }
     }
 }
 
@@ -83,7 +120,7 @@ impl From<Vec<Value>> for Array {
         if values.is_empty() {
             return Self::default();
         }
-        Self(Arc::new(Items { measures: Measures::of(&values, 0), values }))
+        Self(Arc::new(Items { measures: Measures::of(&values, 0), values: Values::Own(values) }))
     }
 }
 

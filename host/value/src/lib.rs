@@ -8,6 +8,7 @@ mod array;
 mod conversions;
 mod decimal;
 pub mod forms;
+mod growing;
 mod invalid;
 mod keys;
 mod measures;

@@ -133,6 +133,7 @@ fn common_ends(new: &Value, old: &Value) -> (usize, usize) {
         (start, new.rev().zip(old.rev()).take(rest).take_while(&is_same).count())
     }
     match (new, old) {
+        (Value::Array(new), Value::Array(old)) if new.as_ptr() == old.as_ptr() => (new.len().min(old.len()), 0),
         (Value::Array(new), Value::Array(old)) => count(new.iter(), old.iter(), |(new, old)| new.is_same(old)),
         (Value::Object(new), Value::Object(old)) => {
             count(new.iter(), old.iter(), |(new, old)| new.0 == old.0 && new.1.is_same(old.1))

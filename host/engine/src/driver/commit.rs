@@ -16,8 +16,10 @@ use crate::saving::{Draft, Saved, Staged, family_tag};
 use crate::tenants::TenantState;
 use crate::{Error, Result};
 
-/// Once a commit or its children have this much, further children are only stored, and take their first steps later.
+/// Once a commit's children hold this much data, further ones are only stored, and take their first steps later.
 const INLINE_BYTES: usize = 4 << 20;
+/// The same for the commit itself. The widest fan-out of small children fits, and so is not saved twice.
+const INLINE_COMMIT_BYTES: usize = 8 << 20;
 /// The unfinished descendants of one instance, before new ones begin suspended.
 const LARGEST_FAMILY: u64 = 10_000;
 
@@ -132,7 +134,7 @@ impl Driver {
         let mut children = Vec::with_capacity(starts.len());
         let mut part_bytes = 0;
         for start in starts {
-            let is_inline = draft.bytes.max(part_bytes) < INLINE_BYTES && !is_runaway;
+            let is_inline = draft.bytes < INLINE_COMMIT_BYTES && part_bytes < INLINE_BYTES && !is_runaway;
             let is_large = start.input.bytes() > INLINE_BYTES / 16;
             let mut child = Box::new(self.child(draft, start, is_inline).await?);
             if is_runaway {
