@@ -274,8 +274,9 @@ pub async fn all(new_database: impl Fn() -> Option<Postgres>) {
             client.start("brood", 1, |_| "{}".into()).await;
             client.until("hoarder", "completed", 400).await;
         };
-        let body =
-            async |client: Client| client.start("listener", 3, |_| json!(vec![json!({}); 5_000_000]).to_string()).await;
+        // As text, since building the value would hold up the bystander's own client.
+        let objects = |_| format!("[{}{{}}]", "{},".repeat(4_999_999));
+        let body = async |client: Client| client.start("listener", 3, objects).await;
         match case {
             "backlog" => backlog(host).await,
             "stalled" => host.watch("10,000 HTTP calls to a stalled service", hold("stalled", 10_000)).await,

@@ -150,6 +150,10 @@ impl Catalog {
                 let affected = if change == ChangeKind::Removed { live_instances } else { 0 };
                 add(change, Subject::Grant, name.to_string(), Some(grant.clone()), affected);
             }
+            let settings_before = old_components.get(key).into_iter().flat_map(|old| old.settings.config.keys());
+            for dropped in settings_before.filter(|setting| !pinned.settings.config.contains_key(*setting)) {
+                add(ChangeKind::Removed, Subject::Grant, name.to_string(), Some(format!("setting {dropped}")), 0);
+            }
         }
         changes
     }

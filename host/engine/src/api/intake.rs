@@ -11,7 +11,7 @@ use windlass_core::event::CloudEvent;
 use windlass_core::instance::Message;
 use windlass_store::{Intake, StoreError, Submission};
 
-use super::{Runtime, StartOptions};
+use super::{Runtime, StartOptions, Tenant};
 use crate::engine::{Engine, Hosting};
 use crate::troubles::TroubleKind;
 use crate::{Error, Result};
@@ -81,6 +81,14 @@ async fn settle(runtime: &Runtime, intake: &dyn Intake, submission: &Submission)
 /// Returns false for a repeat of an earlier start or event.
 async fn apply(runtime: &Runtime, submission: &Submission) -> Result<bool> {
     let tenant = runtime.tenant(&submission.to.tenant).acting_as(ACTOR);
+    let applied = apply_to(&tenant, submission).await;
+    if matches!(applied, Err(Error::NotFound(_))) {
+        tenant.check_exists().await?;
+    }
+    applied
+}
+
+async fn apply_to(tenant: &Tenant, submission: &Submission) -> Result<bool> {
     let body = Value::from_json(&*submission.body);
     let body = body.map_err(|error| Error::Invalid(format!("its JSON cannot be read: {error}")))?;
     let Some(workflow) = &submission.workflow else {

@@ -22,7 +22,8 @@ fn a_tenant_is_created_changed_and_deleted_and_its_plugin_installed_and_removed(
 
         operator.text("tenant change acme --settings acme.toml");
         assert_eq!(operator.json("tenant show acme")["settings"]["live-instances"], 5);
-        assert_mentions(operator.text(install), &["probe", "https://psp.example"]);
+        assert_mentions(operator.text(&format!("{install} --set region=eu")), &["probe", "https://psp.example"]);
+        assert_mentions(operator.text(install), &["removed  grant of probe: setting region"]);
         assert_eq!(operator.json("plugin list --tenant acme")[0]["name"], "probe");
         assert_mentions(operator.text("tenant usage acme"), &["probe", "(in all)"]);
         operator.text("plugin remove probe --tenant acme");

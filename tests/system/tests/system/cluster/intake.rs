@@ -83,7 +83,7 @@ fn what_is_refused_stays_with_its_cause_and_holds_up_nothing() {
         ("start('quick', 'a', '2')", Some("with other input")),
         ("send('a', '{\"type\": \"go\"}')", Some("has ended")),
         ("start('quack', 'b')", Some("quack")),
-        ("start('quick', 'b', tenant => 'other')", Some("quick")),
+        ("start('quick', 'b', tenant => 'other')", Some("no tenant `other`")),
         ("start('quick', 'b', tenant => 'a/b')", Some("a tenant's name")),
         ("start('strict', 'b')", Some("sku")),
         ("start('quick', '$b')", Some("cannot start with")),
