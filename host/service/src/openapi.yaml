@@ -596,6 +596,7 @@ paths:
                 type: object
                 required: [plugins]
                 properties: {plugins: {type: array, items: {$ref: '#/components/schemas/Component'}}}
+        '404': *absent
         <<: *refusals
 
   /v1/plugins/{name}:
@@ -611,6 +612,7 @@ paths:
       responses:
         '200': {description: 'With `dryRun`, it can be installed.', content: *deployed}
         '201': {description: It is installed., content: *deployed}
+        '404': *absent
         '408': *silent
         '413': *tooLarge
         '422': *refused

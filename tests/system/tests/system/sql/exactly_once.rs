@@ -42,17 +42,21 @@ const INSERT: &str = r"
 /// Starts `total` workflows in ten waves, and kills the host in the middle of each.
 fn insert_through_kills(database: &Database, url: &str, total: usize) {
     const WAVES: usize = 10;
+    /// An instance is suspended if its host goes down eight times during one call.
+    const MOST_KILLS_IN_A_CALL: usize = 4;
     database.sql("CREATE TABLE items (n integer)");
-    let rows = || database.sql("SELECT count(*) FROM items").parse::<usize>().unwrap();
+    let rows_below = |n| database.sql(&format!("SELECT count(*) FROM items WHERE n < {n}")).parse::<usize>().unwrap();
     let folder = project(url, "");
     folder.write("wave.yaml", workflow("wave", WAVE)).write("insert.yaml", workflow("insert", INSERT));
     let mut kills_amid_work = 0;
     for wave in 0..WAVES {
         let (mut server, from, to) = (folder.serve(&[]), total * wave / WAVES, total * (wave + 1) / WAVES);
+        let overdue = total * (wave + 1).saturating_sub(MOST_KILLS_IN_A_CALL) / WAVES;
+        eventually("the oldest waves are written", || (rows_below(overdue) >= overdue).then_some(()));
         server.api.post("/v1/workflows/wave/instances", json!({"from": from, "to": to})).json(201);
-        eventually("the wave is being written", || (rows() > from).then_some(()));
+        eventually("the wave is being written", || (rows_below(to) > rows_below(from)).then_some(()));
         server.kill();
-        kills_amid_work += usize::from(rows() < to);
+        kills_amid_work += usize::from(rows_below(to) < to);
     }
     let server = folder.serve(&[]);
     eventually("all have completed", || {

@@ -41,7 +41,8 @@ fn unprivileged_host(url: &str) -> Host {
     let settings = fs::read_to_string(folder.join("windlass.toml")).unwrap();
     folder.write("windlass.toml", settings.replace(guest("probe").to_str().unwrap(), "probe.wasm"));
     folder.copy("probe.wasm", guest("probe"));
-    fs::copy(binary(), folder.join("windlass")).unwrap();
+    // Written here, it could be open in another test's fork, and then cannot be run.
+    assert!(folder.program("cp").arg(binary()).arg("windlass").status().unwrap().success());
     set_mode(folder.path(), 0o777);
     let mut serve = folder.program(folder.join("windlass"));
     serve.arg("serve").uid(NOBODY).gid(NOBODY).env("WINDLASS_CACHE", folder.join("cache"));
