@@ -1,6 +1,9 @@
 //! Expressions that take long, or much memory. A few run at once, and none holds up an async thread.
 
 use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -16,6 +19,40 @@ static FREED: Condvar = Condvar::new();
 thread_local! {
     /// An application's own task may be one that tokio cannot take off its thread.
     static IS_OWN_TASK: Cell<bool> = const { Cell::new(false) };
+}
+
+tokio::task_local! {
+    /// Of the workflow whose slice is under way.
+    static PACE: Arc<Pace>;
+}
+
+/// Whether a workflow's slices hold up a thread or take much memory. Then its instances compute a few at a time, off
+/// the async threads.
+#[derive(Default)]
+pub(crate) struct Pace(AtomicBool);
+
+impl Pace {
+    const SLOW: Duration = Duration::from_millis(25);
+    const QUICK: Duration = Duration::from_micros(100);
+    pub const GREEDY_BYTES: usize = 1 << 20;
+
+    pub fn is_heavy(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    /// A slice that asks for a lane counts as heavy at once. By its end, hundreds more could have begun.
+    pub fn watch<T>(self: Arc<Self>, slice: impl FnOnce() -> T) -> T {
+        PACE.sync_scope(self, slice)
+    }
+
+    /// A slice between the two bounds changes nothing.
+    pub fn record(&self, took: Duration, grown_bytes: usize) {
+        let is_heavy = took > Self::SLOW || grown_bytes > Self::GREEDY_BYTES;
+        let changes = if self.is_heavy() { !is_heavy && took < Self::QUICK } else { is_heavy };
+        if changes {
+            self.0.store(is_heavy, Relaxed);
+        }
+    }
 }
 
 struct Lanes {
@@ -54,6 +91,7 @@ pub(crate) fn limit_evaluations(memory_bytes: usize) {
 }
 
 fn run_in_a_lane(evaluate: &mut dyn FnMut(usize)) {
+    PACE.try_with(|pace| pace.0.store(true, Relaxed)).ok();
     off_the_async_threads(|| {
         let lane = Lane::take();
         evaluate(lane.bytes);

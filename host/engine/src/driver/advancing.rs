@@ -1,7 +1,6 @@
 //! Gives the interpreter its slices of time, and tells it of its surroundings.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use windlass_core::definition::WorkflowName;
@@ -14,7 +13,7 @@ use super::Driver;
 use crate::api::link_base;
 use crate::dispatch::line_of;
 use crate::engine::Engine;
-use crate::heavy::{in_own_task, off_the_async_threads};
+use crate::heavy::{Pace, in_own_task, off_the_async_threads};
 use crate::session::{Lines, Seat};
 use crate::tenants::{Bindings, Loaded, TenantState};
 
@@ -26,30 +25,6 @@ const LONGEST_UNSAVED_WORK: Duration = Duration::from_millis(250);
 const SAVES_ALLOWED_OVER_QUOTA: u32 = 3;
 /// About what an entry of history takes until its save is written.
 const ENTRY_BYTES: usize = 512;
-
-/// Whether a workflow's slices hold up a thread or take much memory. Then its instances compute a few at a time, off
-/// the async threads.
-#[derive(Default)]
-pub(crate) struct Pace(AtomicBool);
-
-impl Pace {
-    const SLOW: Duration = Duration::from_millis(25);
-    const QUICK: Duration = Duration::from_micros(100);
-    pub(super) const GREEDY_BYTES: usize = 1 << 20;
-
-    fn is_heavy(&self) -> bool {
-        self.0.load(Relaxed)
-    }
-
-    /// A slice between the two bounds changes nothing.
-    fn record(&self, took: Duration, grown_bytes: usize) {
-        let is_heavy = took > Self::SLOW || grown_bytes > Self::GREEDY_BYTES;
-        let changes = if self.is_heavy() { !is_heavy && took < Self::QUICK } else { is_heavy };
-        if changes {
-            self.0.store(is_heavy, Relaxed);
-        }
-    }
-}
 
 /// What the interpreter sees of the host during one slice.
 struct Surroundings<'a> {
@@ -140,8 +115,9 @@ impl Driver {
     fn slice(&mut self, advance: fn(&mut Instance, Time, &dyn Host) -> Transition) -> Transition {
         let began = Instant::now();
         let bytes_before = self.instance.memory_bytes();
-        let is_heavy = self.workflow.pace.is_heavy() || self.books.is_new() && bytes_before > Pace::GREEDY_BYTES;
-        let mut work = || self.in_surroundings(began, advance);
+        let pace = self.workflow.pace.clone();
+        let is_heavy = pace.is_heavy() || self.books.is_new() && bytes_before > Pace::GREEDY_BYTES;
+        let work = || pace.watch(|| self.in_surroundings(began, advance));
         let transition = in_own_task(|| if is_heavy { off_the_async_threads(work) } else { work() });
 
         let took = if self.engine.has_virtual_time { Duration::ZERO } else { began.elapsed() };

@@ -23,7 +23,6 @@ use windlass_core::instance::{FrameId, Instance, Save, Transition};
 use windlass_core::{Problem, Value};
 use windlass_store::{Blocked, StoredLetter};
 
-pub(crate) use self::advancing::Pace;
 use self::advancing::SLICE;
 use self::body::Awake;
 use self::calls::Calls;

@@ -10,10 +10,10 @@ use windlass_core::event::digest;
 use windlass_core::instance::{Answer, Identity, Instance, Start, Transition};
 use windlass_store::{Details, Expect, InstanceKey, Origin, Post, Predecessor, StoreError, Summary};
 
+use super::Driver;
 use super::commit::Fit;
-use super::{Driver, Pace};
 use crate::engine::{Engine, Hosting};
-use crate::heavy::{in_own_task, off_the_async_threads};
+use crate::heavy::{Pace, in_own_task, off_the_async_threads};
 use crate::saving::{Books, Draft};
 use crate::session::Session;
 use crate::tenants::{Loaded, TenantState};

@@ -14,8 +14,8 @@ use windlass_store::{Group, StoreError, StoreResult, StoredInstance, Tag};
 
 use super::TenantState;
 use super::binding::{Bindings, BindingsKey};
-use crate::driver::Pace;
 use crate::engine::Engine;
+use crate::heavy::Pace;
 
 /// A workflow of one deployment.
 pub(crate) struct Loaded {
@@ -27,7 +27,7 @@ pub(crate) struct Loaded {
     pub version: Arc<str>,
     pub text_tag: Tag,
     pub running_tag: Tag,
-    pub pace: Pace,
+    pub pace: Arc<Pace>,
     tenant: Arc<str>,
     /// Of instances that have their own deployment's components.
     program: Arc<str>,
@@ -172,7 +172,7 @@ impl TenantState {
                 version: name.version.as_str().into(),
                 text_tag: Tag::text_of(deployment),
                 running_tag: Tag::running(deployment),
-                pace: Pace::default(),
+                pace: Arc::default(),
                 tenant: self.name.clone(),
             })
         };
