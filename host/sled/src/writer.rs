@@ -124,7 +124,8 @@ impl Writer {
     }
 
     fn run_group(&mut self, first: Job, requests: &mpsc::Receiver<Request>) -> Option<Request> {
-        std::thread::sleep(self.gathering.time());
+        std::thread::sleep(self.gathering.time_left(Instant::now()));
+        let taken_at = Instant::now();
         let shared = self.shared.clone();
         let failure = shared.failure();
         let mut database = shared.database.write();
@@ -142,7 +143,7 @@ impl Writer {
         database.group += u64::from(!edits.is_empty());
         let group = database.group;
         let notices = database.take_notices();
-        self.gathering.note_group(answers.len(), database.running());
+        self.gathering.note_group(taken_at, answers.len(), database.running());
         database.tables.unsynced.reserve(edits.len().min(GROUP_BYTES));
         drop(database);
 
