@@ -47,6 +47,7 @@ fn main() -> ExitCode {
         windlass_platform::names::use_only_built_in_lookups();
     }
     windlass::compile_in_child_processes();
+    windlass_sled::allocate_statistics();
     let cli = Cli::parse();
     let as_json = cli.global.json;
     windlass_platform::limits::raise_descriptors();

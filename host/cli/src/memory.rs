@@ -23,16 +23,21 @@ fn purge_delay() -> c_long {
 }
 
 #[allow(unsafe_code)]
-fn set_purge_delay(milliseconds: c_long) {
-    // SAFETY: the option is one word, and other threads do right with its old value or its new one.
-    unsafe {
-        mi_option_set(PURGE_DELAY, milliseconds);
-        mi_collect(true);
-    }
+fn give_back() {
+    // SAFETY: it touches only memory that is free.
+    unsafe { mi_collect(true) }
 }
 
-/// For as long as the process lives.
+#[allow(unsafe_code)]
+fn set_purge_delay(milliseconds: c_long) {
+    // SAFETY: the option is one word, and other threads do right with its old value or its new one.
+    unsafe { mi_option_set(PURGE_DELAY, milliseconds) }
+    give_back();
+}
+
+/// Gives back what the start has used, and then watches for as long as the process lives.
 pub fn watch(host: &Runtime) {
+    give_back();
     let threshold = host.load().memory_budget as u64 / 2;
     let watching = move || {
         let usual_delay = purge_delay();

@@ -25,6 +25,7 @@ use windlass_store::local::{Executor, InFolder, Job, LocalStore, Tables};
 use windlass_store::{Progress, StoreError, StoreResult};
 
 use self::folder::Folder;
+pub use self::tree::allocate_statistics;
 use self::writer::{Request, Writer};
 
 /// A store in a folder. One process holds it; clones of the handle share it, and it closes with the last.

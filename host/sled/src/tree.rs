@@ -71,6 +71,13 @@ pub(crate) struct Tree {
     gaps: RwLock<Vec<Gap>>,
 }
 
+/// Has sled allocate its 20 MB of unused statistics now. At the start of a process those pages are never touched, but
+/// later the allocator may have to clear them.
+pub fn allocate_statistics() {
+    // The profile is empty, and nothing is printed.
+    drop(sled::Config::new().print_profile_on_drop(true));
+}
+
 /// sled passes an error between its threads as debugging text.
 fn explained(error: sled::Error) -> StoreError {
     let text = error.to_string();

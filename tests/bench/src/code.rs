@@ -11,7 +11,7 @@ use crate::measure::*;
 const STEPS: u64 = 10_000;
 const WAITING: usize = 100_000;
 /// Idle sandboxes and the allocator give memory back within this.
-const SETTLING: Duration = Duration::from_secs(4);
+const SETTLING: Duration = Duration::from_secs(10);
 
 async fn host(folder: &Folder, language: &str) -> Runtime {
     let name = if language == "typescript" { "typescript-bench".to_owned() } else { format!("{language}-probe") };

@@ -31,20 +31,16 @@ fn processor_seconds() -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
-/// The bytes that a run of `tasks` saves, and the median of its processor time.
-async fn cost(tasks: &str) -> (f64, f64) {
-    const RUNS: usize = 5;
+/// The mean bytes saved and processor time of a run.
+async fn cost(tasks: &str, runs: usize) -> (f64, f64) {
     let folder = Folder::new();
     let bundle = flows(&[("a", tasks), ("child", "  - it: {wait: {milliseconds: '${ . }'}}")]);
     let runtime = on_sled(&folder).bundle(bundle).start().await.unwrap();
-    let mut seconds = Vec::new();
-    for _ in 0..RUNS {
-        let before = processor_seconds();
+    let before = processor_seconds();
+    for _ in 0..runs {
         run(&runtime, "a", &json!({})).await;
-        seconds.push(processor_seconds() - before);
     }
-    seconds.sort_by(f64::total_cmp);
-    (runtime.load().counters.saved_bytes as f64 / RUNS as f64, seconds[RUNS / 2])
+    (runtime.load().counters.saved_bytes as f64 / runs as f64, (processor_seconds() - before) / runs as f64)
 }
 
 pub async fn tenfold() {
@@ -71,8 +67,9 @@ pub async fn tenfold() {
         ("awaited children", 1000, &parenting),
     ];
     for (subject, size, tasks) in cases {
-        let (small_bytes, small_seconds) = cost(&tasks(size)).await;
-        let (bytes, seconds) = cost(&tasks(10 * size)).await;
+        // Both do the same work in all, so that the small one does not end before its first checkpoint.
+        let (small_bytes, small_seconds) = cost(&tasks(size), 50).await;
+        let (bytes, seconds) = cost(&tasks(10 * size), 5).await;
         let saved = format!("{:.2} and {:.2} MB saved ({:.1}×)", small_bytes / 1e6, bytes / 1e6, bytes / small_bytes);
         let used = format!("{small_seconds:.3} and {seconds:.3} s of processor ({:.1}×)", seconds / small_seconds);
         report(&format!("{size} and {} {subject}", 10 * size), format!("{saved}, {used}"));

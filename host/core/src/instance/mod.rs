@@ -2,6 +2,7 @@
 //! [`Transition`].
 
 mod activity;
+mod agenda;
 mod by_topic;
 mod commands;
 mod describe;

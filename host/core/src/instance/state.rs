@@ -1,11 +1,12 @@
 //! Everything about an instance that is saved.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use uuid::Uuid;
 
 use super::activity::{Attempts, Gathering, Listening, Past, Scheduling, Stretch};
+use super::agenda::Agenda;
 use super::filing::Filing;
 use super::frames::Frames;
 use super::hold::Hold;
@@ -132,7 +133,7 @@ pub(super) struct Tree {
     pub context: Value,
     pub frames: Frames,
     /// What happens next, in order. Branches take turns through it, and nothing recurses.
-    pub agenda: VecDeque<Step>,
+    pub agenda: Agenda,
     /// Compensations that no `try` holds.
     pub armed: Pile,
     /// The context has changed since history last recorded it.

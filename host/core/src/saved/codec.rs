@@ -109,7 +109,7 @@ impl<'a, 'p> Writer<'a, 'p> {
         self.begin_fields();
     }
 
-    pub(super) fn begin_list(&mut self, length: usize) {
+    pub(crate) fn begin_list(&mut self, length: usize) {
         self.cbor(|cbor| cbor.array(length as u64).map(drop));
     }
 

@@ -1,6 +1,6 @@
 //! The stored form of numbers, text, times and collections.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -134,7 +134,7 @@ impl<T: Stored> Stored for Box<T> {
 
 impl<A: Stored, B: Stored> Stored for (A, B) {
     fn write(&self, writer: &mut Writer<'_, '_>) {
-        write_pair(&self.0, &self.1, writer);
+        writer.pair(&self.0, &self.1);
     }
 
     fn read(reader: &mut Reader<'_, '_>) -> Decoded<Self> {
@@ -143,20 +143,20 @@ impl<A: Stored, B: Stored> Stored for (A, B) {
     }
 }
 
-fn write_pair(first: &impl Stored, second: &impl Stored, writer: &mut Writer<'_, '_>) {
-    writer.begin_list(2);
-    first.write(writer);
-    second.write(writer);
-}
-
 impl Writer<'_, '_> {
+    pub(crate) fn pair(&mut self, first: &impl Stored, second: &impl Stored) {
+        self.begin_list(2);
+        first.write(self);
+        second.write(self);
+    }
+
     /// Writes what reads back as a map, or as a list of pairs.
     pub(crate) fn pairs<'i, K: Stored + 'i, V: Stored + 'i>(
         &mut self,
         pairs: impl Iterator<Item = (&'i K, &'i V)> + Clone,
     ) {
         self.begin_list(pairs.clone().count());
-        pairs.for_each(|(key, content)| write_pair(key, content, self));
+        pairs.for_each(|(key, content)| self.pair(key, content));
     }
 }
 
@@ -164,8 +164,8 @@ impl Writer<'_, '_> {
 impl<T: Stored, E: Stored> Stored for Result<T, E> {
     fn write(&self, writer: &mut Writer<'_, '_>) {
         match self {
-            Ok(content) => write_pair(&true, content, writer),
-            Err(error) => write_pair(&false, error, writer),
+            Ok(content) => writer.pair(&true, content),
+            Err(error) => writer.pair(&false, error),
         }
     }
 
@@ -200,7 +200,6 @@ macro_rules! collections {
 
 collections! {
     [T: Stored] Vec<T>: |writer, items| writer.list(items.iter());
-    [T: Stored] VecDeque<T>: |writer, items| writer.list(items.iter());
     [T: Stored + Ord] BTreeSet<T>: |writer, items| writer.list(items.iter());
     [K: Stored + Ord, V: Stored] BTreeMap<K, V>: |writer, entries| writer.pairs(entries.iter());
 }

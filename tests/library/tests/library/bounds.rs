@@ -141,12 +141,19 @@ async fn ten_times_the_work_saves_at_most_twelve_times_the_bytes() {
     let branches = "- each: {for: {in: '${ [range(.n)] }'}, metadata: {concurrency: 5000}, do: [it: {wait: {milliseconds: '${ $item * 5 }'}}]}";
     let children = "- each: {for: {in: '${ [range(.n)] }'}, metadata: {concurrency: 5000}, do: [it: {run: {workflow: {namespace: test, name: sleeper, version: latest, input: '${ $item }'}}}]}";
     let sleeper = "- it: {wait: {milliseconds: '${ . * 5 }'}}";
+    let quick_children = children.replace("5000", "10000").replace("$item", "0");
+    let cases = [
+        ("appends", appends, 150),
+        ("branches", branches, 150),
+        ("children", children, 150),
+        ("quick", &quick_children, 1000),
+    ];
     tokio::time::pause();
-    let bundle = flows(&[("appends", appends), ("branches", branches), ("children", children), ("sleeper", sleeper)]);
+    let bundle = flows(&[&cases.map(|(name, tasks, _)| (name, tasks))[..], &[("sleeper", sleeper)]].concat());
     let host = builder().store(MemoryStore::new()).bundle(bundle).start().await.unwrap();
-    for workflow in ["appends", "branches", "children"] {
+    for (workflow, _, few) in cases {
         let mut saved = Vec::new();
-        for n in [150, 1500] {
+        for n in [few, 10 * few] {
             let before = host.load().counters.saved_bytes;
             run(&host, workflow, json!({"n": n})).await;
             saved.push(host.load().counters.saved_bytes - before);

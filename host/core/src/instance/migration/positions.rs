@@ -164,7 +164,7 @@ impl Graft<'_, '_> {
         self.moment.frame_mut(id).phase = Phase::InSequence(position(after, new));
 
         let mut agenda = std::mem::take(&mut self.moment.state.tree.agenda);
-        for step in &mut agenda {
+        for step in agenda.iter_mut() {
             if let Step::Return { parent, outcome: Outcome::Completed(_, flow), .. } = step
                 && *parent == Some(id)
             {
@@ -230,7 +230,7 @@ impl Graft<'_, '_> {
             frame.ordinal = ordinals[&frame.ordinal];
             open.push(frame.ordinal);
         }
-        for step in &mut self.moment.state.tree.agenda {
+        for step in self.moment.state.tree.agenda.iter_mut() {
             if let Step::Return { parent, ordinal, .. } = step
                 && *parent == Some(id)
             {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
@@ -17,6 +18,10 @@ use windlass_core::limits;
 
 /// A guest may leave a reply unread while it waits for others, so this much is read without it.
 const READ_AHEAD_BYTES: usize = limits::VALUE_BYTES;
+/// All that is kept ready for a guest that is reading.
+const READY_BYTES: usize = 1 << 20;
+/// A guest that takes nothing for this long has left the reply unread.
+const PATIENCE: Duration = Duration::from_millis(50);
 /// Counted for each chunk, so that tiny ones are bounded too.
 const CHUNK_OVERHEAD: usize = 128;
 /// A request that states its length is sent as it is written, once it has this much.
@@ -68,6 +73,15 @@ pub(super) async fn begin_request(
     Ok((start.freeze(), Some(rest.boxed())))
 }
 
+/// Waits until little is left to read. Returns whether the guest has left the reply unread instead.
+async fn wait_for_the_guest(room: &Semaphore, was_left: bool) -> bool {
+    let wanted = READ_AHEAD_BYTES - READY_BYTES;
+    if room.available_permits() >= wanted {
+        return false;
+    }
+    was_left || tokio::time::timeout(PATIENCE, room.acquire_many(wanted as u32)).await.is_err()
+}
+
 /// A body for the guest. `held` is kept until the last chunk has arrived, or the guest drops the body.
 pub(super) fn read_ahead(
     mut chunks: BoxStream<'static, Result<Bytes, Error>>,
@@ -78,7 +92,9 @@ pub(super) fn read_ahead(
     let reading = AbortOnDropHandle::new(tokio::spawn(async move {
         let _held = held;
         let room = Arc::new(Semaphore::new(READ_AHEAD_BYTES));
+        let mut is_left_unread = false;
         while let Some(chunk) = chunks.next().await {
+            is_left_unread = wait_for_the_guest(&room, is_left_unread).await;
             let bytes = chunk.as_ref().map_or(0, Bytes::len);
             // With the call's allowance used up, a chunk waits until the guest has read all before it.
             let wanted = if allowance.load(Relaxed) < bytes { READ_AHEAD_BYTES } else { bytes + CHUNK_OVERHEAD };
@@ -96,4 +112,35 @@ pub(super) fn read_ahead(
         receiver.poll_recv(task)
     }))
     .boxed_unsync()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CHUNK_BYTES: usize = 64 << 10;
+
+    /// An endless reply, and how much of it has been fetched.
+    fn endless() -> (WasiBody, Arc<AtomicUsize>) {
+        let fetched = Arc::new(AtomicUsize::new(0));
+        let counted = fetched.clone();
+        let chunks = futures_util::stream::repeat_with(move || {
+            counted.fetch_add(CHUNK_BYTES, Relaxed);
+            Ok(Bytes::from_static(&[0; CHUNK_BYTES]))
+        });
+        (read_ahead(chunks.boxed(), Arc::new(usize::MAX.into()), ()), fetched)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_reply_that_is_left_unread_is_fetched_far_ahead() {
+        let (mut body, fetched) = endless();
+        for read in 1..=1000 {
+            body.frame().await.unwrap().unwrap();
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            assert!(fetched.load(Relaxed) - read * CHUNK_BYTES < 2 * READY_BYTES);
+        }
+
+        tokio::time::sleep(2 * PATIENCE).await;
+        assert_eq!(fetched.load(Relaxed) - 1000 * CHUNK_BYTES, READ_AHEAD_BYTES);
+    }
 }
