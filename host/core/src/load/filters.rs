@@ -99,6 +99,10 @@ impl Loader {
 
     /// The regular expression that `text` is, if it is one.
     fn regex(&mut self, node: &Node, text: &str) -> Option<Regex> {
+        // Most are names, and need none of the patterns compiled.
+        if text.chars().all(|letter| letter.is_alphanumeric() || "._-/:".contains(letter)) {
+            return None;
+        }
         let exactly = quoted(&format!("'${{ . == {} }}'", Value::from(text)));
         if WILDCARD.is_match(&ESCAPE.replace_all(text, ".")) && !text.starts_with('^') {
             let pattern =
