@@ -12,6 +12,7 @@ use windlass_platform::files::sync_folder;
 const HEADER_BYTES: usize = 12;
 /// A file grows by this much at a time, since a sync that must record a new length is slow.
 const GROWTH_BYTES: u64 = 1 << 20;
+static ZEROS: [u8; 64 << 10] = [0; _];
 const SPARE: &str = "spare";
 
 /// The folder of journal files.
@@ -156,7 +157,7 @@ impl Journal {
         }
         self.written += (HEADER_BYTES + edits.len()) as u64;
         if self.written > self.allocated {
-            self.file.write_all(&vec![0; GROWTH_BYTES as usize])?;
+            (0..GROWTH_BYTES).step_by(ZEROS.len()).try_for_each(|_| self.file.write_all(&ZEROS))?;
             self.file.seek(SeekFrom::Start(self.written))?;
             self.allocated = self.written + GROWTH_BYTES;
         }

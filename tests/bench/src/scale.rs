@@ -31,16 +31,27 @@ fn processor_seconds() -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
-/// The mean bytes saved and processor time of a run.
-async fn cost(tasks: &str, runs: usize) -> (f64, f64) {
+/// The mean bytes saved and processor time of a run of each. They take turns at the same amount of work, so that both
+/// meet the store's checkpoints and the machine's changes of speed.
+async fn costs(small: &str, large: &str) -> [(f64, f64); 2] {
+    const TURNS: usize = 10;
     let folder = Folder::new();
-    let bundle = flows(&[("a", tasks), ("child", "  - it: {wait: {milliseconds: '${ . }'}}")]);
+    let bundle = flows(&[("small", small), ("large", large), ("child", "  - it: {wait: {milliseconds: '${ . }'}}")]);
     let runtime = on_sled(&folder).bundle(bundle).start().await.unwrap();
-    let before = processor_seconds();
-    for _ in 0..runs {
-        run(&runtime, "a", &json!({})).await;
+    let spent = || (runtime.load().counters.saved_bytes as f64, processor_seconds());
+    let mut costs = [(0.0, 0.0); 2];
+    for _ in 0..TURNS {
+        for ((workflow, runs), (bytes, seconds)) in [("small", 10), ("large", 1)].into_iter().zip(&mut costs) {
+            let before = spent();
+            for _ in 0..runs {
+                run(&runtime, workflow, &json!({})).await;
+            }
+            let after = spent();
+            *bytes += (after.0 - before.0) / (TURNS * runs) as f64;
+            *seconds += (after.1 - before.1) / (TURNS * runs) as f64;
+        }
     }
-    (runtime.load().counters.saved_bytes as f64 / runs as f64, (processor_seconds() - before) / runs as f64)
+    costs
 }
 
 pub async fn tenfold() {
@@ -67,9 +78,7 @@ pub async fn tenfold() {
         ("awaited children", 1000, &parenting),
     ];
     for (subject, size, tasks) in cases {
-        // Both do the same work in all, so that the small one does not end before its first checkpoint.
-        let (small_bytes, small_seconds) = cost(&tasks(size), 50).await;
-        let (bytes, seconds) = cost(&tasks(10 * size), 5).await;
+        let [(small_bytes, small_seconds), (bytes, seconds)] = costs(&tasks(size), &tasks(10 * size)).await;
         let saved = format!("{:.2} and {:.2} MB saved ({:.1}×)", small_bytes / 1e6, bytes / 1e6, bytes / small_bytes);
         let used = format!("{small_seconds:.3} and {seconds:.3} s of processor ({:.1}×)", seconds / small_seconds);
         report(&format!("{size} and {} {subject}", 10 * size), format!("{saved}, {used}"));
