@@ -32,16 +32,16 @@ fn processor_seconds() -> f64 {
 }
 
 /// The mean bytes saved and processor time of a run of each. They take turns at the same amount of work, so that both
-/// meet the store's checkpoints and the machine's changes of speed.
+/// meet the machine's changes of speed. A turn is long enough to hold several of the store's checkpoints.
 async fn costs(small: &str, large: &str) -> [(f64, f64); 2] {
-    const TURNS: usize = 10;
+    const TURNS: usize = 3;
     let folder = Folder::new();
     let bundle = flows(&[("small", small), ("large", large), ("child", "  - it: {wait: {milliseconds: '${ . }'}}")]);
     let runtime = on_sled(&folder).bundle(bundle).start().await.unwrap();
     let spent = || (runtime.load().counters.saved_bytes as f64, processor_seconds());
     let mut costs = [(0.0, 0.0); 2];
     for _ in 0..TURNS {
-        for ((workflow, runs), (bytes, seconds)) in [("small", 10), ("large", 1)].into_iter().zip(&mut costs) {
+        for ((workflow, runs), (bytes, seconds)) in [("small", 50), ("large", 5)].into_iter().zip(&mut costs) {
             let before = spent();
             for _ in 0..runs {
                 run(&runtime, workflow, &json!({})).await;
