@@ -411,6 +411,8 @@ fn a_misspelt_mock_is_not_ignored() {
     }
     let mocked = shop().mock("shop.double", |_: u64| Ok(0)).mock("shop.in-yaml", |_: u64| Ok(0));
     assert_eq!(*mocked.run("doubling", 1).output(), 0);
+    let unreached_child = shop().mock("shop.race", |_: u64| Ok(0));
+    assert_eq!(*unreached_child.run("doubling", 1).output(), 2);
 }
 
 #[test]

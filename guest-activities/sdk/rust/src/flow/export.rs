@@ -48,6 +48,13 @@ impl Workflows {
         }
     }
 
+    /// Those of its workflows and activities.
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {
+        let workflows = self.workflows.iter().map(|workflow| workflow.name);
+        workflows.chain(self.activities.iter().map(|activity| activity.name))
+    }
+
     pub(super) fn name_of_activity(&self, function: TypeId) -> Option<&'static str> {
         let index = self.activity_types.iter().position(|activity_type| activity_type() == function)?;
         Some(self.activities.get(index)?.name)

@@ -111,7 +111,8 @@ impl World {
 
     /// Panics if an activity has run for real, and a mock that looks meant for it was never used.
     pub fn check_mocks(&self) {
-        let unused = self.mocks.keys().filter(|name| !self.mocked.contains(*name) && self.own(name).is_none());
+        let is_own = |mock: &str| self.workflows.names().any(|name| mock == format!("{}.{name}", self.component));
+        let unused = self.mocks.keys().filter(|name| !self.mocked.contains(*name) && !is_own(name));
         for mock in unused {
             let (component, function) = mock.rsplit_once('.').unwrap_or(("", mock));
             let is_meant = |real: &&String| component == self.component || real.ends_with(&format!(".{function}"));
