@@ -11,7 +11,7 @@ SHELL := /usr/bin/env sh
 # The order is killed while it waits to retry its payment, and finishes when it is run again.
 demo: build
 	@$(MAKE) --no-print-directory -C guest-activities target
-	@examples/order/demo.sh $(CURDIR)/target/debug/windlass
+	@CARGO_TARGET_DIR=$(CURDIR)/guest-activities/target examples/order/demo.sh $(CURDIR)/target/debug/windlass
 
 build:
 	cargo build --locked --workspace

@@ -1,10 +1,12 @@
 //! A throw-away PostgreSQL server.
 
+use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use rustix::process::Signal;
 
@@ -48,22 +50,27 @@ impl Postgres {
 
     /// A running server, unless the test must be skipped for lack of PostgreSQL.
     pub fn start() -> Option<Self> {
+        // `initdb` takes longer than most tests, so all servers of a process begin as copies of one.
+        static EMPTY: OnceLock<Vec<u8>> = OnceLock::new();
         let mut postgres = Self::without_data(or_skip(tools(), "PostgreSQL is not installed")?);
-        let created = Process::spawn(postgres.tool("initdb").args([
-            "-U",
-            "windlass",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "--no-sync",
-            "data",
-        ]))
-        .finish();
-        assert_eq!(created.status, Some(0), "{}", created.stderr);
+        postgres.unpack(EMPTY.get_or_init(|| Self::without_data(postgres.tools.clone()).pack_new_data()));
         postgres.resume();
         Some(postgres)
+    }
+
+    fn pack_new_data(&self) -> Vec<u8> {
+        let options = ["-U", "windlass", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync", "data"];
+        let created = Process::spawn(self.tool("initdb").args(options)).finish();
+        assert_eq!(created.status, Some(0), "{}", created.stderr);
+        let packed = self.as_owner("tar".as_ref()).args(["-cf", "-", "data"]).output().unwrap();
+        assert!(packed.status.success());
+        packed.stdout
+    }
+
+    fn unpack(&self, data: &[u8]) {
+        let mut tar = self.as_owner("tar".as_ref()).args(["-xf", "-"]).stdin(Stdio::piped()).spawn().unwrap();
+        tar.stdin.take().unwrap().write_all(data).unwrap();
+        assert!(tar.wait().unwrap().success());
     }
 
     /// The same, with a [`url`](Self::url) that leads through PgBouncer in transaction mode.
