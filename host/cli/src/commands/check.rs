@@ -24,11 +24,11 @@ struct NextTimes {
 impl NextTimes {
     /// Nothing unless the workflow has a `cron` schedule.
     fn of(definition: Definition) -> Option<Self> {
-        let slots: Vec<_> = definition.schedule.as_ref()?.cron_slots(Utc::now()).take(TIMES_SHOWN).collect();
+        let schedule = definition.schedule.as_ref()?;
         Some(Self {
             workflow: definition.name.to_string(),
-            timezone: slots.first()?.timezone().to_string(),
-            next: slots.iter().map(DateTime::fixed_offset).collect(),
+            timezone: schedule.zone_name()?.into(),
+            next: schedule.cron_slots(Utc::now()).take(TIMES_SHOWN).collect(),
         })
     }
 

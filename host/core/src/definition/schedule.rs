@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, SubsecRound, TimeDelta};
-use chrono_tz::Tz;
+use chrono::{DateTime, FixedOffset, TimeDelta};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 
 use super::{Read, Strategy};
 use crate::Time;
@@ -22,8 +23,8 @@ impl Schedule {
     pub fn next_slot(&self, after: Time) -> Option<Time> {
         match &self.trigger {
             Trigger::Cron(cron, zone) => {
-                let next = cron.find_next_occurrence(&after.trunc_subsecs(0).with_timezone(zone), false);
-                Some(next.ok()?.to_utc())
+                let next = cron.find_next_occurrence(&second_in(zone, after)?, false).ok()?;
+                Time::from_timestamp_secs(next.timestamp().as_second())
             }
             Trigger::Every(period) | Trigger::After(period) => {
                 after.checked_add_signed(TimeDelta::from_std(*period).ok()?)
@@ -32,11 +33,22 @@ impl Schedule {
         }
     }
 
+    /// The name of the time zone of a `cron` schedule.
+    pub fn zone_name(&self) -> Option<&str> {
+        self.zone()?.iana_name()
+    }
+
+    fn zone(&self) -> Option<&TimeZone> {
+        if let Trigger::Cron(_, zone) = &self.trigger { Some(zone) } else { None }
+    }
+
     /// The slots after `after` of a `cron` schedule, in its time zone. The slots of others depend on when they began.
-    pub fn cron_slots(&self, after: Time) -> impl Iterator<Item = DateTime<Tz>> {
-        let zone = if let Trigger::Cron(_, zone) = &self.trigger { Some(*zone) } else { None };
+    pub fn cron_slots(&self, after: Time) -> impl Iterator<Item = DateTime<FixedOffset>> {
         let slots = std::iter::successors(self.next_slot(after), |slot| self.next_slot(*slot));
-        slots.map_while(move |slot| Some(slot.with_timezone(&zone?)))
+        slots.map_while(|slot| {
+            let offset = second_in(self.zone()?, slot)?.offset();
+            Some(slot.with_timezone(&FixedOffset::east_opt(offset.seconds())?))
+        })
     }
 
     /// The latest slot that is after `after` and not after `now`.
@@ -64,11 +76,15 @@ impl Schedule {
     }
 }
 
+fn second_in(zone: &TimeZone, time: Time) -> Option<ZonedDateTime> {
+    Some(Timestamp::from_second(time.timestamp()).ok()?.to_zoned_datetime(zone.clone()))
+}
+
 /// What starts a run.
 #[derive(Clone, Debug)]
 pub enum Trigger {
     /// `cron`, in `document.metadata.timezone` or else UTC.
-    Cron(Box<croner::Cron>, Tz),
+    Cron(Box<croner::Cron>, TimeZone),
     /// `every`; never zero.
     Every(Duration),
     /// `after`: this long after the previous run ends; never zero.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use chrono_tz::{TZ_VARIANTS, Tz};
 use croner::parser::{CronParser, FixedTimeRule};
+use jiff::tz::{TimeZone, TimeZoneDatabase};
 
 use super::node::Node;
 use super::report::quoted;
@@ -37,7 +37,7 @@ impl Loader {
                 self.refuse_key(member, format!("`{}` has no effect without {trigger}", member.key), "remove it");
             }
         }
-        let zone = setting("timezone").and_then(|zone| self.timezone(zone)).unwrap_or(Tz::UTC);
+        let zone = setting("timezone").and_then(|zone| self.timezone(zone)).unwrap_or(TimeZone::UTC);
         let overlap = match setting("overlap").and_then(|overlap| self.word(overlap, &["skip", "allow", "wait"])) {
             Some("skip") => Overlap::Skip,
             Some("allow") => Overlap::Allow,
@@ -57,10 +57,13 @@ impl Loader {
         Some(Schedule { trigger, overlap })
     }
 
-    fn timezone(&mut self, node: &Node) -> Option<Tz> {
+    fn timezone(&mut self, node: &Node) -> Option<TimeZone> {
         let name = self.text(node, "timezone: Europe/Paris")?;
-        name.parse().ok().or_else(|| {
-            let likely = nearest(name, TZ_VARIANTS.iter().map(|zone| zone.name())).unwrap_or("Europe/Paris");
+        // Not the machine's, so that all hosts of a release agree.
+        let zones = TimeZoneDatabase::bundled();
+        zones.get(name).ok().filter(|zone| !zone.is_unknown()).or_else(|| {
+            let known: Vec<_> = zones.available().collect();
+            let likely = nearest(name, known.iter().map(|zone| zone.as_str())).unwrap_or("Europe/Paris");
             self.refuse(
                 node,
                 format!("unknown time zone {}", quoted(name)),

@@ -14,9 +14,13 @@ fn schedule(trigger: &str) -> Arc<Schedule> {
     workflow(&format!("schedule: {{{trigger}}}\ndo: []")).schedule.unwrap()
 }
 
-fn in_new_york(cron: &str) -> Arc<Schedule> {
-    let header = HEADER.replace('}', ", metadata: {timezone: America/New_York}}");
+fn in_zone(zone: &str, cron: &str) -> Arc<Schedule> {
+    let header = HEADER.replace('}', &format!(", metadata: {{timezone: {zone}}}}}"));
     accepted(&format!("{header}schedule: {{cron: '{cron}'}}\ndo: []")).schedule.unwrap()
+}
+
+fn in_new_york(cron: &str) -> Arc<Schedule> {
+    in_zone("America/New_York", cron)
 }
 
 /// The slots in the `hours` after `start`. A host that looks every minute must find the same ones.
@@ -32,6 +36,20 @@ fn slots(schedule: &Schedule, start: &str, hours: i64) -> Vec<Time> {
         );
     }
     walked
+}
+
+#[test]
+fn a_zone_has_todays_rules() {
+    // British Columbia has kept summer time since March 2026.
+    let schedule = in_zone("america/vancouver", "0 9 * * *");
+    let slot = schedule.cron_slots(time("2027-01-15T00:00:00Z")).next().unwrap();
+    assert_eq!(slot.to_rfc3339(), "2027-01-15T09:00:00-07:00");
+    assert_eq!(schedule.zone_name(), Some("America/Vancouver"));
+}
+
+#[test]
+fn a_schedule_with_no_zone_is_in_utc() {
+    assert_eq!(schedule("cron: '0 9 * * *'").zone_name(), Some("UTC"));
 }
 
 #[test]
