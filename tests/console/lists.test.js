@@ -9,6 +9,8 @@ const lists = (page, ids) => eventually(`the list is ${ids}`, async () => `${awa
 
 test("the overview shows statuses, throughput, failures, hosts and limits", async ({ page, server, open }) => {
   await open("");
+  // What ends before the host's first report is in no rate.
+  await sees(region(page, "Throughput"), "Completed 0/s");
   await Promise.all(["a", "b"].map((id) => server.start("crash", `crash-${id}`, "suspended")));
   await server.start("ship", "shipment", "completed", { order: "1" });
   await page.getByRole("link", { name: "Suspended 2" }).waitFor();
