@@ -48,7 +48,23 @@ function generate(seed) {
 }
 
 const seeds = Array.from({ length: CASES }, (_, index) => FIRST_SEED + index);
-const test = consoleSuite(seeds.map(generate));
+// What the generated ones get to depends on races. This one has every kind of entry once it is cancelled.
+const certain = workflow("certain", [
+  { pass: { if: "false", set: {} } },
+  {
+    insist: {
+      try: [{ fail: { call: "probe.fail" } }],
+      catch: { retry: { delay: "PT0.005S", limit: { attempt: { count: 1 } } }, do: [{ recover: { set: {} } }] },
+    },
+  },
+  { book: { set: {}, metadata: { compensate: [{ unbook: { call: "probe.sleep", with: { ms: 1 } } }] } } },
+  { hear: { listen: { to: { one: { with: { type: "never" } } } } } },
+]);
+const cases = [
+  { document: certain, stop: "cancel" },
+  ...seeds.map((seed) => ({ document: generate(seed), stop: seed % 3 ? "cancel" : "terminate" })),
+];
+const test = consoleSuite(cases.map(({ document }) => document));
 
 /** Each activation of a task as `ACTIVATION NAME PASSES ATTEMPT STATE`. @param {Api.Entry[]} entries @param {Api.Instance} instance */
 function activationsOf(entries, { waitingFor, status }) {
@@ -111,11 +127,12 @@ test("the runs shown equal the activations, under way and at the end", async ({ 
     assert.deepEqual(await rowsOf(page), expected, id);
     return instance.status;
   }
-  await Promise.all(seeds.map((seed) => server.call("POST", `workflows/seed${seed}/instances?id=seed${seed}.`)));
-  for (const seed of seeds) {
-    const id = `seed${seed}.`;
+  const names = cases.map(({ document }) => document.document.name);
+  await Promise.all(names.map((name) => server.call("POST", `workflows/${name}/instances?id=${name}.`)));
+  for (const [index, { stop }] of cases.entries()) {
+    const id = `${names[index]}.`;
     if ((await compare(id)) !== "waiting") continue;
-    await server.call("POST", `instances/${id}/${seed % 3 ? "cancel" : "terminate"}`);
+    await server.call("POST", `instances/${id}/${stop}`);
     await server.reaches(id, "cancelled");
     await compare(id);
   }
