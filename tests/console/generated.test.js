@@ -48,7 +48,7 @@ function generate(seed) {
 }
 
 const seeds = Array.from({ length: CASES }, (_, index) => FIRST_SEED + index);
-// What the generated ones get to depends on races. This one has every kind of entry once it is cancelled.
+// Whether a generated one compensates depends on races. This one does once it is cancelled.
 const certain = workflow("certain", [
   { pass: { if: "false", set: {} } },
   {
@@ -108,7 +108,8 @@ async function rowsOf(page) {
 }
 
 test("the runs shown equal the activations, under way and at the end", async ({ page, server, open }) => {
-  const seen = new Set();
+  const seenInCertain = new Set();
+  const seenInGenerated = new Set();
   /** @param {string} id */
   async function compare(id) {
     const instance = await eventually(`${id} is at rest`, async () => {
@@ -118,6 +119,7 @@ test("the runs shown equal the activations, under way and at the end", async ({ 
     });
     const { entries } = await server.call("GET", `instances/${id}/history`);
     assert.equal(entries.length, instance.historyLength);
+    const seen = id === "certain." ? seenInCertain : seenInGenerated;
     for (const { event } of entries) seen.add(event);
     const expected = activationsOf(entries, instance);
     await open(`instances/${id}?tenant=default&tab=timeline`);
@@ -136,5 +138,6 @@ test("the runs shown equal the activations, under way and at the end", async ({ 
     await server.reaches(id, "cancelled");
     await compare(id);
   }
-  for (const event of ["retrying", "compensated", "cancelRequested", ...ENDINGS]) assert.ok(seen.has(event), event);
+  for (const event of ["retrying", "cancelRequested", ...ENDINGS]) assert.ok(seenInGenerated.has(event), event);
+  assert.ok(seenInCertain.has("compensated"));
 });
