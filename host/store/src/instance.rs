@@ -131,6 +131,8 @@ pub struct Details {
     pub history_kept_from: u64,
     /// Its archive has nothing that only entries before this index refer to.
     pub archive_kept_from: u64,
+    /// It has taken a cancel, or was started by one that had, to clean up.
+    pub is_winding_up: bool,
 }
 
 /// What a store knows about an instance without reading its state.
@@ -283,7 +285,7 @@ stored_struct!(InstanceKey { 1 tenant, 2 id });
 stored_struct!(Origin { 1 parent, 2 input_digest });
 stored_struct!(Line { 1 name, 2 since });
 stored_struct!(Details { 1 labels, 2 exact_group, 3 earlier_runs, 4 previous, 5 is_resumable, 6 damage, 7 has_open_keys, 8 archive_bytes,
-    9 history_kept_from, 10 archive_kept_from });
+    9 history_kept_from, 10 archive_kept_from, 11 is_winding_up });
 stored_struct!(Standing {
     1 group, 2 version, 3 program, 4 wake_at, 5 line, 6 seen, 7 loaded_bytes, 8 stored_bytes, 9 tags, 10 details,
 });

@@ -4,6 +4,7 @@ mod actions;
 mod asking;
 mod builder;
 mod callbacks;
+mod catching_up;
 mod deployments;
 mod following;
 mod handle;

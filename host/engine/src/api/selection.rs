@@ -2,12 +2,11 @@
 
 use std::collections::HashSet;
 
-use chrono::TimeDelta;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use windlass_core::Time;
 use windlass_core::instance::Status;
-use windlass_store::{Cursor, Group, Selector, Summary};
+use windlass_store::{Cursor, Selector, Summary};
 
 use super::actions::Verdict;
 use super::{Action, GroupCount, InstancePage, InstanceSummary, Tenant};
@@ -15,11 +14,6 @@ use crate::{Error, Result};
 
 const LARGEST_PAGE: usize = 1000;
 const ACTED_ON_AT_ONCE: usize = 250;
-const CAUGHT_AT_ONCE: usize = 2000;
-/// Long enough for every host to hear of it, and for another pass.
-const SHORTEST_HOLD: TimeDelta = TimeDelta::seconds(5);
-/// Each pass ends most of what the one before has missed.
-const MOST_PASSES: usize = 100;
 
 /// One run of an id, and no later one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -203,7 +197,7 @@ impl Tenant {
         Ok(try_join_all(lookups).await?.into_iter().flatten().collect())
     }
 
-    async fn act_on_each(&self, summaries: &[Summary], action: Action, dry_run: bool) -> Result<Affected> {
+    pub(super) async fn act_on_each(&self, summaries: &[Summary], action: Action, dry_run: bool) -> Result<Affected> {
         let verdicts = self.carry_out(summaries, action, dry_run).await?;
         let mut affected = Affected::default();
         summaries.iter().zip(verdicts).for_each(|(summary, verdict)| affected.add(summary, verdict));
@@ -217,67 +211,16 @@ impl Tenant {
     /// As for [`act_on_page`](Self::act_on_page).
     pub async fn act(&self, selector: &Selector, action: Action) -> Result<usize> {
         let began = self.engine().clock.now();
-        let mut count = 0;
+        let mut ids = HashSet::new();
         let mut after = None;
         loop {
             let page = self.act_on_page(selector, action, false, after).await?;
-            count += page.ids.len();
+            ids.extend(page.ids);
             after = page.next;
             if after.is_none() {
-                return Ok(count + self.catch_up(selector, action, began).await?.ids.len());
+                ids.extend(self.catch_up(selector, action, began).await?.ids);
+                return Ok(ids.len());
             }
         }
     }
-
-    /// Cancels or terminates the selected instances that others have started since `began`, until there are no more.
-    /// If they keep multiplying, new children of their workflows begin a few seconds late. Other actions do nothing.
-    ///
-    /// # Errors
-    /// As for [`act_on_page`](Self::act_on_page).
-    pub async fn catch_up(&self, selector: &Selector, action: Action, mut began: Time) -> Result<Affected> {
-        let mut affected = Affected::default();
-        let statuses: Vec<_> = statuses_in(selector).filter(|status| !status.has_ended()).collect();
-        if !matches!(action, Action::Cancel | Action::Terminate) || statuses.is_empty() {
-            return Ok(affected);
-        }
-        let mut told = HashSet::new();
-        for pass in 0..MOST_PASSES {
-            let since =
-                std::mem::replace(&mut began, self.engine().clock.now()).max(selector.since.unwrap_or_default());
-            let mut children = self
-                .children_among(&Selector { statuses: statuses.clone(), since: Some(since), ..selector.clone() })
-                .await?;
-            children.retain(|child| told.insert(child.key.id.clone()));
-            if children.is_empty() {
-                break;
-            }
-            // They multiply faster than they can be chased.
-            if pass > 0 || children.len() > ACTED_ON_AT_ONCE {
-                let workflows = children.iter().map(|child| child.standing.group.workflow.clone()).collect();
-                let until = began + SHORTEST_HOLD.max((began - since) * 4);
-                self.state()?.hold_children(self.engine(), &workflows, until).await?;
-            }
-            for page in children.chunks(CAUGHT_AT_ONCE) {
-                affected.append(self.act_on_each(page, action, false).await?);
-            }
-        }
-        Ok(affected)
-    }
-
-    async fn children_among(&self, selector: &Selector) -> Result<Vec<Summary>> {
-        let mut children = Vec::new();
-        let mut after = None;
-        loop {
-            let page = self.engine().store.list(self.name(), selector, after, CAUGHT_AT_ONCE).await?;
-            children.extend(page.heads.into_iter().map(|head| head.summary).filter(is_a_child));
-            after = page.next;
-            if after.is_none() {
-                return Ok(children);
-            }
-        }
-    }
-}
-
-fn is_a_child(summary: &Summary) -> bool {
-    summary.origin.parent.as_ref().is_some_and(|parent| !parent.starts_with(Group::SCHEDULES))
 }

@@ -183,7 +183,7 @@ impl Driver {
 
         let session = self.seat.as_ref().filter(|_| is_inline).map(|seat| seat.session.clone());
         let mut child = opening.driver(&self.engine, session).await?;
-        child.books.shares_parts = true;
+        child.books.note_parent(&self.books);
         Ok(child)
     }
 

@@ -102,6 +102,7 @@ impl Driver {
         self.books.shares_parts |= stored.body.digest.is_some();
         match &letter.message {
             Message::Command(Command::Resume { latest: true }) => Box::pin(self.repin()).await?,
+            Message::Command(Command::Cancel) => self.books.note_cancel(),
             Message::Redeployed if !Box::pin(self.reschedule()).await? => {
                 letter.message = Message::Command(Command::Terminate)
             }

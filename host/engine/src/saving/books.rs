@@ -77,6 +77,15 @@ impl Books {
         matches!(self.expect, Expect::Absent(_) | Expect::Succeeds(..))
     }
 
+    pub fn note_cancel(&mut self) {
+        self.details.is_winding_up = true;
+    }
+
+    pub fn note_parent(&mut self, parent: &Self) {
+        self.shares_parts = true;
+        self.details.is_winding_up = parent.details.is_winding_up;
+    }
+
     pub fn note_commit(&mut self) {
         self.shares_parts = false;
         self.expect = Expect::Revision(match self.expect {

@@ -202,23 +202,6 @@ async fn a_tenant_that_has_stored_its_quota_is_stopped_until_it_purges() {
     .await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn terminating_all_catches_up_with_a_workflow_that_multiplies() {
-    let copy = "{run: {await: false, workflow: {namespace: test, name: bomb, version: latest}}}";
-    let tasks = format!("- pause: {{wait: {{milliseconds: 50}}}}\n- one: {copy}\n- two: {copy}");
-    on_both_stores(async |store| {
-        let host = store.host(flows(&[("bomb", &tasks)])).await;
-        host.start("bomb", &json!({})).await.unwrap();
-        eventually(async || (host.count(&Selector::default()).await.unwrap() > 300).then_some(())).await;
-        patiently(host.act(&Selector::default(), Action::Terminate)).await.unwrap();
-        eventually(async || {
-            host.counts().await.unwrap().iter().all(|counted| counted.group.status.has_ended()).then_some(())
-        })
-        .await;
-    })
-    .await;
-}
-
 async fn records_of(store: &dyn Store) -> Vec<Record> {
     let (sender, mut receiver) = tokio::sync::mpsc::channel(10_000);
     store.export(sender).await.unwrap();

@@ -1,6 +1,7 @@
 //! Tests of the embedding API.
 
 mod bounds;
+mod catching_up;
 mod code;
 mod compile_cache;
 mod deployments;
