@@ -43,6 +43,10 @@ impl Action {
         }
     }
 
+    pub(super) fn ends(self) -> bool {
+        matches!(self, Self::Cancel | Self::Terminate)
+    }
+
     /// Whether it deletes, and so is done at once rather than by a host.
     pub fn purges(self) -> bool {
         matches!(self, Self::Purge | Self::ForcePurge)
@@ -202,7 +206,7 @@ impl Tenant {
             return Ok(verdicts);
         }
 
-        if action.purges() || matches!(action, Action::Cancel | Action::Terminate) {
+        if action.purges() || action.ends() {
             for (keeper, _) in
                 chosen.iter().filter(|(summary, _)| &*summary.standing.group.workflow == Group::SCHEDULES)
             {

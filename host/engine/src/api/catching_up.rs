@@ -17,8 +17,9 @@ use super::{Action, Affected, Tenant};
 use crate::{Error, Result};
 
 const CAUGHT_AT_ONCE: usize = 2000;
-/// Finding more than this at first shows that they multiply.
-const FEW_STRAYS: usize = 250;
+/// So many children in so short a time may multiply faster than they can be chased.
+const BURST_CHILDREN: usize = 100;
+const BURST_TIME: TimeDelta = TimeDelta::seconds(2);
 /// Long enough for every host to hear of it, and for another pass.
 const SHORTEST_HOLD: TimeDelta = TimeDelta::seconds(5);
 /// Each pass ends most of what the one before has missed.
@@ -31,39 +32,50 @@ struct Chase<'a> {
     tenant: &'a Tenant,
     unfinished: Selector,
     action: Action,
+    /// When the action did.
     began: Time,
+    chased_since: Time,
     told: HashSet<Arc<str>>,
+    affected: Affected,
 }
 
 /// What one pass has found.
 #[derive(Default)]
 struct Found {
-    /// Children that have yet to be told.
-    strays: Vec<Summary>,
+    has_strays: bool,
     /// Instances whose owners may not have taken their commands.
     unaware: Vec<Summary>,
 }
 
+fn is_a_child(summary: &Summary) -> bool {
+    summary.origin.parent.as_ref().is_some_and(|parent| !parent.starts_with(Group::SCHEDULES))
+}
+
 impl Chase<'_> {
+    /// Whether it is a child that has yet to be told.
     fn is_stray(&self, summary: &Summary) -> bool {
-        let is_a_child = summary.origin.parent.as_ref().is_some_and(|parent| !parent.starts_with(Group::SCHEDULES));
         let may_have_been_told = summary.created_at < self.began && summary.has_unseen_mail();
         let cleans_up = self.action == Action::Cancel && summary.standing.details.is_winding_up;
-        is_a_child && !may_have_been_told && !cleans_up && !self.told.contains(&summary.key.id)
+        is_a_child(summary) && !may_have_been_told && !cleans_up && !self.told.contains(&summary.key.id)
     }
 
-    async fn look(&self) -> Result<Found> {
+    async fn pass(&mut self) -> Result<Found> {
         let store = &self.tenant.engine().store;
         let mut found = Found::default();
         let mut after = None;
         loop {
             let page = store.list(self.tenant.name(), &self.unfinished, after, CAUGHT_AT_ONCE).await?;
+            let mut strays = Vec::new();
             for Head { summary, owner } in page.heads {
                 if self.is_stray(&summary) {
-                    found.strays.push(summary);
+                    strays.push(summary);
                 } else if owner.is_some() && summary.has_unseen_mail() {
                     found.unaware.push(summary);
                 }
+            }
+            if !strays.is_empty() {
+                found.has_strays = true;
+                self.tell(&strays).await?;
             }
             after = page.next;
             if after.is_none() {
@@ -72,11 +84,14 @@ impl Chase<'_> {
         }
     }
 
-    async fn tell(&mut self, strays: &[Summary], affected: &mut Affected) -> Result<()> {
-        self.told.extend(strays.iter().map(|stray| stray.key.id.clone()));
-        for page in strays.chunks(CAUGHT_AT_ONCE) {
-            affected.append(self.tenant.act_on_each(page, self.action, false).await?);
+    async fn tell(&mut self, strays: &[Summary]) -> Result<()> {
+        if !self.told.is_empty() || strays.len() >= BURST_CHILDREN {
+            // The longer the chase has taken, the longer it may yet take.
+            let so_far = self.tenant.engine().clock.now() - self.chased_since;
+            self.tenant.hold_kin_of(strays, SHORTEST_HOLD.max(so_far * 2)).await?;
         }
+        self.told.extend(strays.iter().map(|stray| stray.key.id.clone()));
+        self.affected.append(self.tenant.act_on_each(strays, self.action, false).await?);
         Ok(())
     }
 
@@ -108,40 +123,48 @@ impl Tenant {
     /// # Errors
     /// As for [`act_on_page`](Self::act_on_page).
     pub async fn catch_up(&self, selector: &Selector, action: Action, began: Time) -> Result<Affected> {
-        let mut affected = Affected::default();
         let statuses: Vec<_> = statuses_in(selector).filter(|status| !status.has_ended()).collect();
-        if !matches!(action, Action::Cancel | Action::Terminate) || statuses.is_empty() {
-            return Ok(affected);
+        if !action.ends() || statuses.is_empty() {
+            return Ok(Affected::default());
         }
 
-        let unfinished = Selector { statuses, ..selector.clone() };
-        let mut chase = Chase { tenant: self, unfinished, action, began, told: HashSet::new() };
-        let chased_since = self.engine().clock.now();
+        let mut chase = Chase {
+            tenant: self,
+            unfinished: Selector { statuses, ..selector.clone() },
+            action,
+            began,
+            chased_since: self.engine().clock.now(),
+            told: HashSet::new(),
+            affected: Affected::default(),
+        };
         let mut all_are_aware = false;
         for _ in 0..MOST_PASSES {
-            let Found { strays, unaware } = chase.look().await?;
-            if strays.is_empty() {
+            let Found { has_strays, unaware } = chase.pass().await?;
+            if !has_strays {
                 if all_are_aware {
-                    return Ok(affected);
+                    return Ok(chase.affected);
                 }
                 chase.wait_for(&unaware).await?;
-            } else if !chase.told.is_empty() || strays.len() > FEW_STRAYS {
-                self.hold_kin_of(&strays, chased_since).await?;
             }
-            chase.tell(&strays, &mut affected).await?;
-            all_are_aware = strays.is_empty();
+            all_are_aware = !has_strays;
         }
-        affected
-            .notes
-            .push("instances that fit the selection are still being started; end those that start them".into());
-        Ok(affected)
+        chase.affected.notes.push("children that fit the selection are still being started; end their parents".into());
+        Ok(chase.affected)
     }
 
-    /// They multiply faster than they can be chased. The longer the chase has taken, the longer it may yet take.
-    async fn hold_kin_of(&self, strays: &[Summary], chased_since: Time) -> Result<()> {
-        let workflows = strays.iter().map(|stray| stray.standing.group.workflow.clone()).collect();
-        let now = self.engine().clock.now();
-        let until = now + SHORTEST_HOLD.max((now - chased_since) * 2);
-        Ok(self.state()?.hold_children(self.engine(), &workflows, until).await?)
+    /// Before the newest of a selection are ended. Each step of a chase is slower once they have swamped the store.
+    pub(super) async fn hold_a_burst(&self, newest: &[Summary]) -> Result<()> {
+        let since = self.engine().clock.now() - BURST_TIME;
+        let burst: Vec<_> =
+            newest.iter().filter(|summary| is_a_child(summary) && summary.created_at >= since).cloned().collect();
+        if burst.len() < BURST_CHILDREN {
+            return Ok(());
+        }
+        self.hold_kin_of(&burst, SHORTEST_HOLD).await
+    }
+
+    async fn hold_kin_of(&self, children: &[Summary], length: TimeDelta) -> Result<()> {
+        let workflows = children.iter().map(|child| child.standing.group.workflow.clone()).collect();
+        Ok(self.state()?.hold_children(self.engine(), &workflows, self.engine().clock.now() + length).await?)
     }
 }
