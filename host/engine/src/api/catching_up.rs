@@ -20,8 +20,10 @@ const CAUGHT_AT_ONCE: usize = 2000;
 /// So many children in so short a time may multiply faster than they can be chased.
 const BURST_CHILDREN: usize = 100;
 const BURST_TIME: TimeDelta = TimeDelta::seconds(2);
-/// Long enough for every host to hear of it, and for another pass.
+/// A hold must outlast its way to every host and another pass, which on a swamped host are slow.
+const LISTINGS_IN_A_HOLD: i32 = 40;
 const SHORTEST_HOLD: TimeDelta = TimeDelta::seconds(5);
+const LONGEST_HOLD: TimeDelta = TimeDelta::seconds(120);
 /// Each pass ends most of what the one before has missed.
 const MOST_PASSES: usize = 100;
 /// For owners to take their commands. One that has gone down loses its lease sooner, by default.
@@ -34,7 +36,6 @@ struct Chase<'a> {
     action: Action,
     /// When the action did.
     began: Time,
-    chased_since: Time,
     told: HashSet<Arc<str>>,
     affected: Affected,
 }
@@ -64,6 +65,7 @@ impl Chase<'_> {
         let mut found = Found::default();
         let mut after = None;
         loop {
+            let listed_at = self.tenant.engine().clock.now();
             let page = store.list(self.tenant.name(), &self.unfinished, after, CAUGHT_AT_ONCE).await?;
             let mut strays = Vec::new();
             for Head { summary, owner } in page.heads {
@@ -75,7 +77,7 @@ impl Chase<'_> {
             }
             if !strays.is_empty() {
                 found.has_strays = true;
-                self.tell(&strays).await?;
+                self.tell(&strays, listed_at).await?;
             }
             after = page.next;
             if after.is_none() {
@@ -84,11 +86,9 @@ impl Chase<'_> {
         }
     }
 
-    async fn tell(&mut self, strays: &[Summary]) -> Result<()> {
+    async fn tell(&mut self, strays: &[Summary], listed_at: Time) -> Result<()> {
         if !self.told.is_empty() || strays.len() >= BURST_CHILDREN {
-            // The longer the chase has taken, the longer it may yet take.
-            let so_far = self.tenant.engine().clock.now() - self.chased_since;
-            self.tenant.hold_kin_of(strays, SHORTEST_HOLD.max(so_far * 2)).await?;
+            self.tenant.hold_kin_of(strays, listed_at).await?;
         }
         self.told.extend(strays.iter().map(|stray| stray.key.id.clone()));
         self.affected.append(self.tenant.act_on_each(strays, self.action, false).await?);
@@ -133,7 +133,6 @@ impl Tenant {
             unfinished: Selector { statuses, ..selector.clone() },
             action,
             began,
-            chased_since: self.engine().clock.now(),
             told: HashSet::new(),
             affected: Affected::default(),
         };
@@ -153,18 +152,21 @@ impl Tenant {
     }
 
     /// Before the newest of a selection are ended. Each step of a chase is slower once they have swamped the store.
-    pub(super) async fn hold_a_burst(&self, newest: &[Summary]) -> Result<()> {
-        let since = self.engine().clock.now() - BURST_TIME;
+    pub(super) async fn hold_a_burst(&self, newest: &[Summary], listed_at: Time) -> Result<()> {
+        let since = listed_at - BURST_TIME;
         let burst: Vec<_> =
             newest.iter().filter(|summary| is_a_child(summary) && summary.created_at >= since).cloned().collect();
         if burst.len() < BURST_CHILDREN {
             return Ok(());
         }
-        self.hold_kin_of(&burst, SHORTEST_HOLD).await
+        self.hold_kin_of(&burst, listed_at).await
     }
 
-    async fn hold_kin_of(&self, children: &[Summary], length: TimeDelta) -> Result<()> {
+    /// `listed_at` is when the store was asked for them.
+    async fn hold_kin_of(&self, children: &[Summary], listed_at: Time) -> Result<()> {
+        let now = self.engine().clock.now();
+        let length = ((now - listed_at) * LISTINGS_IN_A_HOLD).clamp(SHORTEST_HOLD, LONGEST_HOLD);
         let workflows = children.iter().map(|child| child.standing.group.workflow.clone()).collect();
-        Ok(self.state()?.hold_children(self.engine(), &workflows, self.engine().clock.now() + length).await?)
+        Ok(self.state()?.hold_children(self.engine(), &workflows, now + length).await?)
     }
 }

@@ -167,10 +167,11 @@ impl Tenant {
         }
 
         let selector = Selector { statuses: taken, ..selector.clone() };
+        let listed_at = self.engine().clock.now();
         let page = self.engine().store.list(&self.state()?.name, &selector, after, ACTED_ON_AT_ONCE).await?;
         let summaries: Vec<_> = page.heads.into_iter().map(|head| head.summary).collect();
         if action.ends() && !dry_run && after.is_none() {
-            self.hold_a_burst(&summaries).await?;
+            self.hold_a_burst(&summaries, listed_at).await?;
         }
         affected.append(self.act_on_each(&summaries, action, dry_run).await?);
         Ok(Affected { next: page.next, ..affected })
