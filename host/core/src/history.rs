@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::saved::{Decoded, Format1, Record};
+use crate::saved::{self, Decoded, Format1, Record};
 use crate::{Time, Value, stored_enum, stored_struct};
 
 /// An entry holds only the start of a larger input or output.
@@ -123,6 +123,9 @@ pub struct Entry {
     #[doc(hidden)]
     #[serde(skip)]
     pub archived: Option<Box<Archived>>,
+    /// Only as it is stored: its data is that of the entry before.
+    #[serde(skip)]
+    pub(crate) repeats_data: bool,
 }
 
 /// The archived parts that hold the whole of what an entry has cut.
@@ -139,7 +142,7 @@ pub struct Archived {
 
 stored_struct!(Entry {
     1 at, 2 event, 3 task, 4 activity, 5 data, 6 activation, 7 parent, 8 index, 9 attempt, 10 input, 11 context, 12 by,
-    13 archived,
+    13 archived, 14 repeats_data,
 });
 stored_struct!(Archived { 1 data, 2 input, 3 context, 4 retired, 5 retired_bytes });
 
@@ -208,6 +211,7 @@ impl Entry {
             context: None,
             by: None,
             archived: None,
+            repeats_data: false,
         }
     }
 
@@ -236,6 +240,38 @@ impl Entry {
         let mask = |value: Option<Value>| value.map(crate::link::masked);
         Self { data: mask(self.data), input: mask(self.input), context: mask(self.context), ..self }
     }
+}
+
+/// The stored form of one save's entries. A task's input is mostly the output of the one before, and is written once.
+pub fn encode(entries: &mut [Entry]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(entries.len() * 192);
+    let mut last_data = None;
+    for entry in entries {
+        let identity = entry.data.as_ref().and_then(Value::identity);
+        let repeated = entry.data.take_if(|_| identity.is_some() && identity == last_data);
+        entry.repeats_data = repeated.is_some();
+        saved::append(entry, &mut bytes);
+        entry.repeats_data = false;
+        entry.data = repeated.or(entry.data.take());
+        last_data = identity;
+    }
+    bytes
+}
+
+/// The entries of one or more saves.
+///
+/// # Errors
+/// If they are damaged.
+pub fn decode(mut bytes: &[u8]) -> Decoded<Vec<Entry>> {
+    let mut entries = Vec::<Entry>::new();
+    while !bytes.is_empty() {
+        let mut entry: Entry = saved::take(&mut bytes)?;
+        if std::mem::take(&mut entry.repeats_data) {
+            entry.data = entries.last().and_then(|last| last.data.clone());
+        }
+        entries.push(entry);
+    }
+    Ok(entries)
 }
 
 /// `data`, or its start if it is larger than an entry holds of an input or output.
@@ -269,4 +305,21 @@ fn preview(data: &Value, room: usize) -> Value {
     let _ = serde_json::to_writer(&mut start[..], data);
     let text = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     Value::object([("truncated", data.bytes().into()), ("start", text.into())])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_that_passes_from_task_to_task_is_stored_once_and_read_for_each() {
+        let [passed, other] = ["passed", "other"].map(|name| Value::object([(name, 1.into())]));
+        let data = [Some(&passed), Some(&passed), Some(&passed), None, Some(&other), Some(&passed), Some(&Value::Null)];
+        let entries = data.map(|data| Entry::new(Time::default(), Happening::Completed, data));
+        let mut saved = entries.clone();
+        let bytes = encode(&mut saved);
+        assert_eq!(saved, entries);
+        assert_eq!(String::from_utf8_lossy(&bytes).matches("passed").count(), 2);
+        assert_eq!(decode(&bytes.repeat(2)).unwrap(), [entries.clone(), entries].concat());
+    }
 }

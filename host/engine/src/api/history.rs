@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use windlass_core::Value;
-use windlass_core::history::{Entry, Happening};
+use windlass_core::history::{self, Entry, Happening};
 use windlass_core::saved::Archive;
 
 use super::InstanceHandle;
 use crate::Result;
-use crate::saving::entries_of;
 
 const LARGEST_PAGE: u64 = 1000;
 /// A page with whole data ends after the entry that takes it to this size.
@@ -92,7 +91,7 @@ impl InstanceHandle {
         }
 
         for batch in self.tenant.engine().store.history(&self.key, page.from, wanted).await? {
-            let entries = entries_of(&batch)?;
+            let entries = history::decode(&batch.bytes)?;
             if batch.first > page.next() {
                 let Some(first) = entries.first().filter(|_| page.entries.is_empty()) else { break };
                 let count = Value::object([("count", (batch.first - page.from).into())]);

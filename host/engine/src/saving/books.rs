@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use windlass_core::history;
 use windlass_core::instance::{Effects, Family, Identity, Instance, Message, QueueChange, Save, Status};
 use windlass_core::problem::shortened;
 use windlass_core::saved::{self, PartChanges};
@@ -117,8 +118,7 @@ impl Draft {
         let Saved { tenant, instance, workflow, mut save, release } = saved;
         let mut effects = std::mem::take(&mut save.effects);
 
-        let mut history = Vec::with_capacity(effects.history.len() * 256);
-        effects.history.iter().for_each(|entry| saved::append(entry, &mut history));
+        let history = history::encode(&mut effects.history);
         books.history_len += effects.history.len() as u64;
         books.history_bytes += history.len() as u64;
         self.bytes += save.state.len() + history.len();

@@ -15,7 +15,6 @@ use windlass_core::instance::{Answer, Command, FrameId, Message};
 use windlass_store::{Commit, Committed, InstanceKey, Owner, Payload, Post, Postage, StoreError, StoreResult};
 
 pub(crate) use self::books::{Books, Saved, family_tag};
-pub(crate) use self::trimming::entries_of;
 use crate::engine::Engine;
 use crate::tenants::TenantState;
 use crate::tracking::Tracked;

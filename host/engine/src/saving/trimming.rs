@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use windlass_core::history::Entry;
-use windlass_core::saved::{self, Decoded};
-use windlass_store::{HistoryBatch, Store, StoreResult};
+use windlass_core::history::{self, Entry};
+use windlass_store::{Store, StoreResult};
 
 use super::Books;
 
@@ -19,15 +18,6 @@ const READ_AT_ONCE: u64 = 5000;
 pub(super) struct Trim {
     pub history: Range<u64>,
     pub parts: Vec<u64>,
-}
-
-pub(crate) fn entries_of(batch: &HistoryBatch) -> Decoded<Vec<Entry>> {
-    let mut bytes = &batch.bytes[..];
-    let mut entries = Vec::new();
-    while !bytes.is_empty() {
-        entries.push(saved::take(&mut bytes)?);
-    }
-    Ok(entries)
 }
 
 impl Books {
@@ -54,7 +44,7 @@ impl Books {
             let batches = store.history(&self.key, from, READ_AT_ONCE).await?;
             let began_at = from;
             for batch in batches.iter().filter(|batch| batch.first >= began_at) {
-                let entries = entries_of(batch)?;
+                let entries = history::decode(&batch.bytes)?;
                 let end = batch.first + entries.len() as u64;
                 // The store may still add to the last batch.
                 if end >= self.history_len || has_enough(self) {

@@ -81,9 +81,8 @@ impl World {
                     change.key
                 ));
             }
-            let mut history = &change.history[..];
-            while !history.is_empty() {
-                seen.note(&windlass_core::saved::take(&mut history).unwrap());
+            for entry in windlass_core::history::decode(&change.history).unwrap() {
+                seen.note(&entry);
             }
         }
     }
