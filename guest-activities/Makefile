@@ -11,7 +11,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 SHELL := /usr/bin/env sh
 
 TARGET := wasm32-wasip2
-RUST := rust rust-probe sql http bench bench-code bench-typed probe typed stranger platform contacts shout enrich
+RUST := rust rust-probe sql http bench bench-code bench-typed probe pure typed stranger platform contacts shout enrich
 SHOP := --manifest-path ../examples/order/activities/Cargo.toml
 CODE_RUST := --manifest-path ../examples/code-rust/activities/shop/Cargo.toml
 C_WARNINGS := -Wall -Wextra -Werror

@@ -13,6 +13,7 @@ use wasmtime::{Store, Trap, WasmBacktrace};
 use windlass_core::instance::{Call, Traits};
 use windlass_core::{ErrorKind, Problem, Value, limits};
 
+use super::bare::Misses;
 use super::bindings::exports::windlass::activity::activity::Failure;
 use super::compile::Linked;
 use super::guest::{Guest, HANDLES};
@@ -25,6 +26,7 @@ use crate::capability::stdio::Console;
 use windlass_activity::components::Grants;
 use windlass_activity::pool::Party;
 use windlass_activity::{Activity, Context, NamedThrottle, Reservation, TimeLimit};
+use windlass_platform::limits::thread_time;
 use windlass_sql::{CallKey, Ending, Interruption, SqlError, SqlGrant, SqlHabit, SqlSession};
 
 /// How often a call that has not reached outside starts again, because its SQL came to nothing.
@@ -52,6 +54,7 @@ pub(crate) struct ComponentActivity {
     pub target: Arc<Target>,
     pub grants: Arc<Grants>,
     pub resting: Arc<Resting>,
+    pub misses: Misses,
     pub sql_habit: Arc<SqlHabit>,
 }
 
@@ -191,13 +194,38 @@ impl ComponentActivity {
         self.grants.reuse && !matches!(self.export(), Some(Export::Command(_)))
     }
 
+    fn limiter(&self) -> Limiter {
+        let Compiled { capacity, memory_bytes, .. } = &*self.target.compiled;
+        Limiter::new(self.grants.memory_bytes, capacity.reservation_bytes(memory_bytes.get()), Some(capacity.clone()))
+    }
+
+    /// Nothing if the call is to be made in a whole sandbox.
+    fn try_bare(&self, context: &Context, input: &Value) -> Option<Result<Value, Problem>> {
+        let Target { compiled, function, .. } = &*self.target;
+        let bare = compiled.bare.as_ref().filter(|_| !self.reuses() && self.misses.allow_a_try())?;
+        let time_before = self.grants.is_metered.then(thread_time);
+        let Some(ended) = bare.call(compiled.wasm, self.limiter(), function, &input.to_json()) else {
+            self.misses.note_miss();
+            return None;
+        };
+        self.misses.note_hit();
+        if let Some(before) = time_before {
+            context.add_processor_time(thread_time().saturating_sub(before));
+        }
+        compiled.memory_bytes.note(ended.memory_bytes);
+        Some(
+            self.accept(
+                ended.returned.map_or_else(|failure| Returned::Failed(failure_problem(failure)), Returned::Json),
+            ),
+        )
+    }
+
     fn sandbox(&self, context: &Context, input: &Value, writes_to: Option<Arc<str>>) -> Live {
         let grants = &self.grants;
         let rested = if self.reuses() { self.resting.0.lock().pop() } else { None };
         let mut live = rested.map(|(live, _)| live).unwrap_or_else(|| {
-            let reserved = self.target.compiled.capacity.reservation_bytes(self.target.compiled.memory_bytes.get());
-            let limiter = Limiter::new(grants.memory_bytes, reserved, Some(self.target.compiled.capacity.clone()));
-            let mut store = Guest::store(self.target.compiled.wasm, limiter, self.target.compiled.source.clone());
+            let mut store =
+                Guest::store(self.target.compiled.wasm, self.limiter(), self.target.compiled.source.clone());
             store.data_mut().grants = Some(grants.clone());
             Live { store, instance: None }
         });
@@ -326,6 +354,25 @@ impl ComponentActivity {
         at_most_once(Box::pin(self.finish_sql(sql, result)).await)
     }
 
+    async fn run_whole(&self, context: &Context, input: &Value) -> Result<Value, Problem> {
+        let mut repeats = 0..SQL_REPEATS;
+        let mut writes_to = None;
+        loop {
+            let problem = match self.run_once(context, input, writes_to.clone()).await {
+                Run::Ended(result) => return result,
+                Run::Refused(problem) => return Err(problem),
+                Run::Again(problem) => problem,
+                Run::AgainAsWriter(database, problem) => {
+                    writes_to = Some(database);
+                    problem
+                }
+            };
+            if repeats.next().is_none() {
+                return Err(problem);
+            }
+        }
+    }
+
     async fn finish_sql(&self, sql: SqlSession, result: Result<Value, Problem>) -> Run {
         let failed = |what: &str, cause: SqlError| {
             Problem::new(ErrorKind::Communication, format!("the call's SQL {what}: {}", cause.message))
@@ -366,21 +413,9 @@ impl Activity for ComponentActivity {
         if let Some(Export::Described { input: Some(schema), .. }) = self.export() {
             schema.validate("the input", &input)?;
         }
-        let mut repeats = 0..SQL_REPEATS;
-        let mut writes_to = None;
-        let result = loop {
-            let problem = match self.run_once(context, &input, writes_to.clone()).await {
-                Run::Ended(result) => break result,
-                Run::Refused(problem) => break Err(problem),
-                Run::Again(problem) => problem,
-                Run::AgainAsWriter(database, problem) => {
-                    writes_to = Some(database);
-                    problem
-                }
-            };
-            if repeats.next().is_none() {
-                break Err(problem);
-            }
+        let result = match self.try_bare(context, &input) {
+            Some(result) => result,
+            None => Box::pin(self.run_whole(context, &input)).await,
         };
         result.map_err(|problem| self.grants.scrubber.problem(problem))
     }

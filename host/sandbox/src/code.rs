@@ -6,7 +6,7 @@ use wasmparser::Parser;
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module, Precompiled};
 
-use crate::rewrite;
+use crate::rewrite::{self, Form};
 
 pub(crate) enum Code {
     Component(Component),
@@ -14,20 +14,26 @@ pub(crate) enum Code {
     Module(Module),
 }
 
+/// All that is compiled of one file.
+pub(crate) struct Forms {
+    pub whole: Code,
+    pub bare: Option<Code>,
+}
+
 impl Code {
-    pub fn compile(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Self> {
+    pub fn compile(engine: &Engine, bytes: &[u8], form: Form) -> wasmtime::Result<Self> {
         if Parser::is_core_wasm(bytes) {
             return Module::from_binary(engine, bytes).map(Self::Module);
         }
-        rewrite::compile_with(bytes, |component| Component::from_binary(engine, component)).map(Self::Component)
+        rewrite::compile_with(bytes, form, |component| Component::from_binary(engine, component)).map(Self::Component)
     }
 
     /// Makes what `serialize` would, without loading it.
-    pub fn precompile(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    pub fn precompile(engine: &Engine, bytes: &[u8], form: Form) -> wasmtime::Result<Vec<u8>> {
         if Parser::is_core_wasm(bytes) {
             return engine.precompile_module(bytes);
         }
-        rewrite::compile_with(bytes, |component| engine.precompile_component(component))
+        rewrite::compile_with(bytes, form, |component| engine.precompile_component(component))
     }
 
     pub fn serialize(&self) -> wasmtime::Result<Vec<u8>> {

@@ -14,7 +14,8 @@ use windlass_activity::cache::Cache;
 use windlass_activity::components::{COMPONENT_BYTES, Interface, Refusal, Requester};
 use windlass_platform::files::is_private;
 
-use super::code::Code;
+use super::bare::{self, Bare};
+use super::code::{Code, Forms};
 use super::command;
 use super::compiler::{self, Failure};
 use super::engine::{Wasm, wasm};
@@ -22,7 +23,7 @@ use super::guest::Guest;
 use super::imports::{self, BUILD_HELP, Provided};
 use super::interface::Exports;
 use super::limiter::{Capacity, LastUse};
-use super::rewrite;
+use super::rewrite::{self, Form};
 
 /// The oldest compiled files are deleted when the folder has more.
 const CACHE_BYTES: u64 = 2 << 30;
@@ -55,6 +56,7 @@ pub(super) enum Linked {
 pub(crate) struct Compiled {
     pub(super) wasm: &'static Wasm,
     pub(super) linked: Linked,
+    pub(super) bare: Option<Bare>,
     pub(super) exports: Exports,
     pub interface: Interface,
     pub capacity: Arc<Capacity>,
@@ -66,24 +68,27 @@ pub(crate) struct Compiled {
     pub(super) source: Option<Arc<str>>,
 }
 
-fn cache_file(wasm: &Wasm, folder: &Path, digest: &str) -> Option<PathBuf> {
+fn cache_file(wasm: &Wasm, folder: &Path, digest: &str, form: Form) -> Option<PathBuf> {
     let mut settings = DefaultHasher::new();
-    (wasm.engine.precompile_compatibility_hash(), rewrite::VERSION).hash(&mut settings);
+    (wasm.engine.precompile_compatibility_hash(), rewrite::VERSION, form).hash(&mut settings);
     digest
         .bytes()
         .all(|byte| byte.is_ascii_hexdigit())
         .then(|| folder.join(format!("{digest}-{:016x}.cwasm", settings.finish())))
 }
 
-pub(super) async fn cached(folder: Option<PathBuf>, digest: Arc<str>) -> Option<Code> {
+pub(super) async fn cached(folder: Option<PathBuf>, digest: Arc<str>) -> Option<Forms> {
     let load = move || {
         let (wasm, folder) = (wasm().ok()?, folder.filter(|folder| is_private(folder))?);
-        let file = cache_file(wasm, &folder, &digest)?;
-        // SAFETY: wasmtime runs what this file holds. Only `keep` writes such files, whole and never in place, in a
-        // folder that no other user can write to and that no grant may overlap.
-        #[allow(unsafe_code)]
-        let component = unsafe { Code::deserialize_file(&wasm.engine, &file) };
-        component.ok()
+        let read = |form| {
+            let file = cache_file(wasm, &folder, &digest, form)?;
+            // SAFETY: wasmtime runs what this file holds. Only `keep` writes such files, whole and never in place, in
+            // a folder that no other user can write to and that no grant may overlap.
+            #[allow(unsafe_code)]
+            let code = unsafe { Code::deserialize_file(&wasm.engine, &file) };
+            code.ok()
+        };
+        Some(Forms { whole: read(Form::Whole)?, bare: read(Form::Bare) })
     };
     tokio::task::spawn_blocking(load).await.ok()?
 }
@@ -93,7 +98,7 @@ pub(super) async fn compile(
     digest: Arc<str>,
     bytes: Bytes,
     requester: &Requester,
-) -> Result<Code, Refusal> {
+) -> Result<Forms, Refusal> {
     match bytes.get(..8) {
         _ if bytes.len() > COMPONENT_BYTES => {
             return Err(Refusal::new(
@@ -104,44 +109,65 @@ pub(super) async fn compile(
         Some([0, b'a', b's', b'm', ..]) => {}
         _ => return Err(Refusal::new("it is not a WebAssembly component", BUILD_HELP)),
     }
-    let permits = Permits::wait(requester).await;
+    let permits = Arc::new(Permits::wait(requester).await);
     let outlined = bytes.clone();
-    tokio::task::spawn_blocking(move || imports::check_outline(&outlined)).await.unwrap_or(Ok(()))?;
+    let looked = blocking(move || imports::check_outline(&outlined).map(|()| bare::is_worth_making(&outlined)));
+    let wants_bare = looked.await??;
     let wasm = wasm().map_err(|cause| Refusal::new(cause, "give the process more address space or threads"))?;
-    let invalid = |cause: String| Refusal::new(format!("it is not a valid component: {cause}"), BUILD_HELP);
-    let code =
-        compiler::precompile(&bytes, wasm.layout, requester.is_trusted).await.transpose().map_err(|failure| {
-            match failure {
-                Failure::Invalid(cause) => invalid(cause),
-                Failure::Other(refusal) => refusal,
-            }
-        })?;
 
-    let compile = move || {
+    let translate = |form| translate(wasm, bytes.clone(), form, requester, permits.clone());
+    let whole = translate(Form::Whole).await?;
+    let bare = if wants_bare { translate(Form::Bare).await.ok() } else { None };
+    let forms = Forms { whole, bare };
+    blocking(move || {
+        if let Some(Err(error)) = folder.map(|folder| keep(wasm, &folder, &digest, &forms)) {
+            tracing::debug!(%error, "compiled code is not kept");
+        }
+        forms
+    })
+    .await
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| Refusal::new(format!("compiling it failed: {error}"), BUILD_HELP))
+}
+
+async fn translate(
+    wasm: &'static Wasm,
+    bytes: Bytes,
+    form: Form,
+    requester: &Requester,
+    permits: Arc<Option<Permits>>,
+) -> Result<Code, Refusal> {
+    let invalid = |cause: String| Refusal::new(format!("it is not a valid component: {cause}"), BUILD_HELP);
+    let precompiled = compiler::precompile(&bytes, wasm.layout, form, requester.is_trusted).await.transpose();
+    let precompiled = precompiled.map_err(|failure| match failure {
+        Failure::Invalid(cause) => invalid(cause),
+        Failure::Other(refusal) => refusal,
+    })?;
+    let code = blocking(move || {
         let _permits = permits;
-        let component = match code {
+        match precompiled {
             // SAFETY: wasmtime runs these bytes. They are what this same program made with `precompile`.
             #[allow(unsafe_code)]
             Some(code) => unsafe { Code::deserialize(&wasm.engine, &code) },
-            None => Code::compile(&wasm.engine, &bytes),
-        };
-        let component = component.map_err(|error| invalid(format!("{error:#}")))?;
-        if let Some(Err(error)) = folder.map(|folder| keep(wasm, &folder, &digest, &component)) {
-            tracing::debug!(%error, "compiled code is not kept");
+            None => Code::compile(&wasm.engine, &bytes, form),
         }
-        Ok(component)
-    };
-    tokio::task::spawn_blocking(compile)
-        .await
-        .map_err(|error| Refusal::new(format!("compiling it failed: {error}"), BUILD_HELP))?
+    });
+    code.await?.map_err(|error| invalid(format!("{error:#}")))
 }
 
-fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Code) -> wasmtime::Result<()> {
+fn keep(wasm: &Wasm, folder: &Path, digest: &str, forms: &Forms) -> wasmtime::Result<()> {
     windlass_platform::files::create_private_folder(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&component.serialize()?)?;
-    file.as_file().sync_all()?;
-    file.persist(cache_file(wasm, folder, digest).unwrap_or_default())?;
+    // Whoever finds the whole form compiles nothing, so that comes last.
+    let bare = forms.bare.iter().map(|code| (Form::Bare, code));
+    for (form, code) in bare.chain([(Form::Whole, &forms.whole)]) {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(&code.serialize()?)?;
+        file.as_file().sync_all()?;
+        file.persist(cache_file(wasm, folder, digest, form).unwrap_or_default())?;
+    }
 
     let ours = fs::read_dir(folder)?
         .flatten()
@@ -160,9 +186,9 @@ fn keep(wasm: &Wasm, folder: &Path, digest: &str, component: &Code) -> wasmtime:
 
 impl Compiled {
     /// Checks the imports, and finds the functions.
-    pub(super) async fn link(code: Code, source: Option<Arc<str>>, capacity: Arc<Capacity>) -> Result<Self, Refusal> {
+    pub(super) async fn link(forms: Forms, source: Option<Arc<str>>, capacity: Arc<Capacity>) -> Result<Self, Refusal> {
         let wasm = wasm().map_err(|cause| Refusal::new(cause, ""))?;
-        let (linked, exports, interface, memory_bytes) = match code {
+        let (linked, exports, interface, memory_bytes) = match forms.whole {
             Code::Component(component) => {
                 let provided = Provided::of(wasm, &component)?;
                 let pre = provided.linker.instantiate_pre(&component).map_err(imports::mismatch)?;
@@ -178,6 +204,7 @@ impl Compiled {
         Ok(Self {
             wasm,
             linked,
+            bare: forms.bare.and_then(|code| Bare::link(wasm, &code)),
             exports,
             interface,
             capacity,

@@ -15,6 +15,7 @@ use windlass_platform::limits;
 
 use crate::code::Code;
 use crate::engine::{Layout, config};
+use crate::rewrite::Form;
 
 /// Its presence makes a process the child.
 const JOB_VARIABLE: &str = "WINDLASS_COMPILE_JOB";
@@ -32,6 +33,7 @@ static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 struct Job {
     bytes: usize,
     layout: Layout,
+    form: Form,
     /// Absent for the operator's own components.
     limits: Option<Limits>,
 }
@@ -79,7 +81,8 @@ fn work(job: &Job) -> i32 {
         std::thread::spawn(move || std::process::exit(watch(limits)));
     }
 
-    let compiled = wasmtime::Engine::new(&config(job.layout)).and_then(|engine| Code::precompile(&engine, &bytes));
+    let compiled =
+        wasmtime::Engine::new(&config(job.layout)).and_then(|engine| Code::precompile(&engine, &bytes, job.form));
     match compiled {
         Ok(code) => io::stdout().write_all(&code).and_then(|()| io::stdout().flush()).map_or(ABANDONED, |()| 0),
         Err(error) => write!(io::stderr(), "{error:#}").map_or(ABANDONED, |()| INVALID),
@@ -105,9 +108,14 @@ pub(crate) enum Failure {
 }
 
 /// The compiled code, or nothing if this process is to compile it. Dropping the future kills the child.
-pub(crate) async fn precompile(bytes: &[u8], layout: Layout, is_trusted: bool) -> Option<Result<Vec<u8>, Failure>> {
+pub(crate) async fn precompile(
+    bytes: &[u8],
+    layout: Layout,
+    form: Form,
+    is_trusted: bool,
+) -> Option<Result<Vec<u8>, Failure>> {
     let limits = Limits::for_component_of(bytes.len());
-    let job = Job { bytes: bytes.len(), layout, limits: (!is_trusted).then_some(limits) };
+    let job = Job { bytes: bytes.len(), layout, form, limits: (!is_trusted).then_some(limits) };
     let failed = |cause: String| {
         Failure::Other(Refusal::new(
             format!("compiling it failed: {cause}"),

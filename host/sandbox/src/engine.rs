@@ -18,6 +18,7 @@ pub(super) const TICK: Duration = Duration::from_millis(2);
 /// After each run of so many, the tick looks for idle memory, and stops if it has nothing to do.
 const TICKS_IN_A_RUN: u32 = 100;
 
+pub(super) const STACK_BYTES: usize = 1 << 20;
 const MEMORIES: u32 = 4;
 const TABLES: u32 = 16;
 const CORE_INSTANCES: u32 = 200;
@@ -71,7 +72,7 @@ pub(crate) enum Layout {
 
 pub(crate) fn config(layout: Layout) -> Config {
     let mut config = Config::new();
-    config.epoch_interruption(true).wasm_memory64(false).max_wasm_stack(1 << 20).async_stack_size(3 << 20);
+    config.epoch_interruption(true).wasm_memory64(false).max_wasm_stack(STACK_BYTES).async_stack_size(3 << 20);
     if let Layout::Tight = layout {
         config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
     }

@@ -30,7 +30,7 @@ const MOST_WANTS: usize = 200;
 const WANT_BYTES: usize = 1000;
 const HEADER_BYTES: usize = 32 << 10;
 /// What a guest can hand to the host at once. It is above the limit on data, so that the error can name the size.
-const TRANSFER_BYTES: usize = 4 * limits::VALUE_BYTES;
+pub(super) const TRANSFER_BYTES: usize = 4 * limits::VALUE_BYTES;
 
 pub(super) struct Guest {
     /// Made when the guest first uses WASI, which many calls never do.

@@ -22,7 +22,7 @@ use super::lane;
 use super::limiter::{DESCRIBING, Limiter};
 use super::reflect::Signature;
 
-const ACTIVITY_INTERFACE: &str = "windlass:activity/activity";
+pub(super) const ACTIVITY_INTERFACE: &str = "windlass:activity/activity";
 const WORKFLOW_INTERFACE: &str = "windlass:activity/workflow";
 const COMMAND_INTERFACE: &str = "wasi:cli/run@0.2.0";
 const VERSION: &str = "0.1.0";
@@ -68,7 +68,7 @@ fn usable_grants(imports: &[String]) -> Vec<String> {
 }
 
 /// Any compatible version of the interface will do.
-fn function_of(pre: &InstancePre<Guest>, interface: &str, function: &str) -> Option<ComponentExportIndex> {
+pub(super) fn function_of<T>(pre: &InstancePre<T>, interface: &str, function: &str) -> Option<ComponentExportIndex> {
     let interface = pre.component().get_export_index(None, format!("{interface}@{VERSION}"))?;
     pre.component().get_export_index(Some(&interface), function)
 }

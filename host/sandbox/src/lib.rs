@@ -1,5 +1,6 @@
 //! Runs components: a fresh instance for each call, from a tuned pool, within limits and with only what was granted.
 
+mod bare;
 mod bindings;
 mod body;
 mod call;
@@ -34,7 +35,7 @@ use windlass_core::definition::Template;
 
 use self::body::ComponentBody;
 use self::call::{ComponentActivity, Target};
-use self::code::Code;
+use self::code::Forms;
 use self::compile::Compiled;
 pub use self::compiler::compile_in_child_processes;
 use self::limiter::Capacity;
@@ -61,7 +62,7 @@ impl WasmSandboxes {
         digest: &Arc<str>,
         requester: &Requester,
         bytes: Bytes,
-    ) -> Result<(Code, Option<Arc<str>>), Refusal> {
+    ) -> Result<(Forms, Option<Arc<str>>), Refusal> {
         let folder = self.cache_folder.clone();
         let Some((built, source)) = source_section::split(&bytes) else {
             return Ok((compile::compile(folder, digest.clone(), bytes, requester).await?, None));
@@ -139,6 +140,7 @@ impl components::Compiled for Compiled {
                 }),
                 grants: grants.clone(),
                 resting: Arc::clone(&resting),
+                misses: bare::Misses::default(),
                 sql_habit: Arc::default(),
             })
         };

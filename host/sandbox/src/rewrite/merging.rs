@@ -176,7 +176,8 @@ struct Sections {
     types: TypeSection,
     /// The type of each imported function, by its index.
     import_types: HashMap<u32, u32>,
-    functions: FunctionSection,
+    /// The types of the functions that it defines.
+    functions: Vec<u32>,
     tables: TableSection,
     memories: MemorySection,
     elements: ElementSection,
@@ -205,7 +206,7 @@ impl Sections {
             }
         }
         for kind in &module.functions {
-            self.functions.function(new.type_index(*kind)?);
+            self.functions.push(new.type_index(*kind)?);
         }
         for global in &module.globals {
             let global = (new.global_type(global.ty)?, new.constant(global.init_expr.clone())?);
@@ -227,11 +228,25 @@ impl Sections {
         Ok(())
     }
 
-    fn finish(mut self, numbers: &Numbers, wanted: &[Item]) -> Vec<u8> {
+    /// In a bare module, these take the numbers of the imports.
+    fn add_traps(&mut self, count: usize) {
+        let mut trap = wasm_encoder::Function::new([]);
+        trap.instructions().unreachable().end();
+        (0..count).for_each(|_| _ = self.code.function(&trap));
+    }
+
+    fn finish(mut self, numbers: &Numbers, wanted: &[Item], is_bare: bool) -> Vec<u8> {
         let mut imports = ImportSection::new();
+        let mut functions = FunctionSection::new();
         for index in 0..numbers.imports.len() as u32 {
-            imports.import("", &index.to_string(), EntityType::Function(self.import_types[&index]));
+            let kind = self.import_types[&index];
+            if is_bare {
+                functions.function(kind);
+            } else {
+                imports.import("", &index.to_string(), EntityType::Function(kind));
+            }
         }
+        self.functions.iter().for_each(|kind| _ = functions.function(*kind));
         let mut exports = ExportSection::new();
         for (place, item) in wanted.iter().enumerate() {
             let Item::Defined { space, .. } = item else { continue };
@@ -253,7 +268,7 @@ impl Sections {
         names.functions(&function_names);
 
         let mut module = wasm_encoder::Module::new();
-        module.section(&self.types).section(&imports).section(&self.functions).section(&self.tables);
+        module.section(&self.types).section(&imports).section(&functions).section(&self.tables);
         module.section(&self.memories).section(&globals).section(&exports).section(&self.elements);
         module.section(&DataCountSection { count: self.data.len() }).section(&self.code).section(&self.data);
         module.section(&names);
@@ -262,11 +277,15 @@ impl Sections {
 }
 
 /// Merges those of `instances` that are to be fused.
-pub(super) fn merge(instances: &[Instance<'_>], wanted: &[Item]) -> Option<Merged> {
+pub(super) fn merge(instances: &[Instance<'_>], wanted: &[Item], is_bare: bool) -> Option<Merged> {
     let numbers = Numbers::new(instances);
     let mut sections = Sections::default();
+    if is_bare {
+        sections.add_traps(numbers.imports.len());
+    }
     for instance in instances.iter().filter(|instance| instance.is_fused) {
         sections.add(instance, &numbers).ok()?;
     }
-    Some(Merged { bytes: sections.finish(&numbers, wanted), imports: numbers.imports })
+    let bytes = sections.finish(&numbers, wanted, is_bare);
+    Some(Merged { bytes, imports: if is_bare { Vec::new() } else { numbers.imports } })
 }

@@ -11,12 +11,26 @@ use wasmparser::{Parser, Payload};
 /// Compiled code depends on it. It rises when a rewrite changes.
 pub(crate) const VERSION: u32 = 1;
 
+/// Which code is made of a component.
+#[derive(Clone, Copy, Debug, Hash, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Form {
+    Whole,
+    /// It traps wherever it would call the host.
+    Bare,
+}
+
 /// Has `compile` make something of a component, with its core modules fused where they can be.
-pub(crate) fn compile_with<T>(bytes: &[u8], compile: impl Fn(&[u8]) -> wasmtime::Result<T>) -> wasmtime::Result<T> {
-    // One module can pass a limit that its parts keep, and an error should give places in the user's own file.
-    match wiring::fuse(bytes).map(|fused| compile(&fused)) {
-        Some(Ok(compiled)) => Ok(compiled),
-        _ => compile(bytes),
+pub(crate) fn compile_with<T>(
+    bytes: &[u8],
+    form: Form,
+    compile: impl Fn(&[u8]) -> wasmtime::Result<T>,
+) -> wasmtime::Result<T> {
+    let fused = wiring::fuse(bytes, form).map(|fused| compile(&fused));
+    match (fused, form) {
+        (Some(Ok(compiled)), _) => Ok(compiled),
+        // One module can pass a limit that its parts keep, and an error should give places in the user's own file.
+        (_, Form::Whole) => compile(bytes),
+        (_, Form::Bare) => wasmtime::bail!("it has no bare form"),
     }
 }
 

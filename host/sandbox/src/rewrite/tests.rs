@@ -2,7 +2,7 @@ use wasmtime::component::{Component, Linker};
 use wasmtime::{Engine, Store};
 
 use super::wiring::fuse;
-use super::{Outline, compile_with};
+use super::{Form, Outline, compile_with};
 
 /// Libraries that share a memory, a table and globals, as dynamic linking has them. `late` comes between two of them.
 fn linked(late: &str) -> Vec<u8> {
@@ -62,7 +62,7 @@ fn modules(component: &[u8]) -> usize {
 #[test]
 fn libraries_become_one_module_that_does_the_same() {
     let component = linked("(elem (i32.const 2) $nine)");
-    let fused = fuse(&component).unwrap();
+    let fused = fuse(&component, Form::Whole).unwrap();
     assert_eq!(modules(&fused), 1);
     assert_eq!(two_sums(&component), [112, 212]);
     assert_eq!(two_sums(&fused), [112, 212]);
@@ -71,24 +71,83 @@ fn libraries_become_one_module_that_does_the_same() {
 #[test]
 fn nothing_moves_ahead_of_code_that_runs_at_instantiation() {
     let component = linked("(func $start (i32.store8 (i32.const 16) (i32.const 50))) (start $start)");
-    assert_eq!(compile_with(&component, |rewritten| Ok(two_sums(rewritten))).unwrap(), [112, 212]);
+    assert_eq!(compile_with(&component, Form::Whole, |rewritten| Ok(two_sums(rewritten))).unwrap(), [112, 212]);
+}
+
+/// `pick` doubles an even number, and has the host answer for an odd one. The host's function needs the memory, so it is
+/// reached through a table that a later module fills, with `late` in it.
+fn asking_the_host(late: &str) -> Vec<u8> {
+    let text = format!(
+        r#"(component
+        (import "ask" (func $ask (param "text" string) (result u32)))
+        (core module $shim
+            (table (export "table") 1 funcref)
+            (func (export "ask") (param i32 i32) (result i32)
+                (call_indirect (param i32 i32) (result i32) (local.get 0) (local.get 1) (i32.const 0))))
+        (core module $main
+            (import "shim" "ask" (func $ask (param i32 i32) (result i32)))
+            (memory (export "memory") 1)
+            (func (export "pick") (param i32) (result i32)
+                (if (result i32) (i32.and (local.get 0) (i32.const 1))
+                    (then (call $ask (i32.const 0) (i32.const 0)))
+                    (else (i32.shl (local.get 0) (i32.const 1))))))
+        (core module $late
+            (import "" "table" (table 1 funcref))
+            (import "" "ask" (func $ask (param i32 i32) (result i32)))
+            (elem (i32.const 0) $ask)
+            {late})
+        (core instance $shim (instantiate $shim))
+        (core instance $main (instantiate $main (with "shim" (instance $shim))))
+        (core func $ask (canon lower (func $ask) (memory (core memory $main "memory"))))
+        (core instance (instantiate $late
+            (with "" (instance (export "table" (table $shim "table")) (export "ask" (func $ask))))))
+        (func (export "pick") (param "n" u32) (result u32) (canon lift (core func $main "pick"))))"#
+    );
+    wat::parse_str(text).unwrap()
+}
+
+fn pick(component: &[u8], number: u32) -> Option<u32> {
+    let engine = Engine::default();
+    let mut store = Store::new(&engine, ());
+    let mut linker = Linker::new(&engine);
+    linker.root().func_wrap("ask", |_, _: (String,)| Ok((99u32,))).unwrap();
+    let instance = linker.instantiate(&mut store, &Component::new(&engine, component).unwrap()).unwrap();
+    let pick = instance.get_typed_func::<(u32,), (u32,)>(&mut store, "pick").unwrap();
+    pick.call(&mut store, (number,)).ok().map(|(picked,)| picked)
+}
+
+#[test]
+fn the_bare_form_is_one_module_that_traps_where_it_would_call_the_host() {
+    let [whole, bare] = [Form::Whole, Form::Bare].map(|form| fuse(&asking_the_host(""), form).unwrap());
+    assert_eq!([modules(&whole), modules(&bare)], [2, 1]);
+    assert_eq!([pick(&whole, 4), pick(&whole, 5)], [Some(8), Some(99)]);
+    assert_eq!([pick(&bare, 4), pick(&bare, 5)], [Some(8), None]);
+}
+
+#[test]
+fn there_is_no_bare_form_if_a_module_that_stays_apart_could_call_the_host() {
+    assert!(compile_with(&asking_the_host("(func $start) (start $start)"), Form::Bare, |_| Ok(())).is_err());
 }
 
 #[test]
 fn a_damaged_file_panics_nothing_and_a_valid_one_stays_valid() {
-    let whole = linked("(elem (i32.const 2) $nine)");
+    survives_damage(&linked("(elem (i32.const 2) $nine)"), Form::Whole);
+    survives_damage(&asking_the_host(""), Form::Bare);
+}
+
+fn survives_damage(whole: &[u8], form: Form) {
     // As in the host, which has no 64-bit memories or tables.
     let features = wasmparser::WasmFeatures::default() - wasmparser::WasmFeatures::MEMORY64;
     let is_valid = |bytes: &[u8]| wasmparser::Validator::new_with_features(features).validate_all(bytes).is_ok();
     let mut random = fastrand::Rng::with_seed(21);
     let mut fused_count = 0;
     for _ in 0..3000 {
-        let mut damaged = whole.clone();
+        let mut damaged = whole.to_vec();
         for _ in 0..random.usize(1..3) {
             damaged[random.usize(..whole.len())] = if random.bool() { random.u8(..8) } else { random.u8(..) };
         }
         Outline::of(&damaged);
-        if let Some(fused) = fuse(&damaged) {
+        if let Some(fused) = fuse(&damaged, form) {
             fused_count += 1;
             assert!(is_valid(&fused) || !is_valid(&damaged), "{damaged:?}");
         }

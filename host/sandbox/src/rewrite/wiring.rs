@@ -15,6 +15,7 @@ use wasmparser::{
     ComponentOuterAliasKind, ComponentType, ComponentTypeRef, Parser, Payload, Validator,
 };
 
+use super::Form;
 use super::merging::merge;
 use super::module::{Module, Space};
 
@@ -51,6 +52,8 @@ enum Piece<'a> {
 
 #[derive(Default)]
 struct Wiring<'a> {
+    /// The functions of the canonical ABI become traps within the fused module.
+    is_bare: bool,
     pieces: Vec<Piece<'a>>,
     /// Each is taken by its instantiation.
     modules: Vec<Option<&'a [u8]>>,
@@ -66,8 +69,8 @@ struct Wiring<'a> {
 }
 
 /// Nothing if there is nothing to gain, or the component is not wired in the usual way.
-pub(super) fn fuse(component: &[u8]) -> Option<Vec<u8>> {
-    let mut wiring = Wiring::default();
+pub(super) fn fuse(component: &[u8], form: Form) -> Option<Vec<u8>> {
+    let mut wiring = Wiring { is_bare: form == Form::Bare, ..Wiring::default() };
     let mut validator = Validator::new();
     let mut depth = 0;
     for payload in Parser::new(0).parse_all(component) {
@@ -84,7 +87,7 @@ pub(super) fn fuse(component: &[u8]) -> Option<Vec<u8>> {
         }
     }
     let fused = wiring.instances.iter().filter(|instance| instance.is_fused).count();
-    if fused < 2 { None } else { Writer::new(&wiring).write() }
+    if fused < 2 && !wiring.is_bare { None } else { Writer::new(&wiring).write() }
 }
 
 fn names_a_module(alias: ComponentAlias<'_>) -> bool {
@@ -177,6 +180,10 @@ impl<'a> Wiring<'a> {
 
     fn read_canonical(&mut self, function: CanonicalFunction) -> Option<()> {
         if let CanonicalFunction::Lift { core_func_index, type_index, options } = function {
+            // A bare sandbox ends with its call, so there is nothing to free after that.
+            let is_needed =
+                |option: &CanonicalOption| !(self.is_bare && matches!(option, CanonicalOption::PostReturn(_)));
+            let options = options.into_iter().filter(is_needed).collect();
             self.has_lifted = true;
             self.pieces.push(Piece::Lift { function: core_func_index, type_index, options });
         } else {
@@ -238,6 +245,7 @@ impl<'a> Wiring<'a> {
     /// Whether the fused instance can have it.
     fn can_come_first(&self, item: Item) -> bool {
         match item {
+            Item::Canonical(_) if self.is_bare => true,
             Item::Canonical(place) => {
                 options_of(&self.canonical[place]).iter().all(|option| named_by(option).is_none())
             }
@@ -316,7 +324,7 @@ impl<'w, 'a> Writer<'w, 'a> {
 
     fn write_instances(&mut self) -> Option<()> {
         let wanted = self.wiring.wanted();
-        let merged = merge(&self.wiring.instances, &wanted)?;
+        let merged = merge(&self.wiring.instances, &wanted, self.wiring.is_bare)?;
         let names: Vec<_> = (0..merged.imports.len()).map(|place| place.to_string()).collect();
         let fused = self.instantiate(&merged.bytes, names.iter().map(|name| ("", &**name)).zip(merged.imports))?;
         self.sources.extend(wanted.into_iter().enumerate().map(|(place, item)| (item, (fused, place.to_string()))));
@@ -358,6 +366,7 @@ impl<'w, 'a> Writer<'w, 'a> {
             return Some(*index);
         }
         match item {
+            Item::Canonical(_) if self.wiring.is_bare => return None,
             Item::Canonical(place) => self.write_canonical(&self.wiring.canonical[place])?,
             Item::Defined { space, .. } => {
                 let (instance, name) = self.sources.get(&item)?.clone();

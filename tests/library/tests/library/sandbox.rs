@@ -198,6 +198,27 @@ async fn each_call_is_fresh_unless_the_component_opts_for_reuse() {
 }
 
 #[tokio::test]
+async fn trying_a_bare_sandbox_first_changes_no_result_error_or_log() {
+    let folder = Folder::new();
+    let functions = ["count", "tell", "fail", "hoard", "compute", "recurse"];
+    let runtime =
+        on_sled(&folder).bundle(callable(component("pure").memory(16 << 20), &functions)).start().await.unwrap();
+    let detail = async |function, input| attempt(&runtime, function, input).await.unwrap_err()["detail"].take();
+    for _ in 0..3 {
+        assert_eq!(attempt(&runtime, "count", json!(null)).await, Ok(json!(1)));
+        assert_eq!(attempt(&runtime, "hoard", json!(8)).await, Ok(json!(8)));
+        assert_eq!(detail("fail", json!(null)).await, "failed as asked");
+    }
+    assert_eq!(detail("hoard", json!(20)).await, "the component wanted more than its 16MiB of memory");
+    assert_eq!(detail("recurse", json!(null)).await, "the component trapped: its stack overflowed");
+    assert_eq!(attempt(&runtime, "compute", json!(100_000_000)).await, Ok(json!(4_999_999_950_000_000u64)));
+
+    let telling = runtime.start("tell", &json!(null)).await.unwrap();
+    assert_eq!(telling.output::<Value>().await.unwrap(), json!({"ok": 1}));
+    assert_eq!(entries(&telling, Happening::Logged).await, [json!({"level": "info", "message": "counted 1"})]);
+}
+
+#[tokio::test]
 async fn an_uncaught_trap_suspends_the_instance_with_a_traceback() {
     let (folder, bundle) =
         (Folder::new(), flows(&[("a", "  - it: {call: probe.trap}")]).component("probe", component("probe")));
