@@ -111,7 +111,7 @@ impl World {
 
     /// Panics if an activity has run for real, and a mock that looks meant for it was never used.
     pub fn check_mocks(&self) {
-        let is_own = |mock: &str| self.workflows.names().any(|name| mock == format!("{}.{name}", self.component));
+        let is_own = |mock: &str| self.workflows.names().any(|name| Some(name) == self.own_name(mock));
         let unused = self.mocks.keys().filter(|name| !self.mocked.contains(*name) && !is_own(name));
         for mock in unused {
             let (component, function) = mock.rsplit_once('.').unwrap_or(("", mock));
@@ -123,7 +123,12 @@ impl World {
     }
 
     fn own(&self, name: &str) -> Option<&'static Function> {
-        self.workflows.activities.iter().find(|own| name == format!("{}.{}", self.component, own.name))
+        self.workflows.activities.iter().find(|own| Some(own.name) == self.own_name(name))
+    }
+
+    /// `NAME` of `COMPONENT.NAME`, if that is this component.
+    fn own_name<'a>(&self, name: &'a str) -> Option<&'a str> {
+        name.strip_prefix(&*self.component)?.strip_prefix('.')
     }
 
     fn call(&mut self, name: &str, input: &Value) -> Result<Value, Failure> {
