@@ -142,11 +142,12 @@ pub fn describe(functions: &[Function]) -> Vec<wit::Function> {
 
 /// The `run` export.
 pub fn run(functions: &[Function], name: &str, input: &str) -> Result<String, wit::Failure> {
-    match functions.iter().find(|function| function.name == name) {
+    let result = match functions.iter().find(|function| function.name == name) {
         Some(function) => function.run(input),
         None => Err(Failure::configuration(format!("this component has no function `{name}`"))),
-    }
-    .map_err(Failure::into_wit)
+    };
+    crate::log::flush();
+    result.map_err(Failure::into_wit)
 }
 
 /// Calls a function with serde types on JSON text.

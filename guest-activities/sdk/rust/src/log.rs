@@ -22,3 +22,8 @@ pub fn warn(message: impl AsRef<str>) {
 pub fn error(message: impl AsRef<str>) {
     write(Level::Error, message.as_ref());
 }
+
+/// Passes on an unfinished line of `print!`. The instance is dropped without an exit, which is when Rust would.
+pub(crate) fn flush() {
+    std::io::Write::flush(&mut std::io::stdout()).ok();
+}

@@ -17,6 +17,7 @@ fn count(_: IgnoredAny) -> Result<u64, Failure> {
 fn tell(input: IgnoredAny) -> Result<u64, Failure> {
     let count = count(input)?;
     log::info(format!("counted {count}"));
+    print!("and ended no line");
     Ok(count)
 }
 

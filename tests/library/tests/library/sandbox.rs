@@ -215,7 +215,8 @@ async fn trying_a_bare_sandbox_first_changes_no_result_error_or_log() {
 
     let telling = runtime.start("tell", &json!(null)).await.unwrap();
     assert_eq!(telling.output::<Value>().await.unwrap(), json!({"ok": 1}));
-    assert_eq!(entries(&telling, Happening::Logged).await, [json!({"level": "info", "message": "counted 1"})]);
+    let lines = ["counted 1", "and ended no line"].map(|message| json!({"level": "info", "message": message}));
+    assert_eq!(entries(&telling, Happening::Logged).await, lines);
 }
 
 #[tokio::test]

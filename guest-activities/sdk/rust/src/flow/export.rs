@@ -38,7 +38,10 @@ impl Workflows {
     #[doc(hidden)]
     pub fn round(&'static self, news: &str) -> String {
         thread_local!(static EXECUTOR: RefCell<Option<Executor>> = const { RefCell::new(None) });
-        EXECUTOR.with_borrow_mut(|executor| executor.get_or_insert_with(|| Executor::new(self)).round(news))
+        let commands =
+            EXECUTOR.with_borrow_mut(|executor| executor.get_or_insert_with(|| Executor::new(self)).round(news));
+        crate::log::flush();
+        commands
     }
 
     pub(super) fn start(&self, name: &str, input: Json) -> Boxed<'static, Outcome> {
