@@ -6,12 +6,13 @@ use std::collections::{BTreeSet, HashMap};
 use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::{
     CodeSection, ConstExpr, DataCountSection, DataSection, ElementSection, Elements, Encode, EntityType, ExportSection,
-    FunctionSection, GlobalSection, GlobalType, ImportSection, MemorySection, NameMap, NameSection, TableSection,
-    TypeSection,
+    FuncType, FunctionSection, GlobalSection, GlobalType, ImportSection, Instruction, MemorySection, NameMap,
+    NameSection, TableSection, TypeSection,
 };
-use wasmparser::{FunctionBody, Operator, TypeRef};
+use wasmparser::{Element, ElementItems, ElementKind, FunctionBody, Operator, TypeRef};
 
 use super::module::Space;
+use super::tables::{FixedTables, sole_operator};
 use super::wiring::{Instance, Item};
 
 pub(super) struct Merged {
@@ -20,7 +21,7 @@ pub(super) struct Merged {
     pub imports: Vec<Item>,
 }
 
-/// An index is out of its range.
+/// An index is out of its range, or names what a bare module does not have.
 #[derive(Debug)]
 struct Unknown;
 
@@ -34,6 +35,8 @@ struct Shared {
     written_globals: BTreeSet<u32>,
     /// Those that code takes references to.
     referred_functions: BTreeSet<u32>,
+    /// Present in a bare module.
+    fixed_tables: Option<FixedTables>,
 }
 
 /// The new indexes of one instance.
@@ -67,6 +70,31 @@ impl Renumbering<'_> {
         Ok(bytes)
     }
 
+    fn instruction_in_body<'o>(&mut self, operator: Operator<'o>) -> Outcome<Instruction<'o>> {
+        match operator {
+            Operator::CallIndirect { type_index, table_index } if self.shared.fixed_tables.is_some() => {
+                let (table, kind) = (self.index(Space::Table, table_index)?, self.type_index(type_index)?);
+                let switch = self.shared.fixed_tables.as_mut().and_then(|tables| tables.switch(table, kind));
+                switch.map(Instruction::Call).ok_or(Error::UserError(Unknown))
+            }
+            operator => self.instruction(operator),
+        }
+    }
+
+    fn fill_fixed_table(&mut self, element: &Element<'_>) -> Option<()> {
+        let ElementKind::Active { table_index, offset_expr } = &element.kind else { return Some(()) };
+        let Operator::I32Const { value: offset } = sole_operator(offset_expr)? else { return None };
+        let ElementItems::Functions(functions) = element.items.clone() else { return None };
+        let renumbered = functions.into_iter().map(|function| self.index(Space::Function, function.ok()?).ok());
+        let functions: Vec<_> = renumbered.collect::<Option<_>>()?;
+        let table = self.index(Space::Table, table_index.unwrap_or(0)).ok()?;
+        self.shared.fixed_tables.as_mut()?.fill(table, offset.try_into().ok()?, &functions)
+    }
+
+    fn refuse_if_bare(&self) -> Outcome<()> {
+        if self.shared.fixed_tables.is_some() { Err(Error::UserError(Unknown)) } else { Ok(()) }
+    }
+
     /// Most instructions have no index in them, and are copied.
     fn body(&mut self, module: &[u8], body: &FunctionBody<'_>) -> Outcome<wasm_encoder::Function> {
         let mut function = self.new_function_with_parsed_locals(body)?;
@@ -93,7 +121,7 @@ impl Renumbering<'_> {
                 _ => {}
             }
             bytes.extend_from_slice(&module[copied..start]);
-            self.instruction(operator)?.encode(&mut bytes);
+            self.instruction_in_body(operator)?.encode(&mut bytes);
             copied = reader.original_position();
         }
         bytes.extend_from_slice(&module[copied..reader.original_position()]);
@@ -110,6 +138,7 @@ impl Reencode for Renumbering<'_> {
     }
 
     fn table_index(&mut self, index: u32) -> Outcome<u32> {
+        self.refuse_if_bare()?;
         self.index(Space::Table, index)
     }
 
@@ -126,6 +155,7 @@ impl Reencode for Renumbering<'_> {
     }
 
     fn element_index(&mut self, index: u32) -> Outcome<u32> {
+        self.refuse_if_bare()?;
         Ok(self.first_element.saturating_add(index))
     }
 
@@ -145,6 +175,7 @@ struct Numbers {
     of_imports: HashMap<Item, u32>,
     /// For each instance, where what it defines begins in each space.
     firsts: Vec<[u32; 4]>,
+    functions: u32,
 }
 
 impl Numbers {
@@ -160,7 +191,12 @@ impl Numbers {
                 next[space as usize] += if instance.is_fused { instance.module.count(space) } else { 0 };
             }
         }
-        Self { of_imports: imports.iter().copied().zip(0..).collect(), imports, firsts }
+        Self {
+            of_imports: imports.iter().copied().zip(0..).collect(),
+            imports,
+            firsts,
+            functions: next[Space::Function as usize],
+        }
     }
 
     fn of(&self, item: Item) -> u32 {
@@ -173,7 +209,7 @@ impl Numbers {
 
 #[derive(Default)]
 struct Sections {
-    types: TypeSection,
+    types: Vec<FuncType>,
     /// The type of each imported function, by its index.
     import_types: HashMap<u32, u32>,
     /// The types of the functions that it defines.
@@ -192,13 +228,13 @@ impl Sections {
         let module = &instance.module;
         let mut new = Renumbering {
             spaces: instance.spaces.each_ref().map(|items| items.iter().map(|item| numbers.of(*item)).collect()),
-            first_type: self.types.len(),
+            first_type: self.types.len() as u32,
             first_element: self.elements.len(),
             first_data: self.data.len(),
             shared: &mut self.shared,
         };
         for kind in &module.types {
-            self.types.ty().func_type(&new.func_type(kind.clone())?);
+            self.types.push(new.func_type(kind.clone())?);
         }
         for (import, item) in module.imports.iter().zip(&instance.imports) {
             if let (TypeRef::Func(kind), Item::Canonical(_)) = (import.ty, item) {
@@ -212,11 +248,17 @@ impl Sections {
             let global = (new.global_type(global.ty)?, new.constant(global.init_expr.clone())?);
             new.shared.globals.push(global);
         }
-        module.tables.iter().try_for_each(|table| new.parse_table(&mut self.tables, table.clone()))?;
+        if let Some(fixed) = &mut new.shared.fixed_tables {
+            let added = module.tables.iter().try_for_each(|table| fixed.add(table));
+            let filled = added.and_then(|()| module.elements.iter().try_for_each(|one| new.fill_fixed_table(one)));
+            filled.ok_or(Error::UserError(Unknown))?;
+        } else {
+            module.tables.iter().try_for_each(|table| new.parse_table(&mut self.tables, table.clone()))?;
+            module.elements.iter().try_for_each(|element| new.parse_element(&mut self.elements, element.clone()))?;
+        }
         for memory in &module.memories {
             self.memories.memory(new.memory_type(*memory)?);
         }
-        module.elements.iter().try_for_each(|element| new.parse_element(&mut self.elements, element.clone()))?;
         module.data.iter().try_for_each(|data| new.parse_data(&mut self.data, data.clone()))?;
         for body in &module.bodies {
             self.code.function(&new.body(module.bytes, body)?);
@@ -235,17 +277,24 @@ impl Sections {
         (0..count).for_each(|_| _ = self.code.function(&trap));
     }
 
-    fn finish(mut self, numbers: &Numbers, wanted: &[Item], is_bare: bool) -> Vec<u8> {
+    fn finish(mut self, numbers: &Numbers, wanted: &[Item]) -> Option<Vec<u8>> {
+        let import_types = (0..numbers.imports.len() as u32).map(|index| self.import_types[&index]);
         let mut imports = ImportSection::new();
-        let mut functions = FunctionSection::new();
-        for index in 0..numbers.imports.len() as u32 {
-            let kind = self.import_types[&index];
-            if is_bare {
-                functions.function(kind);
-            } else {
+        if let Some(fixed) = &self.shared.fixed_tables {
+            self.functions.splice(..0, import_types);
+            for (kind, code) in fixed.switches(&self.types, &self.functions)? {
+                self.functions.push(self.types.len() as u32);
+                self.types.push(kind);
+                self.code.function(&code);
+            }
+        } else {
+            for (index, kind) in import_types.enumerate() {
                 imports.import("", &index.to_string(), EntityType::Function(kind));
             }
         }
+        let mut types = TypeSection::new();
+        self.types.iter().for_each(|kind| types.ty().func_type(kind));
+        let mut functions = FunctionSection::new();
         self.functions.iter().for_each(|kind| _ = functions.function(*kind));
         let mut exports = ExportSection::new();
         for (place, item) in wanted.iter().enumerate() {
@@ -268,11 +317,11 @@ impl Sections {
         names.functions(&function_names);
 
         let mut module = wasm_encoder::Module::new();
-        module.section(&self.types).section(&imports).section(&functions).section(&self.tables);
+        module.section(&types).section(&imports).section(&functions).section(&self.tables);
         module.section(&self.memories).section(&globals).section(&exports).section(&self.elements);
         module.section(&DataCountSection { count: self.data.len() }).section(&self.code).section(&self.data);
         module.section(&names);
-        module.finish()
+        Some(module.finish())
     }
 }
 
@@ -281,11 +330,15 @@ pub(super) fn merge(instances: &[Instance<'_>], wanted: &[Item], is_bare: bool) 
     let numbers = Numbers::new(instances);
     let mut sections = Sections::default();
     if is_bare {
+        if wanted.iter().any(|item| matches!(item, Item::Defined { space: Space::Table, .. })) {
+            return None;
+        }
         sections.add_traps(numbers.imports.len());
+        sections.shared.fixed_tables = Some(FixedTables::new(numbers.functions));
     }
     for instance in instances.iter().filter(|instance| instance.is_fused) {
         sections.add(instance, &numbers).ok()?;
     }
-    let bytes = sections.finish(&numbers, wanted, is_bare);
+    let bytes = sections.finish(&numbers, wanted)?;
     Some(Merged { bytes, imports: if is_bare { Vec::new() } else { numbers.imports } })
 }

@@ -2,6 +2,7 @@
 
 mod merging;
 mod module;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod wiring;
@@ -15,7 +16,7 @@ pub(crate) const VERSION: u32 = 1;
 #[derive(Clone, Copy, Debug, Hash, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Form {
     Whole,
-    /// It traps wherever it would call the host.
+    /// It traps wherever it would call the host, and has no tables.
     Bare,
 }
 

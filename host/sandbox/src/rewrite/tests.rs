@@ -124,6 +124,49 @@ fn the_bare_form_is_one_module_that_traps_where_it_would_call_the_host() {
     assert_eq!([pick(&bare, 4), pick(&bare, 5)], [Some(8), None]);
 }
 
+/// `pick` calls that entry of a table with 10 and 3. `more` goes into the module.
+fn with_a_table(more: &str) -> Vec<u8> {
+    let text = format!(
+        r#"(component
+        (core module $main
+            (type $pair (func (param i32 i32) (result i32)))
+            (type $alike (func (param i32 i32) (result i32)))
+            (table 7 funcref)
+            (func $add (type $pair) (i32.add (local.get 0) (local.get 1)))
+            (func $less (type $alike) (i32.sub (local.get 0) (local.get 1)))
+            (func $times (type $pair) (i32.mul (local.get 0) (local.get 1)))
+            (func $other (result i32) (i32.const 1))
+            (elem (i32.const 1) $add $other $less $add $add)
+            (elem (i32.const 4) $times)
+            (func (export "pick") (param i32) (result i32)
+                (call_indirect (type $pair) (i32.const 10) (i32.const 3) (local.get 0)))
+            {more})
+        (core instance $main (instantiate $main))
+        (func (export "pick") (param "n" u32) (result u32) (canon lift (core func $main "pick"))))"#
+    );
+    wat::parse_str(text).unwrap()
+}
+
+#[test]
+fn indirect_calls_in_the_bare_form_go_and_trap_as_through_the_table() {
+    let whole = with_a_table("");
+    for component in [fuse(&whole, Form::Bare).unwrap(), whole] {
+        let picked = [0, 1, 2, 3, 4, 5, 6, 7, u32::MAX].map(|entry| pick(&component, entry));
+        assert_eq!(picked, [None, Some(13), None, Some(7), Some(30), Some(13), None, None, None]);
+    }
+}
+
+#[test]
+fn there_is_no_bare_form_if_a_table_can_change_or_is_huge() {
+    for more in [
+        "(func (table.set (i32.const 1) (ref.null func)))",
+        "(func (drop (table.grow (ref.null func) (i32.const 1))))",
+        "(table 1000000 funcref)",
+    ] {
+        assert!(fuse(&with_a_table(more), Form::Bare).is_none(), "{more}");
+    }
+}
+
 #[test]
 fn there_is_no_bare_form_if_a_module_that_stays_apart_could_call_the_host() {
     assert!(compile_with(&asking_the_host("(func $start) (start $start)"), Form::Bare, |_| Ok(())).is_err());
@@ -133,6 +176,7 @@ fn there_is_no_bare_form_if_a_module_that_stays_apart_could_call_the_host() {
 fn a_damaged_file_panics_nothing_and_a_valid_one_stays_valid() {
     survives_damage(&linked("(elem (i32.const 2) $nine)"), Form::Whole);
     survives_damage(&asking_the_host(""), Form::Bare);
+    survives_damage(&with_a_table(""), Form::Bare);
 }
 
 fn survives_damage(whole: &[u8], form: Form) {
