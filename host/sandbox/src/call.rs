@@ -65,6 +65,13 @@ enum Returned {
     Failed(Problem),
 }
 
+impl Returned {
+    /// What `run` of the `activity` interface gave.
+    fn of_run(returned: Result<String, Failure>) -> Self {
+        returned.map_or_else(|failure| Self::Failed(failure_problem(failure)), Self::Json)
+    }
+}
+
 /// Passes on the last unfinished lines, also when the call is dropped.
 struct ConsoleInUse(Arc<Mutex<Console>>);
 
@@ -143,7 +150,7 @@ impl Live {
             (Some(run), _) => {
                 let run = instance.get_typed_func::<(&str, &str), (Result<String, Failure>,)>(&mut *store, run)?;
                 let (returned,) = run.call_async(store, (function, &input.to_json())).await?;
-                returned.map(Returned::Json).map_err(failure_problem)
+                Ok(Returned::of_run(returned))
             }
             (None, Some(Export::Typed(index, signature))) => {
                 let export =
@@ -213,11 +220,7 @@ impl ComponentActivity {
             context.add_processor_time(thread_time().saturating_sub(before));
         }
         compiled.memory_bytes.note(ended.memory_bytes);
-        Some(
-            self.accept(
-                ended.returned.map_or_else(|failure| Returned::Failed(failure_problem(failure)), Returned::Json),
-            ),
-        )
+        Some(self.accept(Returned::of_run(ended.returned)))
     }
 
     fn sandbox(&self, context: &Context, input: &Value, writes_to: Option<Arc<str>>) -> Live {

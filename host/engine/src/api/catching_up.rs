@@ -116,9 +116,9 @@ impl Chase<'_> {
 }
 
 impl Tenant {
-    /// Cancels or terminates the selected instances that others have started while the action was being taken, since
-    /// `began`. If they keep multiplying, new children of their workflows begin a few seconds late. A cancel spares
-    /// what the cancelled start in order to clean up. Other actions do nothing.
+    /// After the last page of a cancel or terminate that `began` then, ends the selected children that it has missed.
+    /// If they keep multiplying, new children of their workflows begin 5 s to 2 minutes late. A cancel spares what the
+    /// cancelled start in order to clean up. Other actions do nothing.
     ///
     /// # Errors
     /// As for [`act_on_page`](Self::act_on_page).

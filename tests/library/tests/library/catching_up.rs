@@ -1,11 +1,10 @@
 //! Ending a selection while its instances start others.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use tokio::sync::{Notify, oneshot};
-use windlass::{Action, PostgresStore, Problem, Runtime, Selector, Status};
+use serde_json::json;
+use tokio::sync::oneshot;
+use windlass::{Action, PostgresStore, Runtime, Selector, Status};
 use windlass_test_support::{PATIENCE, Postgres, Proxy, Verdict};
 
 use crate::setup::*;
@@ -53,28 +52,17 @@ async fn a_child_whose_commit_was_on_its_way_is_ended_too() {
         "{run: {await: false, workflow: {namespace: test, name: child, version: latest, input: {is: late-child}}}}";
     let bundle =
         flows(&[("parent", &format!("- it: {{call: step}}\n- spawn: {spawn}\n{LISTENS}")), ("child", LISTENS)]);
-    let (entered, released) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
-    let step = {
-        let (entered, released) = (entered.clone(), released.clone());
-        move |_, _: Value| {
-            entered.notify_one();
-            let released = released.clone();
-            async move {
-                released.notified().await;
-                Ok::<_, Problem>(0)
-            }
-        }
-    };
+    let turnstile = Turnstile::closed();
     let proxy = Proxy::to(postgres.port);
     let far = PostgresStore::connect(&postgres.url_by(proxy.port)).await.unwrap();
-    let owner = builder().store(far).lease(PATIENCE).activity("step", step).bundle(bundle).start().await.unwrap();
+    let owner = builder().store(far).lease(PATIENCE).native(turnstile.native()).bundle(bundle).start().await.unwrap();
     let operator = builder().store(PostgresStore::connect(&postgres.url()).await.unwrap()).start().await.unwrap();
 
-    for action in [Action::Terminate, Action::Cancel] {
+    for (calls, action) in [(1, Action::Terminate), (2, Action::Cancel)] {
         owner.start("parent", &json!({})).await.unwrap();
-        patiently(entered.notified()).await;
+        turnstile.until_calls(calls).await;
         let is_on_its_way = delay_request_with(&proxy, "late-child");
-        released.notify_one();
+        turnstile.let_through(1);
         patiently(is_on_its_way).await.unwrap();
 
         assert_eq!(patiently(operator.act(&Selector::default(), action)).await.unwrap(), 2);
