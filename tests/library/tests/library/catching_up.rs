@@ -75,16 +75,17 @@ async fn cancelling_all_spares_the_children_that_compensate() {
     let run = |name: &str| format!("{{run: {{workflow: {{namespace: test, name: {name}, version: latest}}}}}}");
     let order = format!("- pay: {{set: {{}}, metadata: {{compensate: [undo: {}]}}}}\n{LISTENS}", run("refund"));
     let bundle = flows(&[("order", &order), ("refund", &format!("- ask: {}", run("approval"))), ("approval", LISTENS)]);
-    let approvals = Selector { workflow: Some("approval".into()), ..Selector::default() };
+    let listening =
+        Selector { workflow: Some("approval".into()), statuses: vec![Status::Waiting], ..Selector::default() };
     on_both_stores(async |store| {
         let host = store.host(bundle.clone()).await;
         let order = host.start("order", &json!({})).await.unwrap();
         let began = until_status(&order, Status::Waiting).await.created_at;
         assert_eq!(host.act(&Selector::default(), Action::Cancel).await.unwrap(), 1);
-        eventually(async || (host.count(&approvals).await.unwrap() == 1).then_some(())).await;
+        eventually(async || (host.count(&listening).await.unwrap() == 1).then_some(())).await;
 
         assert_eq!(host.catch_up(&Selector::default(), Action::Cancel, began).await.unwrap().ids, [""; 0]);
-        host.broadcast(&event("go", 1, json!({}))).await.unwrap();
+        assert_eq!(host.broadcast(&event("go", 1, json!({}))).await.unwrap(), Some(1));
         until_all_have_ended(&host).await;
         let completed = Selector { statuses: vec![Status::Completed], ..Selector::default() };
         assert_eq!(host.count(&completed).await.unwrap(), 2);
