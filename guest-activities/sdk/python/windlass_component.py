@@ -82,7 +82,7 @@ class _Component:
             # Only a component with workflows holds asyncio.
             from windlass_guest import _rehearsal
 
-            self.round = _rehearsal.ready_body().round
+            self.round = _rehearsal.ready_body().round_in_own_sandbox
 
     def read_exports(self) -> None:
         self.functions = [_describe(name, function) for name, function in _activities.FUNCTIONS.items()]

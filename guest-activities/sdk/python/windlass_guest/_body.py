@@ -61,23 +61,36 @@ class Body(Loop):
         self.views = Views(self.warn)
 
     def round(self, text: str) -> str:
-        # The first news has the input, which may be read as a Decimal.
-        all_news = _json.loads(text) if self.id else _json.loads_keeping_spelling(text)
+        """Leaves the interpreter as it found it."""
         outer_loop = asyncio._get_running_loop()
         outer_hooks = sys.get_asyncgen_hooks()
+        self._enter()
+        try:
+            return self._take(text)
+        finally:
+            _host.is_in_body = False
+            sys.set_asyncgen_hooks(*outer_hooks)
+            asyncio._set_running_loop(outer_loop)
+
+    def round_in_own_sandbox(self, text: str) -> str:
+        if not self.id:
+            self._enter()
+        return self._take(text)
+
+    def _enter(self) -> None:
         asyncio._set_running_loop(self)
         sys.set_asyncgen_hooks(None, self._close_generator)
         _host.is_in_body = True
+
+    def _take(self, text: str) -> str:
+        # The first news has the input, which may be read as a Decimal.
+        all_news = _json.loads_compact(text) if self.id else _json.loads_keeping_spelling(text)
         try:
             for news in all_news:
                 self._hear(news)
             return self._answer()
         except (Exception, SystemExit) as error:
             return _json.dumps([_problems.crash(error)])
-        finally:
-            _host.is_in_body = False
-            sys.set_asyncgen_hooks(*outer_hooks)
-            asyncio._set_running_loop(outer_loop)
 
     def _hear(self, news: News) -> None:
         match news["is"]:

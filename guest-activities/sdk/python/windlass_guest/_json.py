@@ -42,6 +42,11 @@ def loads(text: str) -> Any:
     return _DECODER.decode(text)
 
 
+def loads_compact(text: str) -> Any:
+    """Like `loads`, for what the host wrote, which has nothing before or after the value."""
+    return _DECODER.raw_decode(text)[0]
+
+
 def loads_keeping_spelling(text: str) -> Any:
     """Like `loads`, for a value that may be read as a `Decimal`, to which `1.10` is not `1.1`."""
     return _DECODER_FOR_DECIMALS.decode(text)
@@ -101,11 +106,11 @@ _DECODER_FOR_DECIMALS = json.JSONDecoder(parse_float=_numbers.keeping_spelling)
 
 
 def input_reader(hint: Any) -> Callable[[str], Any]:
-    """Works out once, when the component is built, how to read JSON text as `hint`."""
+    """Works out once, when the component is built, how to read the host's JSON text as `hint`."""
     records: dict[Any, Reader] = {}
     read = reader(hint, records)
     decoder = _DECODER_FOR_DECIMALS if Decimal in records else _DECODER
-    return lambda text: read(decoder.decode(text), "")
+    return lambda text: read(decoder.raw_decode(text)[0], "")
 
 
 def reader(hint: Any, records: dict[Any, Reader]) -> Reader:
