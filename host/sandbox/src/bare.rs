@@ -26,13 +26,10 @@ const MOST_TICKS: u64 = 2;
 /// For wasmtime's own functions, which run on top of the guest's.
 const SPARE_STACK_BYTES: usize = 256 << 10;
 
-pub(crate) fn is_worth_making(bytes: &[u8]) -> bool {
-    if bytes.len() > LARGEST_BYTES {
-        return false;
-    }
-    let Outline { imports, exports } = Outline::of(bytes);
+pub(crate) fn is_worth_making(bytes: &[u8], Outline { imports, exports }: &Outline) -> bool {
     let reaches_outside = imports.iter().any(|import| WAYS_OUTSIDE.iter().any(|way| import.starts_with(way)));
-    !reaches_outside && exports.iter().any(|export| export.starts_with(ACTIVITY_INTERFACE))
+    let is_of_an_sdk = exports.iter().any(|export| export.starts_with(ACTIVITY_INTERFACE));
+    bytes.len() <= LARGEST_BYTES && is_of_an_sdk && !reaches_outside
 }
 
 pub(crate) struct Bare {
@@ -118,7 +115,8 @@ mod tests {
 
     #[test]
     fn only_a_component_of_an_sdk_with_no_way_outside_is_compiled_twice() {
-        assert_eq!(["pure", "probe", "typed"].map(|name| is_worth_making(&bytes_of(name))), [true, false, false]);
+        let components = ["pure", "probe", "typed"].map(bytes_of);
+        assert_eq!(components.map(|bytes| is_worth_making(&bytes, &Outline::of(&bytes))), [true, false, false]);
     }
 
     #[test]

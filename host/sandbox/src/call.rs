@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::SemaphorePermit;
-use wasmtime::component::{Instance, ResourceTableError};
-use wasmtime::{Store, Trap, WasmBacktrace};
+use wasmtime::Store;
+use wasmtime::component::Instance;
 use windlass_core::instance::{Call, Traits};
-use windlass_core::{ErrorKind, Problem, Value, limits};
+use windlass_core::{ErrorKind, Problem, Value};
 
 use super::bare::Misses;
 use super::bindings::exports::windlass::activity::activity::Failure;
 use super::compile::Linked;
-use super::guest::{Guest, HANDLES};
+use super::guest::Guest;
 use super::interface::Export;
 use super::limiter::{HostIsFull, Limiter, RESTING};
 use super::reflect::Signature;
+use super::returned::{Returned, defect, parse_output, trap_problem};
 use super::{Compiled, command, exit, lane};
 use crate::capability::http::{Hooks, HttpGrant};
 use crate::capability::stdio::Console;
@@ -58,20 +58,6 @@ pub(crate) struct ComponentActivity {
     pub sql_habit: Arc<SqlHabit>,
 }
 
-/// What a guest returned.
-enum Returned {
-    Json(String),
-    Typed(Value),
-    Failed(Problem),
-}
-
-impl Returned {
-    /// What `run` of the `activity` interface gave.
-    fn of_run(returned: Result<String, Failure>) -> Self {
-        returned.map_or_else(|failure| Self::Failed(failure_problem(failure)), Self::Json)
-    }
-}
-
 /// Passes on the last unfinished lines, also when the call is dropped.
 struct ConsoleInUse(Arc<Mutex<Console>>);
 
@@ -79,52 +65,6 @@ impl Drop for ConsoleInUse {
     fn drop(&mut self) {
         self.0.lock().end();
     }
-}
-
-fn defect(detail: impl AsRef<str>) -> Problem {
-    Problem::new(ErrorKind::Defect, detail)
-}
-
-fn failure_problem(failure: Failure) -> Problem {
-    let status = failure.status.unwrap_or(500);
-    let problem = match failure.type_.as_str() {
-        "" => Problem::new(ErrorKind::Runtime, &failure.detail).with_status(status),
-        type_uri => Problem::custom(&windlass_core::problem::shortened(type_uri, 500), status)
-            .with_text("detail", &failure.detail),
-    };
-    let problem = failure
-        .retry_after_ms
-        .map(Duration::from_millis)
-        .into_iter()
-        .fold(problem.permanent(failure.permanent), Problem::with_retry_after);
-    failure.traceback.into_iter().fold(problem, |problem, traceback| problem.with_text("traceback", traceback))
-}
-
-pub(crate) fn trap_problem(error: &wasmtime::Error, context: &Context) -> Problem {
-    let cause = error.root_cause().to_string();
-    let problem = if let Some(problem) = error.downcast_ref::<Problem>() {
-        problem.clone()
-    } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
-        Problem::new(ErrorKind::Limit, format!("the component wanted more than its {HANDLES} handles"))
-    } else if cause.contains("too much data") || cause.contains("exceeds limit") {
-        Problem::new(ErrorKind::Limit, format!("the component went over a limit of the sandbox: {cause}"))
-    } else if let Some(Trap::StackOverflow) = error.downcast_ref() {
-        defect("the component trapped: its stack overflowed")
-    } else {
-        defect(format!("the component trapped: {}", cause.trim_start_matches("wasm trap: ")))
-    };
-    let frames = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string);
-    problem.with_text("traceback", itertools::join(context.last_words().into_iter().chain(frames), "\n"))
-}
-
-pub(crate) fn parse_output(text: &str) -> Result<Value, Problem> {
-    if text.len() > limits::VALUE_BYTES {
-        return Err(Problem::new(
-            ErrorKind::Limit,
-            format!("the output is {} bytes; the limit is {}", text.len(), limits::VALUE_BYTES),
-        ));
-    }
-    Value::from_json(text).map_err(|error| defect(format!("the component's output is not JSON: {error}")))
 }
 
 impl Live {

@@ -23,7 +23,7 @@ use super::guest::Guest;
 use super::imports::{self, BUILD_HELP, Provided};
 use super::interface::Exports;
 use super::limiter::{Capacity, LastUse};
-use super::rewrite::{self, Form};
+use super::rewrite::{self, Form, Outline};
 
 /// The oldest compiled files are deleted when the folder has more.
 const CACHE_BYTES: u64 = 2 << 30;
@@ -111,7 +111,11 @@ pub(super) async fn compile(
     }
     let permits = Arc::new(Permits::wait(requester).await);
     let outlined = bytes.clone();
-    let looked = blocking(move || imports::check_outline(&outlined).map(|()| bare::is_worth_making(&outlined)));
+    let looked = blocking(move || {
+        let outline = Outline::of(&outlined);
+        let wants_bare = bare::is_worth_making(&outlined, &outline);
+        imports::check_outline(&outlined, outline).map(|()| wants_bare)
+    });
     let wants_bare = looked.await??;
     let wasm = wasm().map_err(|cause| Refusal::new(cause, "give the process more address space or threads"))?;
 

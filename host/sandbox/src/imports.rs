@@ -47,8 +47,7 @@ fn missing(imports: impl IntoIterator<Item = impl AsRef<str>>, cause: &str) -> R
 }
 
 /// Why a file cannot run, where compiling it would give a cause that tells its author little.
-pub(crate) fn check_outline(bytes: &[u8]) -> Result<(), Refusal> {
-    let Outline { imports, exports } = Outline::of(bytes);
+pub(crate) fn check_outline(bytes: &[u8], Outline { imports, exports }: Outline) -> Result<(), Refusal> {
     if wasmparser::Parser::is_core_wasm(bytes) {
         if !exports.iter().any(|export| export == START) {
             return Err(Refusal::new("it is a core WebAssembly module, not a component or a WASI command", BUILD_HELP));

@@ -17,6 +17,7 @@ mod interface;
 mod lane;
 mod limiter;
 mod reflect;
+mod returned;
 mod rewrite;
 mod sweeping;
 

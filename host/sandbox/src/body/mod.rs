@@ -19,12 +19,12 @@ use windlass_core::instance::Round;
 use windlass_core::{ErrorKind, Problem, Time, Value};
 
 pub(crate) use self::scene::{Scene, link};
-use crate::call::{parse_output, trap_problem};
 use crate::capability::http::Hooks;
 use crate::capability::stdio::Console;
 use crate::engine::TICK;
 use crate::guest::Guest;
 use crate::limiter::{HostIsFull, Limiter};
+use crate::returned::{parse_output, trap_problem};
 use crate::{Compiled, lane};
 
 pub(crate) const NO_GRANTS: &str = "a workflow's own code cannot use HTTP or SQL; do that in an activity, and call it";
