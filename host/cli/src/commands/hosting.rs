@@ -62,6 +62,7 @@ pub async fn come_to_rest(runtime: &Runtime) {
     let (mut saves, mut quiet_looks) = (0, 0);
     while quiet_looks < 5 {
         tokio::time::sleep(Duration::from_millis(20)).await;
+        runtime.look_for_work().await;
         let load = runtime.load();
         let is_quiet =
             load.running == 0 && load.counters.saves == saves && load.gates.iter().all(|gate| gate.queued == 0);

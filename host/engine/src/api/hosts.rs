@@ -155,6 +155,15 @@ impl Runtime {
         Load { host_id: self.host_id().into(), ..self.engine().load() }
     }
 
+    /// Returns when the host has asked its store for work, or cannot.
+    #[doc(hidden)]
+    pub async fn look_for_work(&self) {
+        let engine = self.engine();
+        if let Some(session) = engine.session() {
+            engine.draining.run_until_cancelled(session.stop.run_until_cancelled(session.alarm.look_now())).await;
+        }
+    }
+
     #[doc(hidden)]
     pub fn allowance(&self) -> Allowance {
         let budget = self.engine().budget;

@@ -32,6 +32,7 @@ const AFTER_STRAY: Duration = Duration::from_millis(10);
 #[derive(Default)]
 pub(crate) struct Alarm {
     bell: Notify,
+    looked: Notify,
     /// When it next looks for work, in microseconds.
     next_look: AtomicI64,
     /// The store may have more due instances than there was room for.
@@ -47,6 +48,13 @@ impl Alarm {
         if self.next_look.fetch_min(micros, Relaxed) > micros {
             self.bell.notify_one();
         }
+    }
+
+    /// Returns when the look under way, or else a new one, is over.
+    pub async fn look_now(&self) {
+        let looked = self.looked.notified();
+        self.look_by(None);
+        looked.await;
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -80,7 +88,9 @@ pub(super) async fn run(engine: Arc<Engine>, session: Arc<Session>) {
         was_cut_short: false,
     };
     while !engine.draining.is_cancelled() {
-        match scheduler.look().await {
+        let outcome = scheduler.look().await;
+        session.alarm.looked.notify_waiters();
+        match outcome {
             Ok(()) => {
                 engine.troubles.clear(TroubleKind::Claims);
                 scheduler.rest().await;

@@ -1,13 +1,14 @@
 //! Hosts share the work, and any of them reaches any instance.
 
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde_json::json;
-use windlass_test_support::{Api, Process, Server, Signal, eventually};
+use windlass_test_support::{Api, Process, Proxy, Server, Signal, Verdict, eventually};
 
 use super::outside::Outside;
-use super::{Cluster, add_workflow, drop_notifications, go, launch, run_quick, start, until_completed};
+use super::{Cluster, add_workflow, drop_notifications, go, launch, mentions, run_quick, start, until_completed};
 
 #[test]
 fn hosts_that_start_together_on_an_empty_database_all_come_up() {
@@ -89,6 +90,22 @@ fn a_start_an_event_and_a_wait_reach_an_instance_on_another_host() {
 #[test]
 fn they_reach_it_with_no_notifications_too() {
     reach_across_hosts(true);
+}
+
+#[test]
+fn with_no_host_a_command_is_carried_out_even_if_the_store_is_slow() {
+    let Some(cluster) = Cluster::new() else { return };
+    cluster.operate(&["deploy"]);
+    cluster.operate(&["start", "listener", "--id", "a"]);
+    let proxy = Proxy::to(cluster.postgres.entrance());
+    proxy.rule(|_, piece| {
+        if mentions(piece, "windlass.claim_instances") {
+            std::thread::sleep(Duration::from_millis(300));
+        }
+        Verdict::Pass
+    });
+    cluster.folder.run(&["cancel", "a", "--json", "--store", &cluster.postgres.url_by(proxy.port)]).json(0);
+    assert_eq!(cluster.operate(&["show", "a"])["status"], "cancelled");
 }
 
 #[test]
