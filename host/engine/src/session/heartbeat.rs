@@ -145,8 +145,10 @@ impl Beat {
         let past_a_term = (self.engine.settings.lease + Duration::from_secs(1)).max(SHORTEST_ID_WAIT);
         let mut first_seen = None;
         loop {
+            // A refusal that is slow to arrive says nothing of the time at which it does.
+            let is_early = began.elapsed() < past_a_term;
             let id = match self.join().await {
-                Err(StoreError::HostIdInUse(id)) if began.elapsed() < past_a_term => id,
+                Err(StoreError::HostIdInUse(id)) if is_early => id,
                 Err(StoreError::Unavailable(_)) if began.elapsed() < past_a_term => {
                     sleep(JOIN_RETRY).await;
                     continue;

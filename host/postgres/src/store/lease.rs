@@ -15,7 +15,7 @@ use super::connections::{Connections, Parameter, failed, only};
 use super::rows::get;
 use crate::Connection;
 
-const FAREWELL_TIME: Duration = Duration::from_secs(1);
+const FAREWELL_TIME: Duration = Duration::from_secs(30);
 
 pub(super) struct PostgresLease {
     connections: Arc<Connections>,
