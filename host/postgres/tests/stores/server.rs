@@ -105,12 +105,12 @@ async fn a_commit_waits_for_the_standby_though_the_default_is_local() {
     server.sql("SELECT pg_reload_conf()");
     let commits = tokio::spawn(async move {
         // The server takes a moment to learn of the setting.
-        for number in 0..1000 {
+        for number in 0.. {
             store.put([create(&number.to_string())]).await;
         }
     });
     eventually("a commit waits", || {
-        assert!(!commits.is_finished(), "all were acknowledged, with no standby");
+        assert!(!commits.is_finished(), "a commit has failed");
         (server.sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == "1").then_some(())
     });
     commits.abort();

@@ -11,6 +11,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, mpsc};
 use windlass::{Bundle, Context, Hosting, MemoryStore, Problem, Secret, Status, Streamed};
+use windlass_test_support::PATIENCE;
 
 use crate::setup::*;
 use crate::stores::on_both_stores;
@@ -42,7 +43,8 @@ async fn a_token_reaches_another_host_before_the_next_is_sent_and_a_cut_secret_d
     on_both_stores(async |store| {
         let (url, model) = dripping().await;
         let bundle = callable(component("rust-probe").allow_http([&url]).secrets(["key"]), &["relay"]);
-        let host = store.builder().secret("key", Secret::new("sk-made-up")).bundle(bundle).start().await.unwrap();
+        let host = store.builder().lease(PATIENCE).secret("key", Secret::new("sk-made-up"));
+        let host = host.bundle(bundle).start().await.unwrap();
         let other = store.builder().hosting(Hosting::Nothing).start().await.unwrap();
         let instance = host.start_with_id("relay", "a", &json!({"url": url})).await.unwrap();
         let mut followed = pin!(other.instance("a").stream(0));

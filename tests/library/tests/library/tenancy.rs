@@ -10,7 +10,7 @@ use windlass::{
     Bundle, Database, Error, Hosting, MemoryStore, Secret, SecretSettings, Selector, Status, Tenant, TenantPolicy,
     TenantSettings,
 };
-use windlass_test_support::{Folder, Mock, Reply};
+use windlass_test_support::{Folder, Mock, PATIENCE, Reply};
 
 use crate::setup::*;
 use crate::stores::{Shared, event, on_both_stores};
@@ -119,15 +119,14 @@ async fn any_public_origin_is_no_private_one() {
 #[tokio::test(flavor = "multi_thread")]
 async fn usage_is_stored_and_tells_computing_from_waiting() {
     on_both_stores(async |store| {
-        let host = store.host(Bundle::new()).await;
+        let host = store.builder().lease(PATIENCE).start().await.unwrap();
         let (acme, zeta) = (host.tenant("acme"), host.tenant("zeta"));
         acme.create(TenantSettings::new()).await.unwrap();
         zeta.create(TenantSettings::new()).await.unwrap();
-        for name in ["busy", "idle"] {
-            acme.install_plugin(name, component("probe").timeout(Duration::from_millis(500))).await.unwrap();
-        }
+        acme.install_plugin("busy", component("probe").timeout(Duration::from_secs(2))).await.unwrap();
+        acme.install_plugin("idle", component("probe")).await.unwrap();
         let tasks = "  - a: {try: [it: {call: busy.spin}], catch: {}}
-  - b: {try: [it: {call: idle.sleep, with: {ms: 60000}}], catch: {}}
+  - b: {call: idle.sleep, with: {ms: 3000}}
   - c: {call: idle.echo}";
         acme.deploy(flows(&[("w", tasks)])).await.unwrap();
         let instance = acme.start("w", &json!({})).await.unwrap();
@@ -201,7 +200,7 @@ async fn deleting_leaves_nothing(store: Shared) {
     let database = Database::sqlite(folder.join("shared.db"));
     let policy = TenantPolicy::new().native(step.native()).database("db", database);
     let with_both = || store.builder().tenant(DOOMED, policy.clone()).tenant("zeta", policy.clone());
-    let host = with_both().start().await.unwrap();
+    let host = with_both().lease(PATIENCE).start().await.unwrap();
     let office = with_both().hosting(Hosting::Nothing).start().await.unwrap();
     let (doomed, zeta) = (office.tenant(DOOMED), host.tenant("zeta"));
     settle_in(&host.tenant(DOOMED), &step).await;
@@ -209,10 +208,14 @@ async fn deleting_leaves_nothing(store: Shared) {
     assert!(exported(&*store.0).await.contains(DOOMED));
     assert!(store.0.folder().is_none_or(|folder| has_in_its_files(folder, DOOMED)));
 
+    // The deletion cannot end while this is locked.
+    let shared = rusqlite::Connection::open(folder.join("shared.db")).unwrap();
+    shared.execute_batch("BEGIN IMMEDIATE").unwrap();
     let refused_meanwhile = async {
         eventually(async || doomed.describe().await.unwrap().is_being_deleted.then_some(())).await;
         assert!(matches!(doomed.create(TenantSettings::new()).await, Err(Error::Conflict(_))));
         assert!(host.tenant(DOOMED).start("waits", &()).await.is_err());
+        shared.execute_batch("ROLLBACK").unwrap();
     };
     let (usage, ()) = tokio::join!(patiently(doomed.delete()), refused_meanwhile);
     let usage = usage.unwrap();
@@ -225,7 +228,6 @@ async fn deleting_leaves_nothing(store: Shared) {
     assert_eq!(export.lines().find(|line| line.contains(DOOMED)), None);
     store.0.compact().await.unwrap();
     assert!(store.0.folder().is_none_or(|folder| !has_in_its_files(folder, DOOMED)));
-    let shared = rusqlite::Connection::open(folder.join("shared.db")).unwrap();
     let owners = shared.query_row("SELECT group_concat(DISTINCT tenant) FROM windlass_calls", [], |row| row.get(0));
     assert_eq!(owners, Ok(String::from("zeta")));
 

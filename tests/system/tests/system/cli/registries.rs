@@ -1,7 +1,6 @@
 //! Components from OCI registries: a real one on loopback, and a mock for the flow with tokens.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -199,8 +198,9 @@ fn a_token_is_fetched_with_the_credentials_and_stays_with_the_registry() {
         "#!/bin/sh\nread -r server\n[ \"$server\" = {host} ] && echo '{}'",
         json!({"Username": "me", "Secret": "sesame"})
     );
-    project.0.write("bin/docker-credential-test", helper);
-    fs::set_permissions(project.0.join("bin/docker-credential-test"), fs::Permissions::from_mode(0o755)).unwrap();
+    // A file that was written here could be open in another test's fork, and then cannot be run.
+    let mut install = project.0.write("bin/helper", helper).program("install");
+    assert!(install.args(["bin/helper", "bin/docker-credential-test"]).status().unwrap().success());
     for settings in [json!({"credsStore": "test"}), json!({"auths": {host: {"identitytoken": "r-1"}}})] {
         assert_eq!(project.log_in(settings).run(&["update", "--json"]).json(0)[0]["digest"], *pinned);
     }

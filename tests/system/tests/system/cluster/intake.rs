@@ -77,11 +77,12 @@ fn what_is_refused_stays_with_its_cause_and_holds_up_nothing() {
     ] {
         assert!(error_of(postgres, &format!("SELECT windlass.{call}")).contains(cause), "{call}");
     }
+    assert_eq!(cluster.operate(&["start", "quick", "--id", "over", "--wait"])["status"], "completed");
     let calls = [
         ("start('quick', 'a', '1')", None),
         ("start('quick', 'a', '1')", None),
         ("start('quick', 'a', '2')", Some("with other input")),
-        ("send('a', '{\"type\": \"go\"}')", Some("has ended")),
+        ("send('over', '{\"type\": \"go\"}')", Some("has ended")),
         ("start('quack', 'b')", Some("quack")),
         ("start('quick', 'b', tenant => 'other')", Some("no tenant `other`")),
         ("start('quick', 'b', tenant => 'a/b')", Some("a tenant's name")),
@@ -97,7 +98,7 @@ fn what_is_refused_stays_with_its_cause_and_holds_up_nothing() {
         ("send('b', '{\"type\": \"go\", \"data\": 2}')", None),
     ];
     postgres.sql(&calls.map(|(call, _)| format!("SELECT windlass.{call};")).concat());
-    let host = cluster.host("h1");
+    let mut host = cluster.host("h1");
     until_none_is_pending(postgres);
     assert_eq!(host.api.until_status("b", "completed")["output"], json!([1, 2, 2]));
 
@@ -107,7 +108,7 @@ fn what_is_refused_stays_with_its_cause_and_holds_up_nothing() {
     for (refusal, cause) in refusals.lines().zip(causes) {
         assert!(refusal.contains(cause), "{refusal} does not say {cause}");
     }
-    assert!(host.stderr().contains("`windlass.intake` keeps it"));
+    host.wait_for("`windlass.intake` keeps it");
 
     // The manual's way to try again.
     postgres.sql(

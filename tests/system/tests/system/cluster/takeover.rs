@@ -122,7 +122,7 @@ fn a_second_process_with_a_live_id_is_refused_and_gets_in_once_the_first_is_gone
 
 fn a_host_frozen_past_its_lease_commits_nothing_and_rejoins(cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
-    let mut owner = cluster.victim("h1");
+    let mut owner = cluster.host("h1");
     begin_job(&cluster, &outside, &owner);
     let (peer, epoch) = (cluster.host("h2"), cluster.epoch("h1").unwrap());
     owner.signal(Signal::STOP);
@@ -138,7 +138,7 @@ fn a_host_frozen_past_its_lease_commits_nothing_and_rejoins(cluster: Cluster) {
 
 fn a_host_cut_off_from_the_store_commits_nothing_and_rejoins(cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
-    let (owner, proxy) = cluster.host_behind_proxy("h1", SHORT_LEASE);
+    let (owner, proxy) = cluster.host_behind_proxy("h1", "5s");
     begin_job(&cluster, &outside, &owner);
     let (peer, epoch) = (cluster.host("h2"), cluster.epoch("h1").unwrap());
     proxy.partition();
@@ -158,7 +158,7 @@ fn a_host_cut_off_from_the_store_commits_nothing_and_rejoins(cluster: Cluster) {
 /// The host cannot take this commit back, so only the store can stop it.
 fn a_commit_that_arrives_after_the_takeover_is_refused_with_all_its_effects(cluster: Cluster) {
     let outside = Outside::with_job(&cluster.folder);
-    let (owner, proxy) = cluster.host_behind_proxy("h1", SHORT_LEASE);
+    let (owner, proxy) = cluster.host_behind_proxy("h1", "5s");
     begin_job(&cluster, &outside, &owner);
     let (peer, epoch) = (cluster.host("h2"), cluster.epoch("h1").unwrap());
     let (let_through, delay) = mpsc::sync_channel(0);
