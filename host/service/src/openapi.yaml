@@ -507,8 +507,8 @@ paths:
         - name: catchUpSince
           in: query
           description: >-
-            With `cancel` or `terminate`, after the last page: also ends the selected instances that have started
-            since this time.
+            With `cancel` or `terminate`, after the last page: the time at which the first page was asked for. It ends
+            the selected children that the pages have missed.
           schema: *filled
         - *after
         - *latest
