@@ -13,7 +13,7 @@ use super::bindings::windlass::activity::{config as settings, context, host, log
 use super::guest::Guest;
 use super::sweeping::{Sweeper, WARM_SLOTS};
 
-/// No guest runs for longer than this without yielding its thread.
+/// From its second tick on, a guest yields its thread at each.
 pub(super) const TICK: Duration = Duration::from_millis(2);
 /// After each run of so many, the tick looks for idle memory, and stops if it has nothing to do.
 const TICKS_IN_A_RUN: u32 = 100;

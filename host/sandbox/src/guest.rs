@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::AtomicU32;
 
 use parking_lot::Mutex;
+use wasmtime::Store;
 use wasmtime::component::ResourceTable;
-use wasmtime::{Store, UpdateDeadline};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -17,6 +17,7 @@ use windlass_core::{ErrorKind, Problem, Value, limits};
 use super::bindings::windlass::activity::{config, context, log, progress, wants};
 use super::body::Scene;
 use super::engine::Wasm;
+use super::lane;
 use super::limiter::Limiter;
 use crate::capability::http::Hooks;
 use crate::capability::stdio::{Console, Stream};
@@ -94,10 +95,7 @@ impl Guest {
         store.limiter(|guest| &mut guest.limiter);
         store.set_hostcall_fuel(TRANSFER_BYTES);
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|store| {
-            store.data().ticks.fetch_add(1, Ordering::Relaxed);
-            Ok(UpdateDeadline::Yield(1))
-        });
+        store.epoch_deadline_callback(|store| Ok(lane::tick(&store.data().ticks)));
         store
     }
 

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use futures_util::future::BoxFuture;
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{Notify, Semaphore};
+use wasmtime::UpdateDeadline;
 use windlass_platform::limits::thread_time;
 
 /// The first tick may come at once, so only the second shows that a guest is busy.
@@ -38,6 +39,12 @@ impl Wake for Woken {
     fn wake(self: Arc<Self>) {
         self.0.notify_one();
     }
+}
+
+/// A short call that gave way would wait behind all others, and hold its sandbox meanwhile.
+pub(super) fn tick(ticks: &AtomicU32) -> UpdateDeadline {
+    let is_busy = ticks.fetch_add(1, Ordering::Relaxed) + 1 >= TICKS_INLINE;
+    if is_busy { UpdateDeadline::Yield(1) } else { UpdateDeadline::Continue(1) }
 }
 
 /// Adds the processor time of `call` to `context` as it goes, so that one that is dropped has counted too.

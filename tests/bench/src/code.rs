@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass::{CloudEvent, Component, Runtime, Selector, Status};
+use windlass::{CloudEvent, Component, Runtime, RuntimeBuilder, Selector, Status};
 use windlass_test_support::{Folder, guest};
 
 use crate::measure::*;
@@ -13,10 +13,10 @@ const WAITING: usize = 100_000;
 /// Idle sandboxes and the allocator give memory back within this.
 const SETTLING: Duration = Duration::from_secs(10);
 
-async fn host(folder: &Folder, language: &str) -> Runtime {
+fn host(folder: &Folder, language: &str) -> RuntimeBuilder {
     let name = if language == "typescript" { "typescript-bench".to_owned() } else { format!("{language}-probe") };
     let code = Component::from_file(guest(&name)).unwrap();
-    on_sled(folder).unload_after(Duration::ZERO).bundle(flows(&[]).component("code", code)).start().await.unwrap()
+    on_sled(folder).bundle(flows(&[]).component("code", code))
 }
 
 async fn until_waiting(runtime: &Runtime, count: usize) {
@@ -28,7 +28,7 @@ async fn until_waiting(runtime: &Runtime, count: usize) {
 
 async fn resume(language: &str) {
     let folder = Folder::new();
-    let runtime = host(&folder, language).await;
+    let runtime = host(&folder, language).unload_after(Duration::ZERO).start().await.unwrap();
     let mut instances = Vec::new();
     for _ in 0..3 {
         instances.push(runtime.start("code.long", &json!({"steps": STEPS, "activity": "bench.echo"})).await.unwrap());
@@ -44,7 +44,7 @@ async fn resume(language: &str) {
 
 async fn wait() {
     let folder = Folder::new();
-    let runtime = host(&folder, "python").await;
+    let runtime = host(&folder, "python").start().await.unwrap();
     let starter = runtime.clone();
     let start = move |_| {
         let runtime = starter.clone();
@@ -54,8 +54,20 @@ async fn wait() {
         for_all(0..WAITING, start).await;
         until_waiting(&runtime, WAITING).await;
     };
-    once(&format!("{WAITING} Python workflows come to wait"), all_wait).await;
+    let label = format!("{WAITING} Python workflows come to wait");
+    let mut peak_mb = 0;
+    let watch = async {
+        loop {
+            peak_mb = peak_mb.max(proportional_mb());
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    };
+    tokio::select! {
+        _ = once(&label, all_wait) => {}
+        () = watch => {}
+    }
     tokio::time::sleep(SETTLING).await;
+    report("MB of PSS a little later and at the peak", format!("{:?}", (proportional_mb(), peak_mb)));
     report("resident MB a little later and at the peak", format!("{:?}", resident_mb("self")));
 }
 

@@ -71,6 +71,13 @@ pub fn resident_mb(process: impl std::fmt::Display) -> (u64, u64) {
     (field("VmRSS:"), field("VmHWM:"))
 }
 
+/// This process's PSS. Its resident size counts a component's snapshot once for each sandbox that shares it.
+pub fn proportional_mb() -> u64 {
+    let sizes = std::fs::read_to_string("/proc/self/smaps_rollup").unwrap();
+    let kilobytes = sizes.lines().find_map(|line| line.strip_prefix("Pss:")).unwrap();
+    kilobytes.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024 / 1_000_000
+}
+
 /// Workflows by name and tasks, with the `bench` component.
 pub fn flows(workflows: &[(&str, &str)]) -> Bundle {
     let bundle = Bundle::new().component("bench", Component::from_file(guest("bench")).unwrap());

@@ -20,7 +20,11 @@ pub(super) enum Place<'a> {
 
 /// The JSON pointer of the member `key` of `parent`.
 pub(crate) fn pointer(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+    if key.contains(['~', '/']) {
+        [parent, "/", &key.replace('~', "~0").replace('/', "~1")].concat()
+    } else {
+        [parent, "/", key].concat()
+    }
 }
 
 impl Loader {

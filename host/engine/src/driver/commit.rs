@@ -83,6 +83,10 @@ impl Driver {
             Box::pin(self.books.trim(&*self.engine.store, history_bytes)).await?;
         }
 
+        if release {
+            // A burst would otherwise hold a sandbox for each instance whose last save is on its way.
+            self.body = None;
+        }
         let starts = std::mem::take(&mut save.effects.children);
         let staged = self.stage(&mut draft, save, release);
         let children =

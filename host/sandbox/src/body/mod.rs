@@ -9,8 +9,8 @@ use std::task::Poll;
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, InstancePre, TypedFunc};
-use wasmtime::{Store, UpdateDeadline};
 use windlass_activity::components::{Body, Grants};
 use windlass_activity::pool::Party;
 use windlass_activity::units::Span;
@@ -198,13 +198,21 @@ impl ComponentBody {
     }
 }
 
+impl Drop for ComponentBody {
+    /// The tick sweeps idle memory, and may have stopped while this body waited.
+    fn drop(&mut self) {
+        drop(self.compiled.wasm.ticking());
+    }
+}
+
 /// It counts the guest's own running time, so a busy host does not make a round fail.
 fn limit_each_round(store: &mut Store<Guest>, grants: &Grants) {
     let timeout = grants.timeout;
     let most_ticks = timeout.div_duration_f32(TICK) as u32;
     store.epoch_deadline_callback(move |store| {
-        if store.data().ticks.fetch_add(1, Relaxed) < most_ticks {
-            return Ok(UpdateDeadline::Yield(1));
+        let ticks = &store.data().ticks;
+        if ticks.load(Relaxed) < most_ticks {
+            return Ok(lane::tick(ticks));
         }
         let detail = format!(
             "the workflow's code ran for {} without waiting for a step, so it may be in an endless loop",
