@@ -27,7 +27,10 @@ fn operate(folder: &Folder, place: &[&str], live_hosts: usize) {
     }
     let failed = run("start fail --id e --wait").json(1);
     assert_mentions(failed, &["/errors/expression"]);
-    assert_eq!(run("start await --id a --wait=200ms").status, Some(4));
+    for id in ["a", "b", "c", "d"] {
+        let host_a_while = || run(&format!("start await --id {id} --wait=200ms --json")).json(4);
+        eventually(&format!("{id} waits"), || (host_a_while()["status"] == "waiting").then_some(()));
+    }
     assert_eq!(column(&ask("list"), "id"), ["e", "d", "c", "b", "a"]);
     assert_eq!(column(&ask("list --status faulted --error-type expression --task divide --since 1h"), "id"), ["e"]);
     assert_eq!(column(&ask("list --workflow await --limit 2"), "id"), ["d", "c"]);

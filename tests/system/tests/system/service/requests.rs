@@ -41,7 +41,10 @@ fn waiting_gives_the_result_or_else_what_the_instance_waits_for() {
     let echoed = server.api.post("/v1/workflows/test.echo@1.0.0/instances?wait=2m", exact);
     assert_mentions(&echoed.text, &[r#""status":"completed""#, &format!(r#""output":{exact}"#)]);
 
-    let waiting = server.api.post("/v1/workflows/await/instances?id=a&wait=100ms", "").json(201);
+    let start = || server.api.post("/v1/workflows/await/instances?id=a&wait=100ms", "");
+    start().json(201);
+    server.api.until_status("a", "waiting");
+    let waiting = start().json(200);
     assert_eq!((&waiting["status"], &waiting["waitingFor"][0]["events"]), (&json!("waiting"), &json!(["go"])));
     std::thread::scope(|scope| {
         let waiter = scope.spawn(|| server.api.get("/v1/instances/a?wait=2m").json(200));
@@ -137,6 +140,7 @@ fn pages_hold_each_instance_once_while_more_start() {
 fn every_mistake_gets_a_problem_that_names_it() {
     let (server, _folder) = service();
     server.api.post("/v1/workflows/await/instances?id=a", "").json(201);
+    server.api.until_status("a", "waiting");
     for (method, route, body, status, cause) in [
         ("POST", "/v1/workflows/ecoh/instances", "", 404, "`ecoh`"),
         ("POST", "/v1/workflows/echo/instances", "{sku}", 400, "not JSON"),

@@ -43,6 +43,7 @@ fn neither_sees_or_signals_the_other() {
         );
         api.post("/v1/workflows/order/instances?id=same", json!(name)).json(201);
         api.post(&format!("/v1/workflows/order/instances?id=of-{name}"), "").json(201);
+        api.until_status("same", "waiting");
         api.until_status(&format!("of-{name}"), "waiting");
     }
     assert_eq!(seen_by_bolt.next().unwrap()["data"]["input"], "bolt");
