@@ -60,21 +60,16 @@ pub async fn until(is_done: impl Fn() -> bool) {
 /// A process's resident memory now and at its peak, in MB.
 pub fn resident_mb(process: impl std::fmt::Display) -> (u64, u64) {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let field = |name| {
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix(name)?.trim_end_matches("kB").trim().parse::<u64>().ok())
-            .unwrap()
-            * 1024
-            / 1_000_000
-    };
-    (field("VmRSS:"), field("VmHWM:"))
+    (field_mb(&status, "VmRSS:"), field_mb(&status, "VmHWM:"))
 }
 
 /// This process's PSS. Its resident size counts a component's snapshot once for each sandbox that shares it.
 pub fn proportional_mb() -> u64 {
-    let sizes = std::fs::read_to_string("/proc/self/smaps_rollup").unwrap();
-    let kilobytes = sizes.lines().find_map(|line| line.strip_prefix("Pss:")).unwrap();
+    field_mb(&std::fs::read_to_string("/proc/self/smaps_rollup").unwrap(), "Pss:")
+}
+
+fn field_mb(sizes: &str, name: &str) -> u64 {
+    let kilobytes = sizes.lines().find_map(|line| line.strip_prefix(name)).unwrap();
     kilobytes.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024 / 1_000_000
 }
 

@@ -63,6 +63,12 @@ impl Folder {
         self.write(name, fs::read(source).unwrap())
     }
 
+    /// Copies a program. Written by this process, it could be open in another test's fork, and then cannot be run.
+    pub fn install(&self, name: &str, source: impl AsRef<Path>) -> &Self {
+        assert!(self.program("install").arg(source.as_ref()).arg(name).status().unwrap().success());
+        self
+    }
+
     /// `program` in this folder, with none of the caller's `WINDLASS_*` settings.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);

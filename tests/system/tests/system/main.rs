@@ -12,3 +12,4 @@ mod observing;
 mod sdks;
 mod service;
 mod sql;
+mod ways;

@@ -3,8 +3,8 @@
 use serde_json::json;
 use windlass_test_support::{Folder, Proxy, Server, Verdict, eventually};
 
-use super::ways::{Operator, in_every_way, with_metadata};
 use crate::observing::{AWAIT_GO, Observing, assert_mentions, column};
+use crate::ways::{Operator, in_every_way, with_metadata};
 
 #[test]
 fn labels_select_and_what_is_skipped_is_counted() {

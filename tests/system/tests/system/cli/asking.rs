@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::ways::in_every_way;
 use crate::observing::{AWAIT_GO, Observing, assert_mentions};
+use crate::ways::in_every_way;
 
 const DOUBLER: &str = "
   - take: {listen: {to: {one: {with: {type: double}}}}, output: {as: '.[0]'}}

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use windlass_test_support::{Folder, guest, workflow};
 
-use super::ways::{Operator, in_every_way};
 use crate::both_stores::on_both_stores;
 use crate::observing::{AWAIT_GO, Observing, assert_mentions, column, items, tree};
+use crate::ways::{Operator, in_every_way};
 
 pub const YEARLY: &str = "  - tick: {set: {}}\nschedule: {cron: '0 0 1 1 *'}";
 

@@ -3,9 +3,9 @@
 use serde_json::json;
 use windlass_test_support::{Folder, eventually};
 
-use super::ways::{Operator, in_every_way, with_metadata};
 use crate::holding::Holding;
 use crate::observing::{AWAIT_GO, Observing, assert_mentions, items};
+use crate::ways::{Operator, in_every_way, with_metadata};
 
 #[test]
 fn migrate_moves_those_that_fit_and_groups_the_rest_by_reason() {

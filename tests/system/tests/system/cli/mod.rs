@@ -24,4 +24,3 @@ mod test_files;
 mod tokens;
 mod tooling;
 mod tutorial;
-mod ways;

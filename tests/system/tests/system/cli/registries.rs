@@ -198,9 +198,7 @@ fn a_token_is_fetched_with_the_credentials_and_stays_with_the_registry() {
         "#!/bin/sh\nread -r server\n[ \"$server\" = {host} ] && echo '{}'",
         json!({"Username": "me", "Secret": "sesame"})
     );
-    // A file that was written here could be open in another test's fork, and then cannot be run.
-    let mut install = project.0.write("bin/helper", helper).program("install");
-    assert!(install.args(["bin/helper", "bin/docker-credential-test"]).status().unwrap().success());
+    project.0.write("bin/helper", helper).install("bin/docker-credential-test", "bin/helper");
     for settings in [json!({"credsStore": "test"}), json!({"auths": {host: {"identitytoken": "r-1"}}})] {
         assert_eq!(project.log_in(settings).run(&["update", "--json"]).json(0)[0]["digest"], *pinned);
     }

@@ -3,9 +3,9 @@
 use windlass_test_support::{Server, Signal, eventually};
 
 use super::deployments::{YEARLY, edition, edition_of};
-use super::ways::Operator;
 use crate::both_stores::on_both_stores;
 use crate::observing::{Observing, assert_mentions, column};
+use crate::ways::Operator;
 
 fn stop(mut server: Server) {
     server.signal(Signal::TERM);

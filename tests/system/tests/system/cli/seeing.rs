@@ -3,8 +3,8 @@
 use serde_json::json;
 use windlass_test_support::{Folder, Postgres};
 
-use super::ways::{Operator, in_every_way, with_metadata};
 use crate::observing::{AWAIT_GO, Observing, assert_mentions, items};
+use crate::ways::{Operator, in_every_way, with_metadata};
 
 #[test]
 fn show_has_the_context_labels_queries_and_why_an_event_is_not_taken() {

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use windlass_test_support::{Folder, Proxy, Server, Verdict};
 
 use super::deployments::edition;
-use super::ways::{Operator, in_every_way};
 use crate::observing::{Observing, assert_mentions, items, time};
+use crate::ways::{Operator, in_every_way};
 
 #[test]
 fn an_id_that_has_ended_is_used_again_and_its_last_run_stays_readable() {

@@ -3,8 +3,8 @@
 use serde_json::json;
 use windlass_test_support::{Api, Folder, eventually, guest};
 
-use super::ways::{Operator, in_every_way};
 use crate::observing::assert_mentions;
+use crate::ways::{Operator, in_every_way};
 
 #[test]
 fn a_tenant_is_created_changed_and_deleted_and_its_plugin_installed_and_removed() {

@@ -2,8 +2,8 @@
 
 use windlass_test_support::{Finished, Folder, workflow};
 
-use super::ways::with_metadata;
 use crate::observing::{Observing, assert_mentions};
+use crate::ways::with_metadata;
 
 fn run_tests(folder: &Folder, tests: &str) -> Finished {
     folder.write("w.test.yaml", format!("workflow: w.yaml\ntests:{tests}")).run(&["test"])

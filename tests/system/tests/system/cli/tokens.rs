@@ -5,8 +5,8 @@ use serde_json::json;
 use windlass_test_support::{Folder, eventually};
 
 use super::deployments::edition;
-use super::ways::{Operator, in_every_way};
 use crate::observing::{Observing, assert_mentions, time};
+use crate::ways::{Operator, in_every_way};
 
 #[test]
 fn a_token_is_printed_once_listed_without_its_secret_and_revoked() {

@@ -1,24 +1,17 @@
 //! The operator's commands do the same wherever the store is.
 
-use serde_json::{Value, json};
-use windlass_test_support::{Folder, Server, eventually};
+use serde_json::json;
+use windlass_test_support::{Folder, Server};
 
 use crate::observing::{AWAIT_GO, Observing, assert_mentions, column};
+use crate::ways::Operator;
 
 /// Goes through every command, each with the options in `place`.
 fn operate(folder: &Folder, place: &[&str], live_hosts: usize) {
-    let run = |words: &str| folder.run(&[&words.split(' ').collect::<Vec<_>>(), place].concat());
-    let ask = |words: &str| run(&format!("{words} --json")).json(0);
-    let text = |words: &str| {
-        let finished = run(words);
-        assert_eq!(finished.status, Some(0), "{words}: {}", finished.stderr);
-        finished.stdout
-    };
-    let until = |id: &str, status: &str| -> Value {
-        eventually(&format!("{id} is {status}"), || {
-            Some(ask(&format!("show {id}"))).filter(|view| view["status"] == status)
-        })
-    };
+    let operator = Operator::with_options(folder, place);
+    let run = |line: &str| operator.attempt(line);
+    let ask = |line: &str| operator.json(line);
+    let text = |line: &str| operator.text(line);
     folder.workflow("await", AWAIT_GO).workflow("fail", "  - divide: {set: '${ 1 / .n }'}");
     assert_mentions(text("deploy"), &["deployed ", "test.await@1.0.0", "test.fail@1.0.0"]);
 
@@ -28,31 +21,30 @@ fn operate(folder: &Folder, place: &[&str], live_hosts: usize) {
     let failed = run("start fail --id e --wait").json(1);
     assert_mentions(failed, &["/errors/expression"]);
     for id in ["a", "b", "c", "d"] {
-        let host_a_while = || run(&format!("start await --id {id} --wait=200ms --json")).json(4);
-        eventually(&format!("{id} waits"), || (host_a_while()["status"] == "waiting").then_some(()));
+        operator.park("await", id, "{}");
     }
     assert_eq!(column(&ask("list"), "id"), ["e", "d", "c", "b", "a"]);
     assert_eq!(column(&ask("list --status faulted --error-type expression --task divide --since 1h"), "id"), ["e"]);
     assert_eq!(column(&ask("list --workflow await --limit 2"), "id"), ["d", "c"]);
     assert_eq!(ask("list --before 2001-01-01"), json!([]));
-    until("a", "waiting");
+    operator.until("a", "waiting");
     assert_mentions(text("show a"), &["waits for", "an event of type go at go"]);
     assert_mentions(text("list"), &["ID  WORKFLOW  STATUS", "\ne   fail      faulted"]);
 
     assert_eq!(text("send a --type go --data 7"), "sent to 1 instance\n");
-    assert_eq!(until("a", "completed")["output"], 7);
+    assert_eq!(operator.until("a", "completed")["output"], 7);
     assert_mentions(text("history a"), &["go from /windlass/cli", "completed  7"]);
 
     assert_eq!(text("terminate --workflow await --dry-run"), "d\nc\nb\n");
     assert_eq!(text("suspend b c"), "asked 2 instances to suspend\n");
-    until("b", "suspended");
-    until("c", "suspended");
+    operator.until("b", "suspended");
+    operator.until("c", "suspended");
     assert_eq!(ask("resume --all")["ids"], json!(["c", "b"]));
-    until("b", "waiting");
+    operator.until("b", "waiting");
     assert_eq!(text("cancel b"), "asked 1 instance to cancel\n");
     assert_eq!(text("terminate c"), "asked 1 instance to terminate\n");
-    until("b", "cancelled");
-    until("c", "cancelled");
+    operator.until("b", "cancelled");
+    operator.until("c", "cancelled");
 
     for (words, message) in [
         ("show z", "error: no instance `z`\n"),

@@ -40,9 +40,7 @@ fn unprivileged_host(url: &str) -> Host {
     }
     let settings = fs::read_to_string(folder.join("windlass.toml")).unwrap();
     folder.write("windlass.toml", settings.replace(guest("probe").to_str().unwrap(), "probe.wasm"));
-    folder.copy("probe.wasm", guest("probe"));
-    // Written here, it could be open in another test's fork, and then cannot be run.
-    assert!(folder.program("cp").arg(binary()).arg("windlass").status().unwrap().success());
+    folder.copy("probe.wasm", guest("probe")).install("windlass", binary());
     set_mode(folder.path(), 0o777);
     let mut serve = folder.program(folder.join("windlass"));
     serve.arg("serve").uid(NOBODY).gid(NOBODY).env("WINDLASS_CACHE", folder.join("cache"));

@@ -15,7 +15,12 @@ pub struct Operator<'a> {
 
 impl<'a> Operator<'a> {
     pub fn of(folder: &'a Folder) -> Self {
-        Self { folder, options: Vec::new() }
+        Self::with_options(folder, &[])
+    }
+
+    /// Each command gets these too.
+    pub fn with_options(folder: &'a Folder, options: &[&str]) -> Self {
+        Self { folder, options: options.iter().map(|&option| option.into()).collect() }
     }
 
     /// The words of `line` are its arguments.
@@ -80,8 +85,7 @@ pub fn in_every_way(test: impl Fn(&Operator)) {
     println!("over --server");
     let far_away = Folder::new();
     let server = far_away.serve(&[]);
-    let options = ["--server", &server.api.url, "--token", Server::TOKEN].map(String::from).into();
-    test(&Operator { folder: &Folder::new(), options });
+    test(&Operator::with_options(&Folder::new(), &["--server", &server.api.url, "--token", Server::TOKEN]));
 }
 
 /// A workflow with these members in `document.metadata`.
