@@ -16,6 +16,8 @@ from peers import INSTALLED, PEERS
 from processes import Run
 from workloads import Figures, closed_loop, count_syncs, recover
 
+ISOLATED = "PEERS_HAVE_ONLY_LOOPBACK"
+
 
 def measure(run: Run, args: argparse.Namespace) -> Figures:
     began = time.monotonic()
@@ -51,6 +53,13 @@ def show_logs(folder: Path) -> None:
         print(f"--- {log.name}", text[-1500:], *panics, sep="\n", file=sys.stderr)
 
 
+def begin_again_with_only_loopback() -> None:
+    """Restate's server asks GitHub for its newest version, and no setting stops that."""
+    namespace = ["unshare", "--net", "--map-current-user", "--keep-caps"]
+    loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    os.execvpe("unshare", [*namespace, *loopback, sys.executable, *sys.argv], os.environ | {ISOLATED: "1"})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
@@ -61,6 +70,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.peer == "command" and not os.environ.get("DRIVER"):
         parser.error("set DRIVER to the command that starts the driver")
+    if args.peer.startswith("restate") and ISOLATED not in os.environ:
+        begin_again_with_only_loopback()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     INSTALLED.mkdir(parents=True, exist_ok=True)
     run = Run(Path(tempfile.mkdtemp(prefix="run-", dir=INSTALLED)), args.timeout)
