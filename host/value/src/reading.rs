@@ -6,6 +6,8 @@ use crate::{MOST_DEPTH, Object, Value};
 
 /// A little more than the limit on data, so that what holds such data can be read too.
 const MOST_READ_DEPTH: usize = 128;
+/// The open arrays and objects of a small document hold no more.
+const USUAL_OPEN_VALUES: usize = 16;
 
 /// Why text is not JSON, or not JSON of the wanted type.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,7 +64,9 @@ impl Value {
             let valid = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
             JsonError::at(&valid, valid.len(), "it is not UTF-8")
         })?;
-        let mut reader = Reader { text, at: 0, depth: 0, values: Vec::new(), names: Vec::new() };
+        let values = Vec::with_capacity(USUAL_OPEN_VALUES);
+        let names = Vec::with_capacity(USUAL_OPEN_VALUES);
+        let mut reader = Reader { text, at: 0, depth: 0, values, names };
         reader.document().map_err(|fault| {
             let cause = match fault {
                 Fault::Expected(wanted) if reader.at >= text.len() => format!("expected {wanted}, but the text ends"),

@@ -13,6 +13,7 @@ mod parts;
 mod pieces;
 mod pile;
 mod primitives;
+mod scroll;
 mod seal;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub(crate) use packing::Packer;
 pub use parts::{PartChanges, StoredPart};
 pub(crate) use parts::{PartId, Parts};
 pub(crate) use pile::Pile;
+pub(crate) use scroll::Scroll;
 #[cfg(test)]
 pub(crate) use seal::mend as mend_seal;
 

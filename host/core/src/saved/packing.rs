@@ -38,7 +38,7 @@ stored_enum!(Token {
 });
 
 /// A deep value counts too, because the JSON reader would refuse it in one piece.
-fn is_large(value: &Value) -> bool {
+pub(super) fn is_large(value: &Value) -> bool {
     let is_big = value.bytes() >= PART_BYTES || value.depth() > limits::VALUE_DEPTH;
     is_big && value.identity().is_some()
 }

@@ -58,15 +58,18 @@ impl Driver {
         }
     }
 
-    /// A new body of `code` that has had the instance's past, and what it answered.
-    pub(super) async fn replay(&mut self, code: &Code) -> Result<(Box<dyn Body>, Vec<Value>), Problem> {
+    /// A new body of `code` that has had the rounds, and what it answered.
+    pub(super) async fn replay(
+        &mut self,
+        code: &Code,
+        rounds: &[Round],
+    ) -> Result<(Box<dyn Body>, Vec<Value>), Problem> {
         self.body = None;
         self.park();
         let body = code.compiled.clone().body(&self.tenant.name, &code.grants).await;
         self.unpark();
         let mut body = body?;
 
-        let rounds = self.instance.past_rounds();
         let mut answers = Vec::with_capacity(rounds.len());
         for some in rounds.chunks(ROUNDS_BETWEEN_YIELDS) {
             // What it logs is in history already.
@@ -84,8 +87,9 @@ impl Driver {
         let bindings = self.bindings.clone();
         let code = bindings.as_ref().and_then(|bindings| bindings.code.as_ref());
         let code = code.ok_or_else(|| Problem::new(ErrorKind::Defect, "its deployment lacks its component"))?;
-        let (body, answers) = self.replay(code).await?;
-        self.instance.check_past(&answers, self.engine.clock.now())?;
+        let past = self.instance.past_rounds();
+        let (body, answers) = self.replay(code, &past).await?;
+        self.instance.check_past(&past, &answers, self.engine.clock.now())?;
         Ok(Awake { body, seed: round.seed, rounds: round.index, context: self.body_context() })
     }
 

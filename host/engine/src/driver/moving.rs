@@ -75,7 +75,8 @@ impl Driver {
     /// What the code of another deployment answers to the instance's past.
     async fn try_other_code(&mut self, bindings: &Bindings) -> Result<Vec<Value>, Unmoved> {
         let unable = || Unmoved(format!("the new code cannot run here: {}", bindings.blocked.as_deref().unwrap_or("")));
-        let replayed = self.replay(bindings.code.as_ref().ok_or_else(unable)?).await;
+        let code = bindings.code.as_ref().ok_or_else(unable)?;
+        let replayed = self.replay(code, &self.instance.past_rounds()).await;
         replayed
             .map(|(_, answers)| answers)
             .map_err(|problem| Unmoved(format!("the new code fails: {}", problem.detail())))

@@ -42,6 +42,7 @@ pub(crate) struct Entrance {
 
 struct Live {
     store: Store<Guest>,
+    entrance: Entrance,
     round: Option<TypedFunc<(String,), (String,)>>,
 }
 
@@ -60,27 +61,26 @@ enum State {
 
 pub(crate) struct ComponentBody {
     compiled: Arc<Compiled>,
-    entrance: Entrance,
     state: State,
     scene: Arc<Scene>,
     console: Arc<Mutex<Console>>,
     ticks: Arc<AtomicU32>,
-    /// News that the guest has not had.
-    unheard: Vec<Value>,
+    /// News that the guest has not had, as a JSON array that lacks its end.
+    unheard: String,
     sleeps: u32,
     is_metered: bool,
     _reservation: Reservation,
 }
 
 impl Live {
-    async fn call(&mut self, entrance: &Entrance, context: Context, news: String) -> wasmtime::Result<String> {
+    async fn call(&mut self, context: Context, news: String) -> wasmtime::Result<String> {
         self.store.data_mut().context = Some(context);
         self.store.set_epoch_deadline(1);
         let round = match self.round {
             Some(round) => round,
             None => {
-                let instance = entrance.pre.instantiate_async(&mut self.store).await?;
-                *self.round.insert(instance.get_typed_func(&mut self.store, entrance.round)?)
+                let instance = self.entrance.pre.instantiate_async(&mut self.store).await?;
+                *self.round.insert(instance.get_typed_func(&mut self.store, self.entrance.round)?)
             }
         };
         Ok(round.call_async(&mut self.store, (news,)).await?.0)
@@ -108,11 +108,10 @@ impl ComponentBody {
         Ok(Self {
             console: guest.console.clone(),
             ticks: guest.ticks.clone(),
-            state: State::Idle(Box::new(Live { store, round: None })),
+            state: State::Idle(Box::new(Live { store, entrance, round: None })),
             compiled,
-            entrance,
             scene,
-            unheard: Vec::new(),
+            unheard: String::new(),
             sleeps: 0,
             is_metered: grants.is_metered,
             _reservation: reservation,
@@ -127,7 +126,11 @@ impl ComponentBody {
         for news in news.as_array().into_iter().flat_map(|news| news.iter()) {
             match news.get("step").and_then(Value::as_integer) {
                 Some(step) if step > LAST_STEP_OF_GUEST => has_ended |= sleep.map(i128::from) == Some(step),
-                _ => self.unheard.push(news.clone()),
+                _ => {
+                    self.unheard.reserve(news.bytes() + "[]".len());
+                    self.unheard.push(if self.unheard.is_empty() { '[' } else { ',' });
+                    news.write_json(&mut self.unheard);
+                }
             }
             is_cancelled |= news.get("is").and_then(Value::as_str) == Some("cancel");
         }
@@ -145,10 +148,9 @@ impl ComponentBody {
                 Some(running)
             }
             State::Idle(mut live) if !self.unheard.is_empty() => {
-                let news = Value::from(std::mem::take(&mut self.unheard)).to_json();
-                let entrance = self.entrance.clone();
+                let news = std::mem::take(&mut self.unheard) + "]";
                 let context = context.clone();
-                Some(Box::pin(async move { (live.call(&entrance, context, news).await, live) }))
+                Some(Box::pin(async move { (live.call(context, news).await, live) }))
             }
             state => {
                 self.state = state;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 
 use super::Workflows;
-use super::command::{Command, Json};
+use super::command::{Answer, Command, Json};
 use super::stretch::{End, MAIN, Stretch};
 use crate::Failure;
 
@@ -31,8 +31,7 @@ pub(super) struct Body {
     pub stretch: u32,
     /// That code is the workflow's function, not a handler or a cleanup that has outlived its branch.
     pub is_in_function: bool,
-    /// The answer to this round.
-    pub commands: Vec<Command>,
+    pub commands: Answer,
     /// Those that the host is running.
     pub stretches: BTreeMap<u32, Stretch>,
     pub handlers: BTreeMap<u32, Handler>,
@@ -94,7 +93,7 @@ impl Body {
             is_past_long: false,
             stretch: MAIN,
             is_in_function: false,
-            commands: Vec::new(),
+            commands: Answer::default(),
             stretches: BTreeMap::new(),
             handlers: BTreeMap::new(),
             cleanups: BTreeMap::new(),
@@ -111,9 +110,9 @@ impl Body {
         self.last_number
     }
 
-    pub fn open_step(&mut self, command: Command, undo: Option<Handler>, has_deadline: bool) -> u32 {
+    pub fn open_step(&mut self, mut command: Command, undo: Option<Handler>, has_deadline: bool) -> u32 {
         let step = self.next_number();
-        let mut command = command.with("step", &step);
+        command.step = Some(step);
         if self.stretch != MAIN {
             command = command.with("stretch", &self.stretch);
         }
@@ -169,7 +168,8 @@ impl Body {
             stretch.end.is_some() && !self.cleanups.values().any(|owner| owner == number)
         };
         let ended: Vec<_> = self.stretches.extract_if(.., is_over).collect();
-        self.commands.extend(ended.into_iter().rev().filter_map(|(number, stretch)| stretch.into_command(number)));
+        let commands = ended.into_iter().rev().filter_map(|(number, stretch)| stretch.into_command(number));
+        commands.for_each(|command| self.commands.push(command));
     }
 }
 

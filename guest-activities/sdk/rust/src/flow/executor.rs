@@ -75,13 +75,12 @@ impl Executor {
             self.tasks.run();
             body::with(Body::report_ended_stretches);
         }
-        let commands = body::with(|body| {
+        body::with(|body| {
             if self.tasks.are_unfinished() && !body.expects_news() {
                 body.commands.push(Command::new("crash").with("detail", &STALLED));
             }
-            std::mem::take(&mut body.commands)
-        });
-        serde_json::to_string(&commands).expect("commands hold only JSON")
+            std::mem::take(&mut body.commands).into_json()
+        })
     }
 }
 

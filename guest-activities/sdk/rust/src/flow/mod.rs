@@ -98,7 +98,7 @@ pub fn query(name: &str, value: impl Serialize) {
 }
 
 #[track_caller]
-fn publish(action: &str, name: &str, value: &impl Serialize) {
+fn publish(action: &'static str, name: &str, value: &impl Serialize) {
     let value = match to_json(action, value) {
         Ok(value) => value,
         Err(failure) => panic!("`{name}`: {failure}"),

@@ -1,5 +1,6 @@
 //! The future of a step, and the options that steps share.
 
+use std::borrow::Cow;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
@@ -25,7 +26,7 @@ pub struct Step<T, K = kind::Plain> {
     kind: K,
     state: State,
     /// Names it in messages.
-    name: String,
+    name: Cow<'static, str>,
     read: Reader<T>,
 }
 
@@ -62,7 +63,7 @@ fn read_output<T: DeserializeOwned>(name: &str, output: &str) -> Result<T, Failu
 
 impl<T: DeserializeOwned, K> Step<T, K> {
     #[track_caller]
-    pub(super) fn new(action: &str, kind: K) -> Self {
+    pub(super) fn new(action: &'static str, kind: K) -> Self {
         // An activity that makes a step could never await it, so it is told at once.
         body::with(|_| ());
         let unsent = Unsent { command: Command::new(action), undo: None, has_deadline: false };
@@ -72,7 +73,7 @@ impl<T: DeserializeOwned, K> Step<T, K> {
 
 impl Step<()> {
     #[track_caller]
-    pub(super) fn without_output(action: &str) -> Self {
+    pub(super) fn without_output(action: &'static str) -> Self {
         Self { read: |_, _| Ok(()), ..Self::new(action, kind::Plain) }
     }
 }
@@ -94,15 +95,17 @@ impl<T, K> Step<T, K> {
         self.set(&["timeout"], &limit.as_secs_f64())
     }
 
-    pub(super) fn named(self, name: String) -> Self {
-        let step = self.set(&["name"], &name);
-        Self { name, ..step }
+    pub(super) fn named(mut self, name: String) -> Self {
+        if let Some(unsent) = self.unsent() {
+            unsent.command.name = Some(name.clone());
+        }
+        Self { name: name.into(), ..self }
     }
 
     pub(super) fn set(mut self, path: &[&str], value: &impl Serialize) -> Self {
         let Some(unsent) = self.unsent() else { return self };
         match to_json(path.last().unwrap_or(&"value"), value) {
-            Ok(value) => unsent.command.set(path, value),
+            Ok(value) => unsent.command.members.set(path, value),
             Err(failure) => {
                 self.state = State::Refused(Failure { detail: format!("`{}`: {failure}", self.name), ..failure });
             }

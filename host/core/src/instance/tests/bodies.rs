@@ -38,7 +38,7 @@ pub fn answer(body: Body, guest: &mut Option<Guest>, instance: &mut Instance, ro
         Some(kept) => kept,
         None => {
             let (rebuilt, answers) = Guest::rebuilt(body, instance);
-            instance.check_past(&answers, round.at)?;
+            instance.check_past(&instance.past_rounds(), &answers, round.at)?;
             rebuilt
         }
     };

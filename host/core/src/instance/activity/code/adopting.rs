@@ -1,7 +1,8 @@
 //! Going on with other code, after a migration.
 
+use super::Round;
 use super::commands::commands_in;
-use super::past::Mark;
+use super::mark::Mark;
 use super::replay::difference;
 use crate::code::STEP;
 use crate::definition::{TaskId, TaskKind};
@@ -29,7 +30,7 @@ impl Moment<'_> {
         let Some(mut rounds) = self.state.tree.past.as_ref().map(|past| past.rounds()) else { return Ok(()) };
         let published = self.state.tree.context.clone();
         let mut has_changed = false;
-        for (index, (_, marks)) in rounds.iter_mut().enumerate() {
+        for (index, Round { marks, .. }) in rounds.iter_mut().enumerate() {
             let answer = answers.get(index).ok_or("the new code was not tried on all of its past")?;
             difference(self, marks, answer, |step| {
                 self.open_step_numbered(step).is_some_and(|id| self.can_change(id))

@@ -1,6 +1,6 @@
 //! What the body's answer does.
 
-use super::past::Mark;
+use super::mark::Mark;
 use super::{MAIN, Round, number, text};
 use crate::definition::Flow;
 use crate::history::with_member;
@@ -96,7 +96,7 @@ impl Moment<'_> {
         }
 
         let Some(past) = &mut self.state.tree.past else { return Ok(()) };
-        past.add(round, &commands.iter().filter_map(Mark::of).collect::<Vec<_>>());
+        past.add(round, commands.iter().filter_map(Mark::of));
         past.news.drain(..round.news.as_array().map_or(0, |news| news.len()).min(past.news.len()));
         past.failed.clear();
         past.repeats_at = None;

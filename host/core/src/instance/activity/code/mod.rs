@@ -6,6 +6,7 @@
 
 mod adopting;
 mod commands;
+mod mark;
 mod past;
 mod replay;
 mod steps;

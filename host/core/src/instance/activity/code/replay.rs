@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::commands::{commands_in, defect};
-use super::past::Mark;
+use super::mark::Mark;
 use super::{MAIN, Past, Round, Stretch, number, text};
 use crate::definition::Definition;
 use crate::diagnostic::listed;
@@ -18,7 +18,7 @@ fn described(mark: Option<&Mark>) -> String {
     match mark {
         None => "nothing".into(),
         Some(mark) if mark.opens_a_step() => format!("`{}`", format!("{} {}", mark.action, mark.name).trim_end()),
-        Some(mark) if mark.action == "cancel" => format!("the cancelling of step {}", mark.number),
+        Some(mark) if &*mark.action == "cancel" => format!("the cancelling of step {}", mark.number),
         Some(mark) => format!("a `{}`", mark.action),
     }
 }
@@ -76,19 +76,17 @@ pub(super) fn difference(
 impl Instance {
     /// The rounds that its body has had.
     pub fn past_rounds(&self) -> Vec<Round> {
-        let rounds = self.state.current_tree().past.iter().flat_map(|past| past.rounds());
-        rounds.map(|(round, _)| round).collect()
+        self.state.current_tree().past.as_ref().map(|past| past.rounds()).unwrap_or_default()
     }
 
-    /// Hands it what a rebuilt body answered to [`past_rounds`](Self::past_rounds).
+    /// Hands it what a rebuilt body answered to its [`past_rounds`](Self::past_rounds).
     ///
     /// # Errors
     /// If that is not what it answered at first.
-    pub fn check_past(&mut self, answers: &[Value], now: Time) -> Result<(), Problem> {
+    pub fn check_past(&mut self, rounds: &[Round], answers: &[Value], now: Time) -> Result<(), Problem> {
         let mut moment = self.moment(now);
-        let rounds = moment.state.tree.past.as_ref().map(|past| past.rounds()).unwrap_or_default();
-        for ((_, marks), answer) in rounds.iter().zip(answers) {
-            difference(&moment, marks, answer, |_| false).map_err(|difference| {
+        for (round, answer) in rounds.iter().zip(answers) {
+            difference(&moment, &round.marks, answer, |_| false).map_err(|difference| {
                 defect(format!("it does not take the steps that it took before: {difference}"))
             })?;
         }
@@ -106,9 +104,9 @@ impl Moment<'_> {
     /// Opens the workflow's function below `root`, with the past that `source` had when it asked for the step `from`.
     pub fn rerun_code(&mut self, root: FrameId, source: &Past, from: &str) -> Result<(), Invalid> {
         let rounds = source.rounds();
-        let steps = rounds.iter().flat_map(|(round, marks)| marks.iter().map(move |mark| (round, mark)));
+        let steps = rounds.iter().flat_map(|round| round.marks.iter().map(move |mark| (round, mark)));
         let steps: Vec<_> = steps.filter(|(_, mark)| mark.opens_a_step() && mark.stretch == MAIN).collect();
-        let name_of = |mark: &Mark| if mark.name.is_empty() { mark.action.clone() } else { mark.name.clone() };
+        let name_of = |mark: &Mark| if mark.name.is_empty() { &mark.action } else { &mark.name }.to_string();
         let Some(&(round, first)) =
             steps.iter().rfind(|(_, mark)| name_of(mark) == from || mark.number.to_string() == from)
         else {
@@ -116,14 +114,14 @@ impl Moment<'_> {
             return Err(Invalid::new(format!("it took no step `{from}`; it took {}", listed(names))));
         };
 
-        let news_of = |rounds: &[(Round, Vec<Mark>)]| -> Vec<Value> {
-            rounds.iter().filter_map(|(round, _)| round.news.as_array()).flat_map(|news| news.iter().cloned()).collect()
+        let news_of = |rounds: &[Round]| -> Vec<Value> {
+            rounds.iter().filter_map(|round| round.news.as_array()).flat_map(|news| news.iter().cloned()).collect()
         };
         let (before, after) = rounds.split_at(round.index + 1);
         let ended: BTreeSet<_> = news_of(before).iter().filter_map(|news| number(news, "step")).collect();
-        let earlier = rounds[..round.index].iter().flat_map(|(_, marks)| marks);
+        let earlier = rounds[..round.index].iter().flat_map(|round| &round.marks);
         let open: Vec<_> = earlier.filter(|mark| mark.opens_a_step() && !ended.contains(&mark.number)).collect();
-        if open.iter().any(|mark| mark.action == "block" || mark.stretch != MAIN) {
+        if open.iter().any(|mark| &*mark.action == "block" || mark.stretch != MAIN) {
             return Err(Invalid::new(format!("a block was under way when it took the step `{from}`")));
         }
         let is_known = |news: &Value| text(news, "is") == "done" && number(news, "step") < Some(first.number);
