@@ -111,7 +111,8 @@ impl InstanceHandle {
                 does_not(", so nothing is left to stop; rerun it, or purge it to be rid of it")
             }
             _ if action.resumes() && status == Status::Faulted && !details.is_resumable => does_not(
-                ", and cannot be resumed: something was undone, its parent has taken its error, or it was rerun",
+                ", and cannot be resumed: something was undone, its code went on after the step that failed, its \
+                 parent has taken its error, or it was rerun. `rerun` can begin it again from a step",
             ),
             _ if status.has_ended() && !(action.resumes() && details.is_resumable) => does_not(""),
             Action::Cancel if details.damage.is_some() => {

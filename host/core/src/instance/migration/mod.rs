@@ -20,7 +20,10 @@ use super::state::{FrameId, Phase, State};
 use crate::definition::{Definition, Task, TaskKey};
 use crate::history::Happening;
 use crate::saved::Parts;
-use crate::{Time, Value};
+use crate::{ErrorKind, Time, Value};
+
+const AFTER_A_CRASH: &str =
+    ". If the old code has cleaned up after its bug, terminate the instance and `rerun` it with `--latest`";
 
 /// Why an instance cannot move. Instances that stand alike have the same text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -110,13 +113,15 @@ impl Migration {
         }
 
         let has_ended = state.final_end().is_some();
+        let has_crashed = state.suspended_by.as_ref().is_some_and(|problem| problem.is(ErrorKind::Defect));
+        let way_out = if has_crashed { AFTER_A_CRASH } else { "" };
         let changes = for_each_tree(&self.new, &mut state, now, |moment| {
             let has_frames = !moment.state.tree.frames.is_empty();
             let changes = Graft::new(self, moment, under_way).apply()?;
             if has_frames {
                 moment
                     .adopt_code(answers)
-                    .map_err(|difference| Misfit(format!("the new code differs: {difference}")))?;
+                    .map_err(|difference| Misfit(format!("the new code differs: {difference}{way_out}")))?;
             }
             Ok(changes)
         })?;

@@ -148,6 +148,18 @@ fn resuming_a_fault_repeats_the_step_that_failed() {
 }
 
 #[test]
+fn a_fault_cannot_be_resumed_once_the_code_has_cleaned_up_after_its_step() {
+    let mut world = coded(|news| match last(news) {
+        (is, _) if is == "failed 2" => step(3, "call", "release", r#""input": 0"#),
+        (is, _) if is == "done 3" => end("raise", 0, &last(&news[..news.len() - 1]).1),
+        _ => paying(news, r#"{"fails": true}"#),
+    });
+    assert_eq!(world.run().failure(), "faulted communication 503 /do/0/pay");
+    assert!(!world.stored["main"].snapshot().can_resume_fault());
+    assert_eq!(world.rerun("main", "pay", "again").unwrap().run().trace(), "a@0 pay@0 release@0 pay@0 release@0");
+}
+
+#[test]
 fn other_code_may_mend_the_step_that_failed_and_no_other() {
     let mut world = coded(|news| paying(news, r#"{"fails": true}"#));
     let same = world.run().stored["main"].definition.clone();
@@ -227,6 +239,23 @@ fn a_crash_of_the_body_suspends_and_loses_no_news() {
     assert_eq!((world.run().status(), world.problem().detail()), (Status::Suspended, "KeyError"));
     world.body = Some(|news| paying(news, "1"));
     assert_eq!((world.command(RESUME).run().output(), world.trace()), ("1".into(), "a@0 pay@0".into()));
+}
+
+#[test]
+fn a_refusal_names_the_way_out_if_the_old_code_has_cleaned_up_after_its_bug() {
+    fn racing(news: &[Value], after_the_first: &str) -> String {
+        match news.len() {
+            1 => [step(1, "call", "a", r#""input": 0"#), step(2, "listen", "x", r#""input": null"#)].join(","),
+            2 => after_the_first.into(),
+            _ => r#"{"do": "crash", "detail": "KeyError"}"#.into(),
+        }
+    }
+    let mut world = coded(|news| racing(news, r#"{"do": "cancel", "step": 2}"#));
+    assert_eq!(
+        moved_to(world.run(), |news| racing(news, "")).unwrap_err(),
+        "the new code differs: where there was the cancelling of step 2, there is now nothing. If the old code has \
+         cleaned up after its bug, terminate the instance and `rerun` it with `--latest`"
+    );
 }
 
 #[test]

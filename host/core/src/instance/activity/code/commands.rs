@@ -39,6 +39,10 @@ fn error_of(command: &Value) -> Problem {
     }
 }
 
+fn is_of_a_step(problem: &Problem) -> bool {
+    Value::from(problem.clone()).get("instance").is_some()
+}
+
 impl Instance {
     /// What stands for a call in the context of its body.
     pub fn call_of_body(&self) -> Call {
@@ -71,7 +75,7 @@ impl Instance {
 
 impl Moment<'_> {
     fn suspend_body(&mut self, problem: Problem) {
-        let is_its_own = problem.is(ErrorKind::Defect) && Value::from(problem.clone()).get("instance").is_none();
+        let is_its_own = problem.is(ErrorKind::Defect) && !is_of_a_step(&problem);
         let problem = if is_its_own { problem.with_text("title", TITLE) } else { problem };
         self.working.must_save = true;
         self.state.suspended = true;
@@ -92,7 +96,8 @@ impl Moment<'_> {
                 self.frames_where(|_| true).into_iter().for_each(|id| self.index_step(id));
                 return Err(problem);
             }
-            self.state.before_fault = self.could_resume_a_fault().then(|| Box::new(self.before_the_failure()));
+            let is_resumable = self.could_resume_a_fault() && !self.has_gone_on_after(&problem);
+            self.state.before_fault = is_resumable.then(|| Box::new(self.before_the_failure()));
         }
 
         let Some(past) = &mut self.state.tree.past else { return Ok(()) };
@@ -138,6 +143,11 @@ impl Moment<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the body heard of this failure in an earlier round, so that no resume could repeat its step.
+    fn has_gone_on_after(&self, problem: &Problem) -> bool {
+        is_of_a_step(problem) && self.state.tree.past.as_ref().is_some_and(|past| past.failed.is_empty())
     }
 
     /// The tree in which the steps that the body has just heard to have failed wait for an operator instead.

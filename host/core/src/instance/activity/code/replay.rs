@@ -67,6 +67,9 @@ pub(super) fn difference(
                     described(old)
                 ));
             }
+            _ if !old.or(new).is_some_and(Mark::opens_a_step) => {
+                return Err(format!("where there was {}, there is now {}", described(old), described(new)));
+            }
             _ => return Err(format!("step {step} was {}, and is now {}", described(old), described(new))),
         }
     }
