@@ -130,7 +130,12 @@ impl Transport {
         let is_local = url.host_str().is_some_and(|host| ["localhost", "127.0.0.1", "[::1]"].contains(&host));
         let kept = || std::fs::read_to_string(place.token_file().ok().filter(|_| is_local)?).ok();
         let token = place.global.token.clone().or_else(kept).map(|token| token.trim().into());
-        let http = if is_local { windlass::http_client().no_proxy() } else { windlass::http_client() }
+        let builder = match url.scheme() {
+            "http" if is_local => windlass::plain_http_client(),
+            _ if is_local => windlass::http_client().no_proxy(),
+            _ => windlass::http_client(),
+        };
+        let http = builder
             .connect_timeout(Duration::from_secs(10))
             .build()
             .map_err(|error| Failure::failed(causes(&error)))?;
