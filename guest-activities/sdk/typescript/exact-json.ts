@@ -1,5 +1,7 @@
 /** JSON that keeps what JavaScript would change in passing it on: long numbers, and the order of keys such as "7". */
 
+import { isError } from "./failure.ts";
+
 /** The source text access of ES2026, which TypeScript's library does not declare yet. */
 const exact = JSON as unknown as {
   parse(
@@ -78,7 +80,7 @@ export function digitsOf(holder: object, key: string): string | undefined {
   return digits !== undefined && Number(digits) === (holder as Members)[key] ? digits : undefined;
 }
 
-/** Like `JSON.stringify`, but it writes BigInts and bytes, and throws for what would silently lose its value. */
+/** Like `JSON.stringify`, but it writes BigInts, bytes and errors, and throws for what would lose its value. */
 export function stringify(value: unknown): string {
   const needsNoCare = typeof value === "string" || Number.isFinite(value);
   const text = needsNoCare ? JSON.stringify(value) : JSON.stringify(value ?? null, replacer);
@@ -86,18 +88,34 @@ export function stringify(value: unknown): string {
   return text.includes("\\ud") ? text.replace(/(\\\\)|\\ud[0-9a-f]{3}/g, (_, kept?: string) => kept ?? "\ufffd") : text;
 }
 
+/** It runs for each value, so the common kinds take as few calls as can be. */
 function replacer(this: Members, key: string, value: unknown): unknown {
-  if (typeof value === "string") return value;
-  if (typeof value === "bigint") return exact.rawJSON(value.toString());
-  const digits = typeof value === "number" && digitsOf(this, key);
-  if (digits) return exact.rawJSON(digits);
-  if (value instanceof Uint8Array) {
-    return { base64: btoa(Array.from(value, (byte) => String.fromCharCode(byte)).join("")) };
+  if (typeof value === "string" || typeof value === "boolean" || value === undefined) return value;
+  if (typeof value === "number") {
+    const digits = digitsOf(this, key);
+    if (digits) return exact.rawJSON(digits);
+    return Number.isFinite(value) ? value : refuse(String(value), key);
   }
-  const lost = lostAs(value);
-  if (lost) throw new TypeError(`JSON cannot hold ${lost}${key && ` (in \`${key}\`)`}`);
-  const order = keyOrders.get(value as object);
+  if (typeof value === "bigint") return exact.rawJSON(value.toString());
+  if (typeof value !== "object") return refuse(`a ${typeof value}`, key);
+  // The `toJSON` of an invalid date gives null.
+  if (value === null) return this[key] instanceof Date ? refuse("an invalid Date", key) : null;
+  if (Array.isArray(value)) return value;
+  if (Object.getPrototypeOf(value) !== Object.prototype) {
+    if (value instanceof Uint8Array) return { base64: base64Of(value) };
+    if (isError(value)) return { ...value, name: value.name, message: value.message };
+    if (hidesContent(value)) return refuse(kindOf(value), key);
+  }
+  const order = keyOrders.get(value);
   return order ? inOrder(value as Members, order) : value;
+}
+
+function refuse(what: string, key: string): never {
+  throw new TypeError(`JSON cannot hold ${what}${key && ` (in \`${key}\`)`}`);
+}
+
+function base64Of(bytes: Uint8Array): string {
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }
 
 /** Only a proxy can list index keys out of their numeric order. */
@@ -108,9 +126,15 @@ function inOrder(members: Members, order: string[]): Members {
   return proxy;
 }
 
-function lostAs(value: unknown): string | undefined {
-  if (typeof value === "number") return Number.isFinite(value) ? undefined : String(value);
-  if (typeof value === "function") return "a function";
-  if (value instanceof Map || value instanceof Set || value instanceof Promise) return `a ${value.constructor.name}`;
-  return undefined;
+/** Whether it is of a kind, such as a Map, Blob or generator, whose content is not in its members. */
+function hidesContent(instance: object): boolean {
+  if (instance instanceof Map || instance instanceof Set || instance instanceof Promise) return true;
+  const isListOfMembers = "length" in instance;
+  if (isListOfMembers || Object.keys(instance).length > 0) return false;
+  return instance instanceof RegExp || Symbol.toStringTag in instance || Symbol.iterator in instance;
+}
+
+function kindOf(instance: object): string {
+  const kind = (instance as { [Symbol.toStringTag]?: string })[Symbol.toStringTag] ?? instance.constructor.name;
+  return `${/^[AEIO]/.test(kind) ? "an" : "a"} ${kind}`;
 }

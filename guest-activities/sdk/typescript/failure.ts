@@ -49,6 +49,11 @@ export class Failure extends Error {
     return { type, status, detail, permanent, ...(waitMs > 0 && { retryAfterMs: waitMs }) };
   }
 
+  /** Its problem, with its `name` and any members of its own. A traceback is for history, not for outputs. */
+  toJSON(): Problem {
+    return { ...(this as object), ...this.problem, traceback: undefined };
+  }
+
   /** A permanent failure of the standard validation type, status 400. */
   static validation(detail: string): Failure {
     return new Failure(detail, { type: `${STANDARD}validation`, status: 400, permanent: true });
@@ -69,6 +74,11 @@ export class Failure extends Error {
     const permanent = status >= 400 && status < 500 && ![408, 425, 429].includes(status);
     return new Failure(detail, { type: `${STANDARD}communication`, status, permanent, retryAfterMs });
   }
+}
+
+/** Unlike `instanceof`, this holds for errors from the bindings' realm. */
+export function isError(thrown: unknown): thrown is Error {
+  return thrown instanceof Error || Object.prototype.toString.call(thrown) === "[object Error]";
 }
 
 /** The error side of a WIT `result`, which the bindings throw inside an Error. Anything else is thrown on. */

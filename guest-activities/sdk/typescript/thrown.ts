@@ -1,7 +1,7 @@
 /** What the host is told about something that was thrown. */
 
 import { stringify } from "./exact-json.ts";
-import { Failure } from "./failure.ts";
+import { Failure, isError } from "./failure.ts";
 
 /** The build defines it: the pattern of the bundle's frames, and `FILE:LINE` for each line that is the project's. */
 declare const windlass$lines: { frame: string; places: string } | undefined;
@@ -21,11 +21,6 @@ export function detail(thrown: unknown, failure: Failure): string {
   if (thrown === failure) return failure.message;
   const outer = describe(thrown);
   return outer.includes(failure.message) ? outer : `${outer}: ${failure.message}`;
-}
-
-/** Unlike `instanceof`, this holds for errors from the bindings' realm. */
-export function isError(thrown: unknown): thrown is Error {
-  return thrown instanceof Error || Object.prototype.toString.call(thrown) === "[object Error]";
 }
 
 export function describe(thrown: unknown): string {

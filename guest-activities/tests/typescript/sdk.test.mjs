@@ -53,6 +53,34 @@ test("output that JSON cannot hold fails for good", async () => {
   assert.equal(await run(() => {}), "null");
 });
 
+test("what JSON would write as nothing is refused", () => {
+  for (const [value, kind] of [
+    [/a/, "a RegExp"],
+    [new ArrayBuffer(1), "an ArrayBuffer"],
+    [new WeakMap(), "a WeakMap"],
+    [new Headers({ a: "b" }), "a Headers"],
+    [new URLSearchParams("a=b"), "a URLSearchParams"],
+    [(function* () {})(), "a Generator"],
+    [new Date(NaN), "an invalid Date"],
+    [Symbol(), "a symbol"],
+  ]) {
+    assert.throws(() => json.stringify({ value }), { message: `JSON cannot hold ${kind} (in \`value\`)` });
+  }
+  const kept = [new (class {})(), Object.create(null), new Float32Array(0), new URL("https://a.example"), null];
+  assert.equal(json.stringify(kept), '[{},{},{},"https://a.example/",null]');
+});
+
+test("as JSON, an error keeps its message and its members", () => {
+  const copy = (value) => JSON.parse(json.stringify(value));
+  const error = Object.assign(new RangeError("far"), { code: 7 });
+  assert.deepEqual(copy(error), { name: "RangeError", message: "far", code: 7 });
+  assert.deepEqual(copy(new DOMException("late", "TimeoutError")), { name: "TimeoutError", message: "late" });
+  const failure = Object.assign(new Failure("busy", { type: "urn:busy", status: 429 }), { code: 7 });
+  const expected = { name: "Failure", type: "urn:busy", status: 429, permanent: false, detail: "busy", code: 7 };
+  assert.deepEqual(copy(failure), expected);
+  assert.deepEqual(JSON.parse(JSON.stringify(failure)), expected);
+});
+
 test("an exception is a transient failure with its traceback", async () => {
   const failure = await failureOf(function culprit() {
     throw new RangeError("too far", { cause: new Error("root") });
