@@ -1,19 +1,11 @@
 // Stands for the host's interfaces in a native test, where nothing reaches outside.
 
-export { call, get, publish } from "./fake-host.ts";
+export { call, current, get, publish } from "./fake-host.ts";
 
 function absent() {
   throw new Error("a native test has no HTTP, SQL or secrets; mock this activity");
 }
 
-export const current = () => ({
-  tenant: "default",
-  workflow: "test",
-  instance: "test",
-  task: "/do/0/test",
-  attempt: 1,
-  idempotencyKey: "test-key",
-});
 export const write = (level, message) => console.log(`${level}: ${message}`);
 export const declare = () => {};
 

@@ -10,8 +10,10 @@ import type { HttpReply } from "../workflow/flow.ts";
 import { MAIN } from "../workflow/protocol.ts";
 import { workflowNames } from "../workflow/workflows.ts";
 import type { Clock } from "./clock.ts";
+import { asCall } from "./fake-host.ts";
 import type { Mocks } from "./mocks.ts";
-import { CANCELLED, type Ended, type Ending, type StepCommand, type Stop, stopping, Tasks } from "./tasks.ts";
+import type { Attempt, Ended, Ending, StepCommand, Stop } from "./tasks.ts";
+import { CANCELLED, stopping, Tasks } from "./tasks.ts";
 
 /** A step as it was asked for. Each attempt is one. */
 export interface TakenStep {
@@ -62,6 +64,8 @@ export class Instance {
   readonly id: string;
   stop!: Stop;
   readonly #world: World;
+  /** The workflow's full name. */
+  readonly #name: string;
   readonly #inbox: CloudEvent[] = [];
   readonly #listeners = new Map<Filter, Ended>();
   #body!: Body;
@@ -69,6 +73,8 @@ export class Instance {
 
   constructor(world: World, workflow: Code, input: unknown, ended?: Ended) {
     this.#world = world;
+    const name = workflowNames.get(workflow) ?? "main";
+    this.#name = `${world.component}.${name.replaceAll("_", "-")}`;
     this.id = world.instances.length === 0 ? "test" : `test-${world.instances.length}`;
     world.instances.push(this);
     this.#start(workflow, input, ended);
@@ -78,7 +84,7 @@ export class Instance {
     const { clock, component } = this.#world;
     const suspend = (error: Problem) => Object.assign(this, { status: "suspended", error });
     this.#body = new Body(new Map([["main", { run }]]));
-    this.#tasks = new Tasks(clock, (command, ended) => this.#perform(command, ended), suspend);
+    this.#tasks = new Tasks(clock, this.#perform.bind(this), suspend);
     this.stop = this.#tasks.run(MAIN, { is: "start", component, workflow: "main", id: this.id, input }, (ending) => {
       if ("restart" in ending) return this.#start(run, ending.restart, ended);
       Object.assign(this, ending);
@@ -140,18 +146,18 @@ export class Instance {
   }
 
   /** Begins one attempt. It never ends before this returns. */
-  #perform(command: StepCommand, ended: Ended): Stop {
+  #perform(command: StepCommand, attempt: Attempt, ended: Ended): Stop {
     const { clock, steps, jobs } = this.#world;
     steps.push({ kind: command.do, name: command.name, input: command.input, at: clock.elapsed });
     let isStopped = false;
     let stop = stopping(() => (isStopped = true), ended);
     jobs.push(async () => {
-      if (!isStopped) stop = (await this.#carryOut(command, ended)) ?? stop;
+      if (!isStopped) stop = (await this.#carryOut(command, attempt, ended)) ?? stop;
     });
     return (fate) => stop(fate);
   }
 
-  async #carryOut(command: StepCommand, ended: Ended): Promise<Stop | void> {
+  async #carryOut(command: StepCommand, attempt: Attempt, ended: Ended): Promise<Stop | void> {
     const { clock, answers, mocks, steps } = this.#world;
     const { name = "", input, subject, where } = command;
     switch (command.do) {
@@ -173,8 +179,11 @@ export class Instance {
         const expiresAt = new Date(clock.nowMs + milliseconds).toISOString();
         return ended({ output: { url: `https://windlass.example/callbacks/${command.step}`, expiresAt } });
       }
-      case "call":
-        return this.#call(mocks.use(name) ?? this.#own(activityNames, name) ?? unmocked(name), input, ended);
+      case "call": {
+        const activity = mocks.use(name) ?? this.#own(activityNames, name) ?? unmocked(name);
+        const call = { workflow: this.#name, instance: this.id, task: `/do/0/${name}`, ...attempt };
+        return this.#call((argument) => asCall(call, () => activity(argument)), input, ended);
+      }
       case "http":
         return this.#call(mocks.use("http") ?? unmocked("http"), input, (ending) => ended(asReply(ending)));
       case "child":

@@ -1,9 +1,11 @@
 /** The host's part in a native test: attempts, timeouts, cancellation and compensation. */
 
+import { stringify } from "../exact-json.ts";
 import { type Problem, STANDARD } from "../failure.ts";
 import { timeoutProblem } from "../workflow/errors.ts";
 import type { Retry } from "../workflow/options.ts";
 import type { News, StepKind } from "../workflow/protocol.ts";
+import { Attempts } from "./attempts.ts";
 import type { Clock } from "./clock.ts";
 
 /** A command that opens a step. */
@@ -29,8 +31,23 @@ export type Ended = (ending: Ending) => void;
 /** Something under way. Once it is stopped, it ends in this way as soon as it can. */
 export type Stop = (fate: Ending) => void;
 
+/** What an activity learns of its attempt. */
+export interface Attempt {
+  attempt: number;
+  idempotencyKey: string;
+}
+
+/** A step that is open. */
+interface Task {
+  command: StepCommand;
+  frame: Frame;
+  /** Those of the nearest retry, which may be its own. */
+  attempts: Attempts | undefined;
+  key: string;
+}
+
 /** Begins one attempt of a step that is no block. */
-type Perform = (command: StepCommand, ended: Ended) => Stop;
+type Perform = (command: StepCommand, attempt: Attempt, ended: Ended) => Stop;
 
 /** A stretch of code, with the steps that it has open and the handlers that it has armed. */
 export class Frame {
@@ -40,9 +57,12 @@ export class Frame {
   /** How its code ended. */
   ending: Ending | undefined;
   readonly ended: Ended;
+  /** Those of the nearest retry around it. */
+  readonly attempts: Attempts | undefined;
 
-  constructor(ended: Ended) {
+  constructor(ended: Ended, attempts: Attempts | undefined) {
     this.ended = ended;
+    this.attempts = attempts;
   }
 }
 
@@ -61,13 +81,13 @@ export class Tasks {
     this.#suspend = suspend;
   }
 
-  /** Runs a stretch. If it fails, it is undone; if not, `outer` takes over its handlers. */
-  run(stretch: number, news: News, ended: Ended, outer?: Frame): Stop {
+  /** Runs a stretch. If it fails, it is undone; if not, the frame around its `block` takes over its handlers. */
+  run(stretch: number, news: News, ended: Ended, block?: Task): Stop {
     const frame: Frame = new Frame((ending) => {
       if ("error" in ending || "cancelled" in ending) return this.#compensate(frame, () => ended(ending));
-      outer?.armed.push(...frame.armed);
+      block?.frame.armed.push(...frame.armed);
       ended(ending);
-    });
+    }, block?.attempts);
     this.#frames.set(stretch, frame);
     this.news.push(news);
     return (fate) => {
@@ -91,8 +111,13 @@ export class Tasks {
   open(command: StepCommand): void {
     const { step, undo } = command;
     const frame = this.#frames.get(command.stretch ?? 0) as Frame;
-    const stop = this.#repeat(command, frame, (ending) => {
+    const place = stringify([command.do, command.name, command.input]);
+    const key = frame.attempts?.take(place) ?? crypto.randomUUID();
+    const own = command.retry && new Attempts(frame.attempts);
+    const stop = this.#repeat({ command, frame, attempts: own ?? frame.attempts, key }, (ending) => {
       frame.steps.delete(step);
+      own?.end();
+      if (!("output" in ending)) frame.attempts?.leave({ place, key });
       if ("output" in ending && undo !== undefined) frame.armed.push({ handler: undo, input: ending.output });
       if ("output" in ending) this.news.push({ is: "done", step, output: ending.output });
       else this.news.push("error" in ending ? { is: "failed", step, error: ending.error } : { is: "cancelled", step });
@@ -101,12 +126,14 @@ export class Tasks {
     frame.steps.set(step, stop);
   }
 
-  #repeat(command: StepCommand, frame: Frame, ended: Ended): Stop {
+  #repeat(task: Task, ended: Ended): Stop {
+    const { command } = task;
     const began = this.#clock.elapsed;
     let isStopped = false;
     let stop: Stop;
     const begin = (attempt: number) => {
-      stop = this.#attempt(command, frame, attempt, (ending) => {
+      if (command.retry) task.attempts?.beginNext();
+      stop = this.#attempt(task, (ending) => {
         if (isStopped || !("error" in ending)) return ended(ending);
         const wait = waitAfter(attempt, ending.error, this.#clock.elapsed - began, command.retry);
         if (wait === undefined) return ended(ending);
@@ -120,7 +147,9 @@ export class Tasks {
     };
   }
 
-  #attempt(command: StepCommand, frame: Frame, attempt: number, ended: Ended): Stop {
+  #attempt(task: Task, ended: Ended): Stop {
+    const { command, frame } = task;
+    const attempt = task.attempts?.number ?? 1;
     const { step, input, timeout, undo } = command;
     const end = (ending: Ending) => {
       disarm?.();
@@ -130,8 +159,8 @@ export class Tasks {
     };
     const stop =
       command.do === "block"
-        ? this.run(step, { is: "run", stretch: step, attempt, input }, end, frame)
-        : this.#perform(command, end);
+        ? this.run(step, { is: "run", stretch: step, attempt, input }, end, task)
+        : this.#perform(command, { attempt, idempotencyKey: task.key }, end);
     const outcome = command.do === "call" || command.do === "http" ? { outcome: "unknown" } : {};
     const timeOut = () => stop({ error: { ...timeoutProblem(`no result within ${timeout} s`), ...outcome } });
     const disarm = timeout === undefined ? undefined : this.#clock.after(timeout, timeOut);
