@@ -159,6 +159,7 @@ test-python:
 test-typescript:
 	rolldown --config tests/typescript/rolldown.config.mjs
 	node $$(node -p 'JSON.rawJSON ? "" : "--harmony-json-parse-with-source"') target/typescript/sdk.test.mjs
+	node sdk/typescript/test.mjs $(addprefix tests/typescript/,kit.test.mjs console.test.mjs)
 	node sdk/typescript/test.mjs $(wildcard tests/typescript/workflow/*.test.mjs)
 	node tests/typescript/bundle.test.mjs
 	cd $(CODE_TYPESCRIPT) && node sdk/test.mjs app.test.mjs

@@ -23,26 +23,47 @@ const HOST_MODULES = [
   "wasi:io/streams@0.2.10",
 ];
 
-const GLOBALS = {
-  "windlass-sdk-timers": "timers.ts",
-  "windlass-sdk-streams": "streams.ts",
-  "windlass-sdk-fetch": "fetch.ts",
+/** The modules that replace globals, in the engine and in a native test. */
+export const GLOBALS = ["timers", "streams", "fetch", "locales"];
+const GLOBAL_PREFIX = "windlass-sdk-";
+
+/** Runs these modules of the SDK before any library can take the engine's globals. */
+export function globalsFirst(modules) {
+  return {
+    name: "globals-first",
+    resolveId(id) {
+      const module = modules.find((name) => id === GLOBAL_PREFIX + name);
+      if (!module) return null;
+      return { id: fileURLToPath(new URL(`${module}.ts`, import.meta.url)), moduleSideEffects: true };
+    },
+    transform(code, id) {
+      const importOf = (name) => `import "${GLOBAL_PREFIX}${name}"; `;
+      const after = (names) => ({ code: names.map(importOf).join("") + code, map: null });
+      if (this.getModuleInfo(id)?.isEntry) return after(modules);
+      // jco puts this module of its own before even those, and it keeps the timers that it finds.
+      return id === "\0jco-node-builtin:timer-globals" ? after(["timers"]) : null;
+    },
+  };
+}
+
+/** jco's plugins change code, such as `/\p{L}/u`, and give no source map. The bundler would drop the file's lines. */
+const keepingLines = {
+  name: "keeping-lines",
+  options: (options) => ({ ...options, plugins: options.plugins.flat(Infinity).map(withLinesKept) }),
 };
 
-/** Installs the SDK's `fetch`, streams and timers before any library can take the engine's. */
-export const globalsFirst = {
-  name: "globals-first",
-  resolveId(id) {
-    if (!Object.hasOwn(GLOBALS, id)) return null;
-    return { id: fileURLToPath(new URL(GLOBALS[id], import.meta.url)), moduleSideEffects: true };
-  },
-  transform(code, id) {
-    const after = (names) => ({ code: names.map((name) => `import "${name}"; `).join("") + code, map: null });
-    if (this.getModuleInfo(id)?.isEntry) return after(Object.keys(GLOBALS));
-    // jco puts this module of its own before even those, and it keeps the timers that it finds.
-    return id === "\0jco-node-builtin:timer-globals" ? after(["windlass-sdk-timers"]) : null;
-  },
-};
+function withLinesKept(plugin) {
+  if (typeof plugin?.transform !== "function") return plugin;
+  const lineCount = (text) => text.split("\n").length;
+  return {
+    ...plugin,
+    transform(code, ...rest) {
+      const result = plugin.transform.call(this, code, ...rest);
+      const hasSameLines = typeof result === "string" && lineCount(result) === lineCount(code);
+      return hasSameLines ? { code: result, map: null } : result;
+    },
+  };
+}
 
 /** A module that starts from a snapshot of the top-level code. */
 const asComponent = {
@@ -127,12 +148,15 @@ function placesOf(chunk, folder, outputFolder) {
   return places.join("\n").trimEnd();
 }
 
+/** Lowers newer syntax, such as `await using`. */
+export const transform = { target: "es2024" };
+
 export function configFor(form) {
   return {
     // The host provides these modules.
     external: [/^windlass:/],
-    plugins: [rewriting(), globalsFirst, repeatableTopLevel(form)],
-    transform: { target: "es2024" },
+    plugins: [keepingLines, rewriting(), globalsFirst([...GLOBALS, "console"]), repeatableTopLevel(form)],
+    transform,
     output: { sourcemap: "hidden", sourcemapExcludeSources: true },
   };
 }

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { basename, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
-import { globalsFirst } from "./bundle.config.mjs";
+import { GLOBALS, globalsFirst, transform } from "./bundle.config.mjs";
 import { importFromJco } from "./jco.mjs";
 import { rewriting } from "./rewrite.mjs";
 
@@ -11,6 +11,8 @@ const HOST = fileURLToPath(new URL("testing/host.mjs", import.meta.url));
 const host = { name: "host", resolveId: (id) => (/^(windlass|wasi):/.test(id) ? HOST : null) };
 // Node before 21 has JSON source text access only behind a flag.
 const FLAGS = ["--enable-source-maps", ...(JSON.rawJSON ? [] : ["--harmony-json-parse-with-source"])];
+// The engine has none, and a polyfill installs itself only then.
+const WITHOUT_INTL = "delete globalThis.Intl;";
 
 const files = process.argv.slice(2);
 if (files.length === 0) {
@@ -24,8 +26,9 @@ for (const input of files) {
   await build({
     input,
     platform: "node",
-    plugins: [rewriting({ always: true }), globalsFirst, host],
-    output: { file, sourcemap: true, codeSplitting: false },
+    plugins: [rewriting({ always: true }), globalsFirst(GLOBALS), host],
+    transform,
+    output: { file, sourcemap: true, codeSplitting: false, intro: WITHOUT_INTL },
   });
   const { status } = spawnSync(process.execPath, [...FLAGS, file], { stdio: "inherit" });
   if (status !== 0) process.exitCode = 1;

@@ -37,9 +37,12 @@ export async function startFromTopLevel(load) {
   for (const [owner, name, traps] of sources) owner[name] = new Proxy(owner[name], traps);
   Date.prototype.constructor = Date;
 
+  // For console.ts.
+  globalThis.windlass$isBuilding = true;
   const built = await load().catch((thrown) => {
     if (!wasCutShort) throw thrown;
   });
+  delete globalThis.windlass$isBuilding;
   // The proxies stay, since the code may have kept one to compare with. Without traps they only pass calls on.
   delete noting.apply;
   delete noting.construct;

@@ -1,6 +1,6 @@
 // Source that is handed over, from `node sdk/bundle.mjs` to the exports that run it.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -17,7 +17,9 @@ function bundled(context, app) {
   context.after(() => rmSync(cwd, { recursive: true }));
   symlinkSync(fileURLToPath(new URL("../../sdk/typescript", import.meta.url)), join(cwd, "sdk"));
   writeFileSync(join(cwd, "app.ts"), `import { activities, flow, workflows } from "./sdk/index.ts";\n${app}`);
-  return execFileSync(process.execPath, ["sdk/bundle.mjs"], { cwd, encoding: "utf8" });
+  const { status, stdout, stderr } = spawnSync(process.execPath, ["sdk/bundle.mjs"], { cwd, encoding: "utf8" });
+  assert.deepEqual({ status, stderr }, { status: 0, stderr: "" });
+  return stdout;
 }
 
 function given(source, missing) {
@@ -46,4 +48,19 @@ test("a workflow runs from source, with the timers that the bundler gives it", a
 
 test("source that cannot be loaded throws, which is a trap", () => {
   assert.throws(() => given("}").activity.describe(), SyntaxError);
+});
+
+test("a file with a Unicode property in a pattern keeps its lines", (context) => {
+  const source = bundled(context, String.raw`export const activity = activities({ a: () => /\p{L}/u.test("a") });`);
+  assert.doesNotMatch(source, /\\p\{L\}/);
+  assert.match(source, /app\.ts:2/);
+});
+
+test("a polyfill stays when the top-level code runs again", async (context) => {
+  const { toLocaleString } = Number.prototype;
+  context.after(() => Object.assign(Number.prototype, { toLocaleString }));
+  const source = bundled(context, 'export const activity = activities({ a: () => (1).toLocaleString("de") });');
+  await assert.rejects(given(source).activity.run("a", "null"));
+  Number.prototype.toLocaleString = () => "eins";
+  assert.equal(await given(source).activity.run("a", "null"), '"eins"');
 });
