@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, TypedDict, TypeVar, cast, overload
 
-from . import _host, _json, _numbers
+from . import _host, _json, _numbers, _readers
 from ._declared import Declared, Schema, remember
 from ._failure import Failure
 
@@ -22,7 +22,7 @@ class Function(Declared):
 
     @cached_property
     def reader(self) -> Callable[[str], Any] | None:
-        return _json.input_reader(self.input_hint) if self.takes_input else None
+        return self.input_reader(_readers.of_text)
 
 
 FUNCTIONS: dict[str, Function] = {}

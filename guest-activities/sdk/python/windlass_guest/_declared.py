@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from . import _json
+from . import _readers, _unions
 from ._failure import Failure
 
 Schema = Mapping[str, Any]
@@ -21,26 +21,36 @@ class Declared:
     body: Callable[..., Any]
     input_schema: Schema | None
 
-    @cached_property
-    def takes_input(self) -> bool:
-        return bool(inspect.signature(self.body).parameters)
-
     @property
-    def input_hint(self) -> Any:
-        parameter = next(iter(inspect.signature(self.body).parameters))
-        return typing.get_type_hints(self.body).get(parameter, Any)
+    def title(self) -> str:
+        """Its name and place, for messages."""
+        code = getattr(inspect.unwrap(self.body), "__code__", None)
+        return f"`{self.name}` ({code.co_filename}:{code.co_firstlineno})" if code else f"`{self.name}`"
+
+    def input_reader(self, reader_of: Callable[[Any], Callable[[Any], Any]]) -> Callable[[Any], Any] | None:
+        """There is none if it takes no input."""
+        parameter = next(iter(inspect.signature(self.body).parameters), None)
+        if parameter is None:
+            return None
+        try:
+            return reader_of(typing.get_type_hints(self.body).get(parameter, Any))
+        except (TypeError, NameError) as error:
+            raise TypeError(f"cannot read the input of {self.title}: {error}") from None
 
     @cached_property
     def output_reader(self) -> Callable[[Any], Any]:
         """Gives a workflow the type that the function is declared to return."""
         try:
-            read = _json.reader(typing.get_type_hints(self.body).get("return", Any), {})
+            read = _readers.of_value(typing.get_type_hints(self.body).get("return", Any), is_input=False)
         except (TypeError, NameError) as error:
-            raise TypeError(f"cannot read the output of `{self.name}`: {error}; or call it by its name") from None
+            raise TypeError(f"cannot read the output of {self.title}: {error}; or call it by its name") from None
 
         def read_output(output: Any) -> Any:
             try:
-                return read(output, "")
+                return read(output)
+            except _unions.Tie as tie:
+                cause = tie.detail.removeprefix("input")
+                raise TypeError(f"cannot tell what {self.title} has returned: output{cause}") from None
             except Failure as misfit:
                 cause = misfit.detail.removeprefix("input")
                 raise TypeError(f"`{self.name}` does not return what it is declared to: output{cause}") from None

@@ -1,12 +1,13 @@
 """The workflows that a component exports."""
 
 import inspect
+import re
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
-from . import _json, _options
+from . import _json, _options, _readers
 from ._declared import Declared, Schema, remember
 
 F = TypeVar("F", bound=Callable[..., Coroutine[Any, Any, Any]])
@@ -29,6 +30,8 @@ class Settings(TypedDict, total=False):
     hide_data: bool
 
 
+# The host's rule, once it has written `_` as `-`.
+_NAME = r"[A-Za-z0-9]([A-Za-z0-9_-]{0,61}[A-Za-z0-9])?"
 _MEMBERS = {"input_schema": "input", "on_fault": "onFault", "hide_data": "hideData"}
 
 
@@ -37,8 +40,8 @@ class Workflow(Declared):
     settings: Settings
 
     @cached_property
-    def reader(self) -> _json.Reader | None:
-        return _json.reader(self.input_hint, {}) if self.takes_input else None
+    def reader(self) -> Callable[[Any], Any] | None:
+        return self.input_reader(lambda hint: _readers.of_value(hint, is_input=True))
 
     def describe(self) -> str:
         _ = self.reader  # An annotation that cannot be read fails the build, not an instance.
@@ -49,7 +52,7 @@ class Workflow(Declared):
         return _json.dumps(_options.given(members))
 
     async def run(self, input: Any) -> Any:
-        return await (self.body(self.reader(input, "")) if self.reader else self.body())
+        return await (self.body(self.reader(input)) if self.reader else self.body())
 
 
 WORKFLOWS: dict[str, Workflow] = {}
@@ -72,6 +75,11 @@ def workflow(body: F | None = None, /, **settings: Unpack[Settings]) -> F | Call
             raise TypeError(f"workflow `{name}` is a plain function; make it `async def`")
         if len(inspect.signature(body).parameters) > 1:
             raise TypeError(f"workflow `{name}` takes several arguments; make them the fields of one dataclass")
+        if not re.fullmatch(_NAME, name):
+            raise ValueError(
+                f"`{name}` cannot name a workflow; use 1 to 63 ASCII letters, digits and inner `_` or `-`, "
+                'in the function\'s name or in `@workflow(name="…")`'
+            )
         WORKFLOWS[name] = Workflow(name, body, settings.get("input_schema"), settings)
         remember(WORKFLOWS[name], body)
         return body
