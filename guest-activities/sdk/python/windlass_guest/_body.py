@@ -7,13 +7,14 @@ import asyncio
 import contextvars
 import sys
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from . import _host, _json, _problems, _workflows
 from ._events import Listeners
 from ._failure import Failure
 from ._loop import Loop, Timer
+from ._pauses import Pauses
 from ._stretch import CURRENT, MAIN, Branch, Restart, Routine, Stretch
 from ._timers import Timers
 from ._views import Views
@@ -21,13 +22,17 @@ from ._views import Views
 News = dict[str, Any]
 
 _STALL = "the workflow waits for something that can never come: no step is under way, and no task can run"
+# Each is a turn of code that polls with a timeout of 0.
+_MOST_RELEASES = 1000
 
 
 class Step(asyncio.Future[None]):
     """It is done when its news has come."""
 
-    __slots__ = ("is_bounded", "news", "number")
+    __slots__ = ("is_bounded", "kind", "name", "news", "number")
     number: int
+    kind: str | None
+    name: str | None
     news: News | None
     # Of a block: the host will stop its code, if that does not end.
     is_bounded: bool
@@ -40,6 +45,7 @@ class Step(asyncio.Future[None]):
 
 class Body(Loop):
     main: Stretch
+    most_yields = 10_000
 
     def __init__(self, workflows: Mapping[str, _workflows.Workflow] = _workflows.WORKFLOWS) -> None:
         super().__init__()
@@ -48,6 +54,8 @@ class Body(Loop):
         self.id = ""
         self.past_is_long = False
         self.last_number = 0
+        # Counts failures and cancels, which may leave steps unawaited through no fault of the code.
+        self.setbacks = 0
         self.commands: list[str] = []
         self.crash: dict[str, Any] | None = None
         self.steps: dict[int, Step] = {}
@@ -57,6 +65,7 @@ class Body(Loop):
         self.stretches: dict[int, Stretch] = {}
         self.unsettled: dict[Stretch, None] = {}
         self.timers = Timers(self)
+        self.pauses = Pauses(self)
         self.listeners = Listeners(self)
         self.views = Views(self.warn)
 
@@ -132,9 +141,11 @@ class Body(Loop):
 
     def _run(self) -> None:
         """Timers come after all other news, so that a timeout does not throw away a result that came with it."""
+        releases = 0
         while self.crash is None:
             self.drain()
-            if self.timers.due:
+            if self.timers.due and releases < _MOST_RELEASES:
+                releases += 1
                 self.timers.release_due()
             elif self.unsettled:
                 self.unsettled.popitem()[0].settle()
@@ -142,7 +153,11 @@ class Body(Loop):
                 return
 
     def _answer(self) -> str:
+        if self.pauses.timer is not None:
+            self.pauses.end(self.pauses.timer)
         self._run()
+        if self.ready or self.timers.due:
+            self._run_until_pause()
         if self.timers.new:
             self.timers.open_new()
         if self.crash is None and self._is_stalled():
@@ -155,6 +170,15 @@ class Body(Loop):
         if self.views.fresh or self.views.functions:
             commands[:0] = self.views.changes()
         return f"[{','.join(commands)}]"
+
+    def _run_until_pause(self) -> None:
+        """Code that keeps yielding has nothing to wait for unless a step is under way."""
+        while self.crash is None and self.stretches and (self.ready or self.timers.due):
+            self.timers.open_new()
+            if not self._is_stalled():
+                self.pauses.begin()
+                return
+            self._run()
 
     def _is_stalled(self) -> bool:
         for number, step in self.steps.items():
@@ -203,11 +227,13 @@ class Body(Loop):
         return number
 
     def open(self, command: dict[str, Any]) -> Step:
-        return self.expect(self.ask(command, self.stretch()))
+        return self.expect(self.ask(command, self.stretch()), command["do"], command.get("name"))
 
-    def expect(self, number: int) -> Step:
+    def expect(self, number: int, kind: str | None = None, name: str | None = None) -> Step:
         self.steps[number] = step = Step(loop=self)
         step.number = number
+        step.kind = kind
+        step.name = name
         step.news = None
         step.is_bounded = False
         return step
@@ -222,6 +248,7 @@ class Body(Loop):
         news = step.news or {}
         if news["is"] == "done":
             return news.get("output")
+        self.setbacks += 1
         if news["is"] == "failed":
             raise _problems.failure_of(news["error"])
         self.stretch().is_cancelled = True
@@ -234,6 +261,17 @@ class Body(Loop):
                 self.late[step.number] = on_late_news
         elif on_late_news is not None and step.news is not None:
             on_late_news(step.news)
+
+    def effects_awaited_by(self, branches: Iterable[Branch]) -> Iterator[str]:
+        """The steps with effects that these tasks are in the middle of, also within blocks."""
+        for branch in branches:
+            step = branch._fut_waiter  # type: ignore[attr-defined]
+            if branch.cancelling() or not isinstance(step, Step):
+                continue
+            if step.number in self.stretches:
+                yield from self.effects_awaited_by(self.stretches[step.number].branches)
+            elif step.kind not in (None, "sleep", "listen", "save"):
+                yield f"{step.kind} {step.name}" if step.name else str(step.kind)
 
     # The ends of stretches
 
@@ -288,6 +326,8 @@ class Body(Loop):
         error = context.get("exception")
         if error is not None and "handle" in context:
             self.crash_with(_problems.crash(error))
+        elif isinstance(error, asyncio.CancelledError):
+            return  # A `gather` whose tasks were cancelled says so whenever it is collected.
         elif error is not None and _host.is_in_body:
             self.warn(context["message"], error)
 

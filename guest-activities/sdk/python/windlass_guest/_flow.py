@@ -10,6 +10,7 @@ from ._failure import Failure
 from ._options import Duration, Retry, Secret
 from ._steps import BlockOptions, Handler, Options
 from ._stretch import Restart
+from ._unawaited import watched
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -26,10 +27,12 @@ class Event:
     subject: str | None
     attributes: dict[str, Any] = field(repr=False)
 
+    @watched
     async def reply(self, answer: object = None) -> None:
         """Answers the request. If the event is none, nothing happens."""
         await self._answer({"input": answer})
 
+    @watched
     async def refuse(self, detail: str, *, status: int = 422, type: str | None = None) -> None:
         """Answers the request with a problem."""
         if not (isinstance(status, int) and 400 <= status <= 599):
@@ -82,6 +85,7 @@ class Flow:
     async def call(self, activity: Callable[[In], Out], input: In, /, **options: Unpack[Options]) -> Out: ...
     @overload
     async def call(self, activity: Callable[[], Out], /, **options: Unpack[Options]) -> Out: ...
+    @watched
     async def call(self, activity: Any, input: object = None, /, **options: Unpack[Options]) -> Any:
         """Runs an activity: `"COMPONENT.FUNCTION"`, or a function of this component, whose types are kept."""
         body = _body.current()
@@ -92,6 +96,7 @@ class Flow:
         output = await body.outcome(body.open(command))
         return read(output) if read else output
 
+    @watched
     async def http(
         self,
         method: str,
@@ -119,10 +124,12 @@ class Flow:
         }
         return _http_result(await _take({"do": "http", "input": _options.given(request)}, options, _http_result))
 
+    @watched
     async def sleep(self, duration: Duration) -> None:
         """Waits, and holds no memory meanwhile."""
         await _take({"do": "sleep", "input": _options.seconds(duration)})
 
+    @watched
     async def listen(
         self,
         type: str,
@@ -139,11 +146,13 @@ class Flow:
         event = await body.listeners.listen(command)
         return Event(event["type"], event.get("data"), event["id"], event["source"], event.get("subject"), event)
 
+    @watched
     async def emit(self, type: str, data: object = None, *, subject: str | None = None) -> str:
         """Broadcasts an event, and returns its id."""
         command = {"do": "emit", "name": _text("an event's type", type), "input": data}
         return str(await _take(command | _options.given({"subject": subject})))
 
+    @watched
     async def callback(
         self,
         type: str,
@@ -170,6 +179,7 @@ class Flow:
     ) -> Out: ...
     @overload
     async def child(self, workflow: Callable[[], Awaitable[Out]], /, **options: Unpack[Options]) -> Out: ...
+    @watched
     async def child(
         self, workflow: Any, input: object = None, /, *, version: str | None = None, **options: Unpack[Options]
     ) -> Any:
@@ -185,6 +195,7 @@ class Flow:
     async def spawn(self, workflow: Callable[[In], Awaitable[object]], input: In, /) -> str: ...
     @overload
     async def spawn(self, workflow: Callable[[], Awaitable[object]], /) -> str: ...
+    @watched
     async def spawn(self, workflow: Any, input: object = None, /, *, version: str | None = None) -> str:
         """Starts a child that goes its own way, and returns its id."""
         if not isinstance(workflow, str):
@@ -193,16 +204,19 @@ class Flow:
             await _take({"do": "spawn", "name": workflow, "input": input} | _options.given({"version": version}))
         )
 
+    @watched
     async def retry(self, block: Callable[[], Awaitable[Out]], retry: Retry, /, **options: Unpack[BlockOptions]) -> Out:
         """Runs `block` until it raises no `Failure`. What an attempt has armed is undone before the next."""
         output: Out = await _steps.run_block(_body.current(), block, retry, cast(Options, options))
         return output
 
+    @watched
     async def compensate(self, handler: Handler, input: object = None, /) -> None:
         """Arms a handler. It runs, on `input` if it takes one, when the block or workflow fails or is cancelled."""
         undo = _steps.add_handler(_body.current(), handler, lambda _: input)
         await _take({"do": "compensation", "undo": undo, "input": input})
 
+    @watched
     async def save(self) -> None:
         """A persistence point."""
         await _take({"do": "save"})

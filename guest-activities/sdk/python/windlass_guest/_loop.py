@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context
@@ -61,16 +62,26 @@ for _name in _PROCESS_METHODS.split():
 
 
 class Loop(_Incapable):
+    most_yields: float = math.inf
+
     def __init__(self) -> None:
         self.ready: deque[asyncio.Handle] = deque()
         self.numbers = itertools.count()
 
     def drain(self) -> None:
+        """Runs until nothing is ready, or until tasks have done nothing but yield `most_yields` times in a row."""
         ready = self.ready
-        while ready:
+        yields = 0
+        while ready and yields < self.most_yields:
             handle = ready.popleft()
+            others = len(ready)
             if not handle._cancelled:
                 handle._run()
+            # A traceback leads back to the handle, which would keep a failed task alive until garbage is collected.
+            handle._callback = handle._args = None  # type: ignore[attr-defined,assignment]
+            # A task that yields queues its next turn, which unlike a wake-up has no argument.
+            has_yielded = len(ready) > others and not ready[-1]._args
+            yields = yields + 1 if has_yielded else 0
 
     def keep(self, timer: Timer) -> None:
         """Sees to it that the timer is run after its delay."""

@@ -6,10 +6,11 @@ import asyncio
 import contextvars
 import weakref
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from . import _problems
+from . import _host, _problems
 from ._failure import Failure
+from ._unawaited import Unawaited
 
 if TYPE_CHECKING:
     from ._body import Body
@@ -33,6 +34,8 @@ class Branch(asyncio.Task[Any]):
     def __init__(self, coroutine: Any, stretch: Stretch, **options: Any) -> None:
         self.number = next(stretch.body.numbers)
         self.stretch = stretch
+        # How many of `gather`, `wait` and their like wait for it, or did when it ended.
+        self.waiters = 0
         super().__init__(coroutine, loop=stretch.body, **options)
 
     def __hash__(self) -> int:
@@ -42,10 +45,28 @@ class Branch(asyncio.Task[Any]):
         if self.unseen_error is not None:
             self.stretch.fail_with(self.unseen_error)
 
+    def add_done_callback(self, callback: Callable[[Self], object], /, **options: Any) -> None:
+        self.waiters += _is_asyncios(callback)
+        super().add_done_callback(callback, **options)
+
+    def remove_done_callback(self, callback: Callable[[Self], object], /) -> int:
+        removed = super().remove_done_callback(callback)
+        self.waiters -= removed * _is_asyncios(callback)
+        return removed
+
+    def cancel(self, msg: Any = None) -> bool:
+        if not self.done():
+            self.stretch.body.setbacks += 1
+        return super().cancel(msg)
+
     @property
     def unseen_error(self) -> BaseException | None:
         """What it has raised, if nothing has asked for that."""
         return self._exception if self._log_traceback else None
+
+
+def _is_asyncios(callback: object) -> bool:
+    return (getattr(callback, "__module__", None) or "").startswith("asyncio.")
 
 
 class Stretch:
@@ -60,6 +81,7 @@ class Stretch:
         self.leftovers: set[Branch] = set()
         self.just_failed: list[weakref.ref[Branch]] = []
         self.failed: list[weakref.ref[Branch]] = []
+        self.unawaited = Unawaited()
         # The error of a branch that nothing will await.
         self.error: BaseException | None = None
 
@@ -86,6 +108,8 @@ class Stretch:
     def _note_end(self, branch: Branch) -> None:
         del self.branches[branch]
         self.leftovers.discard(branch)
+        if branch._exception is not None:
+            self.body.setbacks += 1
         if branch is not self.root and branch.unseen_error is not None:
             self.just_failed.append(weakref.ref(branch))
         self.body.unsettled[self] = None
@@ -107,8 +131,9 @@ class Stretch:
                 continue
             if isinstance(_problems.leaves(error)[0], Restart):
                 self.fail_with(error)
-            else:
-                self.failed.append(reference)
+                continue
+            self.failed.append(reference)
+            if not branch.waiters:
                 self.body.warn("a task has failed, and nothing has awaited it yet", error)
         self.just_failed.clear()
 
@@ -121,6 +146,7 @@ class Stretch:
         if error is not None and _is_a_bug(error):
             self.body.crash_with(_problems.crash(error))
         elif self.branches:
+            self._warn_of_lost_effects(error)
             self._cancel_leftovers()
         else:
             self._end(error or self.unseen_error())
@@ -136,6 +162,13 @@ class Stretch:
             return error  # It has awaited a task that it cancelled itself.
         return None
 
+    def _warn_of_lost_effects(self, error: BaseException | None) -> None:
+        if self.root.cancelled() or not isinstance(error, Restart | None):
+            return  # A failure or a cancel is meant to stop the rest.
+        if steps := "`, `".join(dict.fromkeys(self.body.effects_awaited_by(self.branches))):
+            advice = "await each task before the end, or cancel it if it is not needed"
+            _host.get().log("warn", f"the function has ended, which cancels `{steps}`; {advice}")
+
     def _cancel_leftovers(self) -> None:
         """One at a time, since a second cancel, from a task's own parent, would cut its cleaning up short."""
         self.leftovers.update(self.branches)
@@ -146,12 +179,17 @@ class Stretch:
 
     def _end(self, error: BaseException | None) -> None:
         self.has_ended = True
+        is_block = self.number in self.body.steps
+        if is_block and not self.body.main.has_ended:
+            self.unawaited.hand_over(self.body.main.unawaited)  # The code around it may await them.
         if error is not None and _is_a_bug(error):
             self.body.crash_with(_problems.crash(error))
         elif error is not None:
             self.body.end_with_error(self, _problems.leaves(error)[0])
         elif self.root.cancelled():
             self.body.end(self, {"do": "stopped"})
+        elif crash := self.unawaited.check(self.body.setbacks):
+            self.body.crash_with(crash)
         else:
             self.body.end_with_output(self, self.root.result())
 
