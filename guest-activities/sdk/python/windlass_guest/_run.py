@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -70,7 +70,7 @@ class Run:
         self._listeners: dict[asyncio.Future[Any], Command] = {}
         self._answers: dict[str, Command] = {}
         self._aborted_by: BaseException | None = None
-        self._task = self._loop.create_task(self._add_instance(declared, id).run(_through_json(input)))
+        self._task = self._loop.create_task(self._start(declared, id, _through_json(input)))
         self.advance(0)
 
     @property
@@ -148,10 +148,11 @@ class Run:
     def _workflow_name(self, name: str) -> str:
         return name if "." in name else f"{self._component}.{name}".replace("_", "-")
 
-    def _add_instance(self, workflow: _workflows.Workflow, id: str) -> Instance:
+    def _start(self, workflow: _workflows.Workflow, id: str, input: Any) -> Coroutine[Any, Any, Any]:
         start = {"component": self._component, "workflow": workflow.name, "id": id}
         self._instances.append(Instance(self._loop, start, self._perform, self._abort))
-        return self._instances[-1]
+        timeout = workflow.settings.get("timeout")
+        return self._instances[-1].run(input, None if timeout is None else _options.seconds(timeout))
 
     def _abort(self, error: BaseException) -> None:
         self._aborted_by = self._aborted_by or error
@@ -209,7 +210,7 @@ class Run:
             case "call" | "child" if name in self._mocks:
                 return await self._mocked(name, input)
             case "call":
-                return self._call(name, input, attempt)
+                return await self._aside(self._call, name, input, attempt)
             case "child":
                 return await self._child(name, input)
             case "http":
@@ -228,13 +229,24 @@ class Run:
                 return f"{kind}-{next(self._ids)}"
         return input
 
+    async def _aside(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """The time for which the function blocks passes for its step alone, so a timeout can come first."""
+        began = self._loop.now
+        try:
+            return function(*arguments)
+        finally:
+            took = self._loop.now - began
+            self._loop.now = began
+            if took > 0:
+                await asyncio.sleep(took)
+
     async def _mocked(self, name: str, input: Any) -> Any:
         if name not in self._mocks:
             raise AssertionError(f"`{name}` has no mock; pass `mocks={{{name!r}: …}}`")
         self._unused_mocks.pop(name, None)
         answer = self._mocks[name]
         if callable(answer):
-            answer = answer(input)
+            answer = await self._aside(answer, input)
         if inspect.isawaitable(answer):
             answer = await answer
         if isinstance(answer, Failure):
@@ -261,7 +273,7 @@ class Run:
         for workflow in _workflows.WORKFLOWS.values():
             if self._workflow_name(workflow.name) == name:
                 self._real[name] = None
-                return await self._add_instance(workflow, f"child-{next(self._ids)}").run(input)
+                return await self._start(workflow, f"child-{next(self._ids)}", input)
         return await self._mocked(name, input)
 
     async def _listen(self, command: Command) -> Any:

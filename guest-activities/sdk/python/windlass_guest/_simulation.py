@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from . import _json, _problems
 from ._body import Body
-from ._failure import TIMEOUT, Failure
+from ._failure import TIMEOUT, Failure, Timeout
 from ._loop import Loop, Timer
 from ._stretch import MAIN, Restart
 
@@ -101,10 +101,11 @@ class Instance:
         self.stretches: dict[int, _Stretch] = {}
         self.views: dict[str, dict[str, Any]] = {"label": {}, "query": {}}
 
-    async def run(self, input: Any) -> Any:
+    async def run(self, input: Any, timeout: float | None) -> Any:
+        began = self.loop.now
         while True:
             try:
-                async with self._scope(None) as armed:
+                async with self._scope(None) as armed, _time_limit(timeout, began):
                     return await self._stretch(MAIN, self.start | {"is": "start", "input": input}, armed)
             except Restart as restart:
                 input = restart.input
@@ -201,7 +202,7 @@ class Instance:
     async def _attempt(self, command: Command, attempt: int, armed: Armed) -> Any:
         number = command["step"]
         try:
-            async with _time_limit(command.get("timeout")):
+            async with _time_limit(command.get("timeout"), self.loop.now):
                 if command["do"] == "block":
                     output = await self._stretch(number, {"is": "run", "stretch": number, "attempt": attempt}, armed)
                 else:
@@ -225,15 +226,15 @@ async def _cancel_all(tasks: list[asyncio.Task[None]]) -> None:
 
 
 @asynccontextmanager
-async def _time_limit(seconds: float | None) -> AsyncIterator[None]:
-    limit = asyncio.timeout(seconds)
+async def _time_limit(seconds: float | None, began: float) -> AsyncIterator[None]:
+    limit = asyncio.timeout_at(None if seconds is None else began + seconds)
     try:
         async with limit:
             yield
     except TimeoutError:
         if not limit.expired():
             raise
-        raise Failure(f"it took more than {seconds} s", type=TIMEOUT, status=408) from None
+        raise Timeout(f"it took more than {seconds} s", type=TIMEOUT, status=408) from None
 
 
 def _wait_after(attempt: int, failure: Failure, retry: Command | None, elapsed: float) -> float | None:
