@@ -113,6 +113,10 @@ for _name in _LAZY_MODULES:
 _source.load()
 _HOST = WitHost()
 _COMPONENT = _Component()
+if "logging" in sys.modules:  # A component that does without it does not get it from here.
+    from windlass_guest import _logging
+
+    _logging.attach()
 
 
 class Activity(exports.Activity):
