@@ -2,6 +2,10 @@
 import { extname } from "node:path";
 import { fileURLToPath } from "node:url";
 
+import { wrapsForCalls } from "./workflow/rewrite-calls.mjs";
+import { hasCleanup, wrapsForCancels } from "./workflow/rewrite-cancels.mjs";
+import { around, childrenOf, namesIn, nodesIn, through } from "./workflow/syntax.mjs";
+
 const SDK = fileURLToPath(new URL(".", import.meta.url));
 const HELPERS = JSON.stringify(`${SDK}workflow/rewritten.ts`);
 const LANGUAGES = { ".ts": "ts", ".mts": "ts", ".js": "js", ".mjs": "js" };
@@ -36,15 +40,13 @@ function mayExportWorkflows({ type, declaration, specifiers = [] }) {
 
 function rewritten(code, program) {
   const insertions = [];
-  const lone = new Set();
   const visit = (node) => {
-    if (isRace(node)) stepsWrittenIn(node.arguments[0]).forEach((step) => lone.add(step));
-    const wrap = lone.has(node) ? around(node, "windlass$.alone(", ")") : wrapOf(node);
-    if (wrap) insertions.push({ at: wrap.start, text: wrap.before });
-    const children = Object.values(node).flat();
-    children.filter((child) => typeof child?.type === "string").forEach(visit);
-    if (wrap) insertions.push({ at: wrap.end, text: wrap.after });
+    const wraps = [...wrapsForCalls(node), ...wrapsForCancels(node), ...wrapsOfAsync(node)];
+    for (const { start, before } of wraps) insertions.push({ at: start, text: before });
+    childrenOf(node).forEach(visit);
+    for (const { end, after } of wraps.reverse()) insertions.push({ at: end, text: after });
   };
+  linkToParents(program);
   visit(program);
 
   // The sort is stable, so what is inserted at one place stays nested.
@@ -53,51 +55,28 @@ function rewritten(code, program) {
   return `${pieces.join("")}${code.slice(insertions.at(-1)?.at ?? 0)}\nimport * as windlass$ from ${HELPERS};`;
 }
 
-const around = ({ start, end }, before, after) => ({ start, end, before, after });
-
-function wrapOf(node) {
-  if (node.type === "AwaitExpression") return around(node.argument, " windlass$.awaited(", ")");
-  if (node.type === "ExpressionStatement") return wrapOfDropped(node.expression);
-  if (isCallOf(node, ["forEach"])) return wrapOfCallback(node);
-  if (node.type === "CatchClause") {
-    return around(node, "catch (windlass$e) { windlass$.passUnwinding(windlass$e); try { throw windlass$e; } ", " }");
+function linkToParents(node) {
+  for (const child of childrenOf(node)) {
+    child.parent = node;
+    linkToParents(child);
   }
-  if (node.async && !node.generator && node.body) {
-    const after = ")(); } catch (windlass$e) { throw windlass$.escaped(windlass$e); } }";
-    return around(node.body, "{ try { return await (async () => ", after);
-  }
-  return undefined;
 }
 
-/** The value of a statement goes nowhere. */
-function wrapOfDropped(expression) {
-  const call = expression.type === "ChainExpression" ? expression.expression : expression;
-  if (isCallOf(call, ["map"])) return wrapOfCallback(call);
-  return isCallOf(call) && call.callee.type !== "Super" ? around(expression, "windlass$.dropped(", ")") : undefined;
+/** The body becomes a function of its own, so that an error is noticed also when it comes from a returned promise. */
+function wrapsOfAsync(node) {
+  if (!node.async || node.generator || !node.body) return [];
+  const names = redeclaredParameters(node).join(", ");
+  const after = "; } catch (windlass$e) { throw windlass$.escaped(windlass$e); } }";
+  return [
+    around(node.body, "{ try { return await ", after),
+    ...(hasCleanup(node.body) ? [through(node.body, "backIn", "windlass$.currentCleanup()")] : []),
+    around(node.body, `(async (${names}) => `, `)(${names})`),
+  ];
 }
 
-function wrapOfCallback({ arguments: [callback] }) {
-  return callback && callback.type !== "SpreadElement" ? around(callback, "windlass$.forEach(", ")") : undefined;
-}
-
-function isCallOf(node, methods) {
-  return node?.type === "CallExpression" && (!methods || methods.includes(node.callee.property?.name));
-}
-
-function isRace(node) {
-  return isCallOf(node, ["race", "any"]) && node.callee.object.name === "Promise";
-}
-
-/** The calls of `flow` whose promises go into this list, and so nowhere else. */
-function stepsWrittenIn(list) {
-  if (list?.type === "ArrayExpression") {
-    const stepsOf = (item) => (item?.type === "SpreadElement" ? stepsWrittenIn(item.argument) : stepIn(item));
-    return list.elements.flatMap(stepsOf);
-  }
-  return isCallOf(list, ["map"]) && list.arguments[0]?.expression === true ? stepIn(list.arguments[0].body) : [];
-}
-
-function stepIn(node) {
-  if (isCallOf(node, ["then", "catch"])) return stepIn(node.callee.object);
-  return isCallOf(node) && node.callee.object?.name === "flow" ? [node] : [];
+/** A `var` with the name of a parameter begins with its value. */
+function redeclaredParameters({ params, body }) {
+  const declarators = nodesIn(body).flatMap((node) => (node.kind === "var" ? node.declarations : []));
+  const declared = declarators.flatMap(({ id }) => namesIn(id));
+  return params.flatMap(namesIn).filter((name) => declared.includes(name));
 }

@@ -5,6 +5,8 @@ import { parse, stringify, writeLike } from "../exact-json.ts";
 import { describe, traceback } from "../thrown.ts";
 import { whenIdle } from "../timers.ts";
 import { Events } from "./events.ts";
+import { interruptInnermost } from "./guards.ts";
+import { Held } from "./held.ts";
 import { MAIN, type News, type StepNews } from "./protocol.ts";
 import { Queries } from "./queries.ts";
 import type { Scope } from "./scope.ts";
@@ -24,6 +26,7 @@ interface Piece {
 }
 
 const STALLED = "the workflow waits for something that can never come: it has no step under way, and no timer";
+const CLEANUP_CUT_SHORT = "a `finally` of cancelled code was waiting with no step under way, and goes no further";
 
 export class Body {
   component = "";
@@ -33,18 +36,23 @@ export class Body {
   isRunning = false;
   /** The promise of the round's commands, which only the host waits for. */
   answered: Promise<string> | undefined;
+  lastNumber = 0;
+  /** How many times code with a cleanup around it was entered. */
+  lastGuard = 0;
+  /** How many times the project's own code has put a promise where other code may reach it. */
+  storedPromises = 0;
   readonly steps = new Map<number, Step>();
   readonly stretches = new Map<number, Stretch>();
   readonly pieces = new Map<number, Piece>();
   /** Scopes that end as soon as they are done with their steps. */
   readonly closing = new Set<Scope>();
   readonly events = new Events(this);
+  readonly held = new Held();
   readonly queries = new Queries(this);
   readonly timers = new Timers();
   readonly unseen = new Unseen();
   readonly #workflows: Map<string, { run: Code }>;
   readonly #whenIdle: typeof whenIdle;
-  #lastNumber = 0;
   #news: News[] = [];
   #heard = 0;
   #commands = "";
@@ -57,7 +65,7 @@ export class Body {
   }
 
   nextNumber(): number {
-    return ++this.#lastNumber;
+    return ++this.lastNumber;
   }
 
   say(command: object): void {
@@ -65,7 +73,8 @@ export class Body {
   }
 
   sayText(command: string): void {
-    this.#commands = this.#commands ? `${this.#commands},${command}` : command;
+    if (this.held.commands) this.held.commands.push({ text: command });
+    else this.#commands = this.#commands ? `${this.#commands},${command}` : command;
   }
 
   crash(thrown: unknown): void {
@@ -98,6 +107,8 @@ export class Body {
 
   /** Returns whether there was anything left to do in this round. */
   #wakeCode(): boolean {
+    this.events.wasJustTaken = false;
+    if (this.held.commands && this.held.release((command) => this.sayText(command))) return true;
     const urgent = this.unseen.takeUrgent();
     if (urgent) this.#throwIn(urgent.scope.stretch, urgent.thrown);
     if (this.#crash) return false;
@@ -161,12 +172,16 @@ export class Body {
     else this.crash(thrown);
   }
 
-  /** Ends the scopes that can, the innermost first. Returns early after a branch, whose end wakes code. */
+  /** Ends the scopes that can, the innermost first. Returns early once that has woken code. */
   #endScopes(): boolean {
     while (this.closing.size > 0) {
       let innermost: Scope | undefined;
       for (const scope of this.closing) if (scope.depth > (innermost?.depth ?? -1) && scope.canEnd()) innermost = scope;
       if (!innermost) break;
+      if (innermost.isCancelled) {
+        if (interruptInnermost(innermost)) return true;
+        if (innermost.cleanupsUnderWay > 0) console.warn(CLEANUP_CUT_SHORT);
+      }
       this.closing.delete(innermost);
       innermost.end();
       if (innermost.parent) return true;

@@ -55,6 +55,8 @@ export function answerable(event: CloudEvent): FlowEvent {
 }
 
 export class Events {
+  /** Whether the code that runs now was woken by an event. */
+  wasJustTaken = false;
   readonly #body: Body;
   /** Listeners that were cancelled, but may have taken an event before the host heard of that. */
   readonly #cancelled = new Set<number>();

@@ -7,7 +7,9 @@
  */
 
 import { ambient } from "../ambient.ts";
+import type { Entrant } from "./entrants.ts";
 import { Cancelled, Unwinding } from "./errors.ts";
+import { FALLBACK, type WithFallback } from "./fallbacks.ts";
 import type { Scope } from "./scope.ts";
 import { STEP, type Step, stepOf } from "./step.ts";
 
@@ -16,7 +18,13 @@ type Combinator = (this: unknown, items: Iterable<unknown>) => Promise<unknown>;
 
 /** The promise of a hand-made sleep has its timer under this key. */
 const TIMER = Symbol();
-type Watched = Step["promise"] & { [TIMER]?: Step };
+/** How often a promise that is no step's was waited for. */
+const WAITS = Symbol();
+const ENTRANT = Symbol();
+type Watched = Step["promise"] & WithFallback & { [TIMER]?: Step; [WAITS]?: number; [ENTRANT]?: Entrant };
+
+const RESOLVED = Promise.resolve();
+const nothing = () => undefined;
 
 let engineThen: (this: Promise<unknown>, onValue: Reaction, onError: Reaction) => Watched;
 let isObserving = false;
@@ -32,13 +40,25 @@ export function observe(promise: Promise<unknown>, onValue: Reaction, onError: R
   }
 }
 
+export function wasAwaited(promise: Watched): boolean {
+  return promise[WAITS] !== undefined;
+}
+
+/** The code means not to wait for it. */
+export function excuse(promise: Watched): void {
+  promise[WAITS] ??= 0;
+}
+
+export function noteEntrant(promise: Watched, entrant: Entrant): void {
+  promise[ENTRANT] = entrant;
+}
+
 export function watchPromises(): void {
   if (engineThen !== undefined) return;
   const prototype = Promise.prototype as unknown as Record<string, unknown>;
   engineThen = prototype.then as typeof engineThen;
   Object.defineProperty(prototype, "constructor", { get: getConstructor, set: setConstructor });
   prototype.then = then;
-  prototype.catch = catchUnlessUnwinding;
 
   const statics = Promise as unknown as Record<string, Combinator>;
   statics.all = inWorkflows(statics.all, (combine, items) => combine(items));
@@ -51,8 +71,10 @@ function getConstructor(this: Watched): unknown {
   const scope = ambient.scope;
   if (!scope || isObserving || this === scope.body.answered || !(this instanceof Promise)) return Promise;
   noteWait(this, scope);
-  // For a promise of another kind, `await` goes through `then`.
-  return this[TIMER] ? undefined : Promise;
+  if (!this[TIMER]) return Promise;
+  // For a promise of another kind, `await` goes through `then`, in a job that comes right after this one.
+  void observe(RESOLVED, scope.place.resume, undefined);
+  return undefined;
 }
 
 function setConstructor(this: object, value: unknown): void {
@@ -65,11 +87,13 @@ function noteWait(promise: Watched, scope: Scope): void {
   if (step) {
     step.waiters++;
     step.wasAwaited = true;
-  } else if (timers.newest) {
-    promise[TIMER] = timers.newest;
+  } else {
+    promise[WAITS] = (promise[WAITS] ?? 0) + 1;
+    if (timers.newest) promise[TIMER] = timers.newest;
   }
   timers.newest = undefined;
-  void observe(promise, scope.resume, scope.resumeToCatch);
+  const place = scope.cleanup ?? scope;
+  void observe(promise, place.resume, place.resumeToCatch);
 }
 
 function then(this: Watched, onValue: Reaction, onError: Reaction): Promise<unknown> {
@@ -78,6 +102,8 @@ function then(this: Watched, onValue: Reaction, onError: Reaction): Promise<unkn
   noteWait(this, scope);
   const derived = observe(this[TIMER] ? cancellable(this, this[TIMER], scope) : this, onValue, onError);
   if (this[STEP]?.isAlone) derived[STEP] = this[STEP];
+  const fallback = (onError as WithFallback | undefined)?.[FALLBACK];
+  if (fallback) derived[FALLBACK] = fallback;
   return reported(derived, scope);
 }
 
@@ -87,20 +113,11 @@ function cancellable(promise: Watched, timer: Step, scope: Scope): Promise<unkno
     void observe(promise, resolve, reject);
     void observe(timer.promise, undefined, reject);
   });
-  void observe(either, scope.resume, scope.resumeToCatch);
+  const { place } = scope;
+  void observe(either, place.resume, place.resumeToCatch);
+  // An `await` goes on one job later than a `then` does.
+  void observe(observe(either, nothing, nothing), place.resume, undefined);
   return either;
-}
-
-function catchUnlessUnwinding(this: Promise<unknown>, onError: Reaction): Promise<unknown> {
-  if (!ambient.scope || typeof onError !== "function") return this.then(undefined, onError as undefined);
-  return this.then(undefined, (thrown: unknown) => {
-    passUnwinding(thrown);
-    return onError(thrown as never);
-  });
-}
-
-export function passUnwinding(thrown: unknown): void {
-  if (thrown instanceof Unwinding) throw thrown;
 }
 
 /** Has the promise's error count as unseen until some code is thrown it. */
@@ -141,8 +158,22 @@ const race: Combining = (combine, items) => {
     if (step.isAlone) step.drop();
     else if (step.filter && step.isOpen) step.scope.body.events.addSpare(step);
   };
-  // Losers that are cancelled already may still be cleaning up.
-  const releaseAll = (result: unknown) => result instanceof Cancelled || steps.forEach(release);
+  const entrants = items.map(watchEntrant);
+  const releaseAll = (result: unknown) => {
+    // Losers that are cancelled already may still be cleaning up.
+    if (result instanceof Cancelled) return;
+    steps.forEach(release);
+    for (const entrant of entrants) entrant?.noteEndOfRace();
+  };
   void observe(first, releaseAll, releaseAll);
   return first;
 };
+
+function watchEntrant(item: unknown): Entrant | undefined {
+  const promise = item as Watched;
+  const entrant = item instanceof Promise ? promise[ENTRANT] : undefined;
+  if (!entrant) return undefined;
+  const waits = promise[WAITS];
+  void observe(promise, () => promise[WAITS] === waits && entrant.noteResult(), nothing);
+  return entrant;
+}

@@ -35,6 +35,7 @@ class Branch extends Scope {
 }
 
 export async function race(parent: Scope, functions: readonly (() => unknown)[]): Promise<unknown> {
+  if (!parent.mayTakeSteps) throw new Cancelled();
   const wasCancelled = parent.isCancelled;
   let branches: Branch[] = [];
   const winner = await new Promise<Branch>((resolve) => {

@@ -1,5 +1,6 @@
 /** Something that the host does for a workflow, and the promise of its result. */
 
+import type { Problem } from "../failure.ts";
 import { Cancelled, failureOf } from "./errors.ts";
 import type { CloudEvent, Filter } from "./events.ts";
 import type { StepKind, StepNews } from "./protocol.ts";
@@ -32,6 +33,8 @@ export class Step {
   convert: ((output: never) => unknown) | undefined;
   /** What it rejects with once the host has ended it, whatever the host says. */
   interruption: { reason: unknown } | undefined;
+  /** What left the last attempt of a block that failed, and what the host was told of it. */
+  raised: { thrown: unknown; problem: Problem } | undefined;
   #resolve!: (output: unknown) => void;
   #reject!: (reason: unknown) => void;
   #unsubscribe: (() => void) | undefined;
@@ -71,8 +74,9 @@ export class Step {
   hear(news: StepNews): void {
     this.#close();
     if (this.interruption) return this.#reject(this.interruption.reason);
+    if (news.is === "done" && this.filter) this.scope.body.events.wasJustTaken = true;
     if (news.is === "done") return this.#resolve(this.convert ? this.convert(news.output as never) : news.output);
-    const reason = news.is === "failed" ? failureOf(news.error) : new Cancelled();
+    const reason = news.is === "failed" ? this.#errorFor(news.error) : new Cancelled();
     this.scope.body.unseen.add(reason, this.scope);
     this.#reject(reason);
   }
@@ -103,6 +107,12 @@ export class Step {
   forget(): void {
     this.scope.body.events.noteCancelled(this);
     this.#close();
+  }
+
+  /** The very error that left a block, unless the block has failed for another reason. */
+  #errorFor(problem: Problem): unknown {
+    const isAsRaised = ["type", "status", "detail"].every((name) => this.raised?.problem[name] === problem[name]);
+    return this.raised && isAsRaised ? this.raised.thrown : failureOf(problem);
   }
 
   #askToCancel(): void {

@@ -29,9 +29,10 @@ export class Stretch extends Scope {
   override canEnd(): boolean {
     if (this.isCancelled) return super.canEnd();
     const hasFailed = this.#hasFailed();
-    if (!hasFailed && this.forgotten.items > 0) return false;
+    if (!hasFailed && this.forgotten.hasItems) return false;
+    const { hasCalls } = this.forgotten;
     for (const step of this.steps) {
-      const mayBeForgotten = !step.wasAwaited || this.forgotten.calls > 0;
+      const mayBeForgotten = !step.wasAwaited || hasCalls;
       if (step.isBrief || (step.hasEffect && mayBeForgotten && !hasFailed)) return false;
     }
     return true;
@@ -42,7 +43,7 @@ export class Stretch extends Scope {
   }
 
   end(): void {
-    if (this.forgotten.calls > 0 && !this.isCancelled && !this.#hasFailed()) console.warn(CUT_SHORT);
+    if (this.forgotten.hasCalls && !this.isCancelled && !this.#hasFailed()) console.warn(CUT_SHORT);
     this.body.queries.refresh();
     this.body.say({ ...this.#lastCommand(), stretch: this.stretch });
     this.hasEnded = true;
@@ -55,12 +56,19 @@ export class Stretch extends Scope {
     if (this.isCancelled || !this.outcome) return { do: "stopped" };
     const outcome = unseen && !this.#hasFailed() ? unseen : this.outcome;
     if ("output" in outcome) return { do: "return", output: outcome.output ?? null };
-    if (!(outcome.thrown instanceof Restart)) return { do: "raise", error: problemOf(outcome.thrown) };
+    if (!(outcome.thrown instanceof Restart)) return this.#raise(outcome.thrown);
     if (this.stretch === MAIN) return { do: "restart", input: outcome.thrown.input ?? null };
 
     // The restart goes on in the code that awaits the block.
     const block = this.body.steps.get(this.stretch);
     if (block) block.interruption ??= { reason: outcome.thrown };
     return { do: "return", output: null };
+  }
+
+  #raise(thrown: unknown): object {
+    const problem = problemOf(thrown);
+    const block = this.body.steps.get(this.stretch);
+    if (block && problem) block.raised = { thrown, problem };
+    return { do: "raise", error: problem };
   }
 }

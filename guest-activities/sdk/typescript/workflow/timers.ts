@@ -1,6 +1,7 @@
 /** The language's timers, as steps. */
 
 import { observe } from "./promises.ts";
+import { stored } from "./rewritten-calls.ts";
 import { currentScope } from "./scope.ts";
 import type { Step } from "./step.ts";
 
@@ -14,7 +15,7 @@ export class Timers {
 
   setTimeout(callback: Callback, delayMs?: unknown, ...values: unknown[]): number {
     const id = ++this.#lastId;
-    this.newest = this.#set(id, delayMs, () => callback(...values));
+    this.newest = this.#set(id, delayMs, () => stored(callback(...values)));
     return id;
   }
 
@@ -47,13 +48,14 @@ export class Timers {
 
   #set(id: number, delayMs: unknown, callback: () => unknown): Step {
     const scope = currentScope();
+    const { place } = scope;
     const seconds = Number(delayMs) / 1000;
     const step = scope.open("sleep", Number.isFinite(seconds) && seconds > 0 ? seconds : 0);
     step.isTimer = true;
     this.#steps.set(id, step);
     const fire = () => {
       if (!this.#steps.delete(id)) return;
-      scope.resume();
+      place.resume();
       try {
         callback();
       } catch (thrown) {

@@ -3,7 +3,7 @@
 import { Body } from "./body.ts";
 import { flow } from "./flow.ts";
 import { observe } from "./promises.ts";
-import { awaited } from "./rewritten.ts";
+import { awaited } from "./rewritten-cancels.ts";
 
 const RUNS = 12;
 const CALLS = 20;

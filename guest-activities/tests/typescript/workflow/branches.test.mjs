@@ -229,3 +229,85 @@ test("a loop in the background ends with the workflow, and is named unless it ha
   assert.equal((await started(() => { beat(); })).status, "completed");
   assert.match(warn.mock.calls[0].arguments[0], /a function that nothing awaits/);
 });
+
+test("a function whose promise nothing waits for is seen through, wherever the promise goes", async () => {
+  const twice = async () => {
+    await flow.call("slow");
+    await flow.call("ok");
+  };
+  const forgetful = [
+    async () => { const paid = twice(); return Boolean(paid); },
+    async () => { if (twice()) return 1; },
+    async () => { const jobs = []; jobs.push(twice()); },
+    async () => { const order = { paid: twice?.() }; return Object.keys(order); },
+    async (input) => typeof (input === null && twice()),
+    async () => `${twice()}`,
+    async () => twice().id,
+    async () => { await [1].map(twice); },
+    async () => { await Array.from([1], () => twice()); },
+    async () => [1].filter(async () => await twice()),
+    async () => { setTimeout(twice); await flow.sleep(1); },
+  ];
+  for (const main of forgetful) assert.equal(calls(await finished(main)), "slow@0 ok@10", `${main}`);
+  const failed = await finished(async () => Boolean((async () => await flow.call("down"))()));
+  assert.equal(failed.error.status, 503);
+});
+
+test("a function that is voided or has lost is cut off without a word", async (context) => {
+  const warn = context.mock.method(console, "warn", () => {});
+  const slow = async () => await flow.call("slow");
+  const mains = [
+    async () => { const work = slow(); void work; },
+    async () => void [1].map(slow),
+    async () => { const work = slow(); await Promise.race([work, flow.sleep(0)]); },
+    () => Promise.race([slow(), flow.sleep(0)]),
+    () => Promise.all([slow(), flow.call("down")]).catch(() => null),
+    () => flow.race([async () => { slow(); [1].forEach(() => new Promise(ok)); await slow(); }, () => flow.sleep(0)]),
+  ];
+  for (const main of mains) {
+    const run = await finished(main);
+    assert.deepEqual([run.status, run.elapsed, warn.mock.callCount()], ["completed", 0, 0], `${main}`);
+  }
+});
+
+test("a function that is called in a race swallows no event once it has lost", async () => {
+  const next = async () => (await flow.listen("a")).data;
+  const races = [
+    () => Promise.race([next(), flow.sleep(1)]),
+    () => Promise.any([...[1, 2].map(() => next()), flow.sleep(1)]),
+    () => Promise.race([Promise.all([flow.listen("a"), flow.listen("b")]), flow.sleep(1)]),
+  ];
+  for (const race of races) {
+    const run = await started(() => race().then(() => flow.sleep(9)).then(next));
+    await run.advance(5);
+    await run.send("a", "heard");
+    assert.equal((await run.finish()).output, "heard", `${race}`);
+  }
+});
+
+test("a function that is called in a race keeps a listener that other code can reach", async () => {
+  const next = async () => (await flow.listen("a")).data;
+  const helpers = [
+    (cache) => (cache.next ??= next()),
+    (cache) => (cache.next ??= new Promise((resolve) => flow.listen("a").then(({ data }) => resolve(data)))),
+    async (cache) => (await (cache.next ??= flow.listen("a"))).data,
+  ];
+  for (const shared of helpers) {
+    const run = await started(async () => {
+      const cache = {};
+      await Promise.race([shared(cache), flow.sleep(1)]);
+      return await shared(cache);
+    });
+    await run.advance(5);
+    assert.equal((await run.send("a", "heard")).output, "heard", `${shared}`);
+  }
+});
+
+test("a loser that does swallow an event is named", async (context) => {
+  const warn = context.mock.method(console, "warn", () => {});
+  const next = () => flow.call("ok").then(() => flow.listen("a"));
+  const run = await started(() => Promise.race([next(), flow.sleep(1)]).then(() => flow.sleep(9)));
+  await run.advance(5);
+  await run.send("a");
+  assert.match(warn.mock.calls[0].arguments[0], /`flow.race`/);
+});

@@ -227,3 +227,30 @@ test("a test can play the application", async () => {
   assert.deepEqual(published, [[2n ** 64n, "b"]]);
   assert.throws(() => host.call("echo"), { status: 403 });
 });
+
+test("a Retry that gives up throws the very error that left its block", async () => {
+  class Declined extends Failure {}
+  for (const error of [new Declined("no"), new Error("wrapped", { cause: new Declined("no") })]) {
+    const run = await finished(() => flow.retry(() => Promise.reject(error), { count: 1 }).catch((e) => e === error));
+    assert.equal(run.output, true);
+  }
+  const block = (attempt) => (attempt === 1 ? Promise.reject(new Declined("no")) : flow.sleep(9));
+  const run = await finished(() => flow.retry(block, { count: 1 }, { timeout: 1 }).catch((e) => e instanceof Timeout));
+  assert.equal(run.output, true);
+});
+
+test("the build leaves the meaning of code as it is", async () => {
+  async function redeclared(a, { b } = { b: 2 }, ...[c]) {
+    var a, b, c;
+    return [a, b, c];
+  }
+  const absent = null;
+  const schema = { catch: (fallback) => fallback.call({ n: 1 }, 2), finally: (callback) => callback(3) };
+  const run = await finished(async () => [
+    await redeclared(1, undefined, 3),
+    absent?.get().then(ok, ok).finally(ok) ?? absent?.get().id ?? "absent",
+    schema.catch(function (more) { return this.n + more; }),
+    schema.finally(ok),
+  ]);
+  assert.deepEqual(run.output, [[1, 2, 3], "absent", 3, 3]);
+});

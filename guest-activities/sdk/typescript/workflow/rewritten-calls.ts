@@ -1,0 +1,96 @@
+/** Tells where the promises of the project's own calls go. `rewrite-calls.mjs` adds the calls of these. */
+
+import { ambient } from "../ambient.ts";
+import { Entrant } from "./entrants.ts";
+import type { Forgotten } from "./forgotten.ts";
+import { excuse, noteEntrant } from "./promises.ts";
+import type { Scope } from "./scope.ts";
+import { stepOf } from "./step.ts";
+
+/** An error is leaving an async function, whose promise nothing may be waiting for. */
+export function escaped(thrown: unknown): unknown {
+  ambient.scope?.body.unseen.add(thrown, ambient.scope);
+  return thrown;
+}
+
+/** The value of a call that is a statement of its own. */
+export function dropped(value: unknown): void {
+  const scope = ambient.scope;
+  if (!scope || !(value instanceof Promise)) return;
+  scope.body.storedPromises++;
+  const step = stepOf(value);
+  if (step) scope.body.held.allow(step);
+  else forgottenOf(scope)?.addCall(value, scope);
+}
+
+/** The value of a call that is neither awaited nor returned there. */
+export function stored(value: unknown): unknown {
+  const scope = ambient.scope;
+  if (!scope || !(value instanceof Promise)) return value;
+  scope.body.storedPromises++;
+  if (!stepOf(value)) forgottenOf(scope)?.addStored(value, scope);
+  return value;
+}
+
+/** A promise that code other than its holder may have a part in. */
+export function shared(value: unknown): unknown {
+  if (ambient.scope && value instanceof Promise) ambient.scope.body.storedPromises++;
+  return value;
+}
+
+/** The operand of `void`. */
+export function voided(value: unknown): void {
+  if (!ambient.scope) return;
+  for (const each of Array.isArray(value) ? (value as unknown[]) : [value]) {
+    if (!(each instanceof Promise)) continue;
+    if (stepOf(each)) dropped(each);
+    else excuse(shared(each) as Promise<unknown>);
+  }
+}
+
+/** The callback of a `forEach`, or of a `map` whose result is dropped. */
+export function forEach(callback: unknown): unknown {
+  return withResults(callback, (result, scope) => {
+    if (stepOf(result)) dropped(result);
+    else forgottenOf(scope)?.addItem(shared(result) as Promise<unknown>, scope);
+  });
+}
+
+/** The callback of any other `map`, or of a method like it. */
+export function map(callback: unknown): unknown {
+  return withResults(callback, stored);
+}
+
+function withResults(callback: unknown, take: (result: Promise<unknown>, scope: Scope) => void): unknown {
+  const scope = ambient.scope;
+  if (!scope || typeof callback !== "function") return callback;
+  return function (this: unknown, ...values: unknown[]) {
+    const result: unknown = callback.apply(this, values);
+    if (result instanceof Promise) take(result, scope);
+    return result;
+  };
+}
+
+function forgottenOf(scope: Scope): Forgotten | undefined {
+  return scope.body.stretches.get(scope.stretch)?.forgotten;
+}
+
+/** The value of a call of `flow` goes to a race, and nowhere else. */
+export function alone(value: unknown): unknown {
+  const step = stepOf(value);
+  // A spare listener has been in other hands.
+  if (step && !step.wasAwaited) step.isAlone = true;
+  return value;
+}
+
+/** Another call is about to be made for a race. */
+export function entrant(): Entrant | undefined {
+  return ambient.scope && new Entrant(ambient.scope);
+}
+
+export function entered(call: Entrant | undefined, value: unknown): unknown {
+  if (!call || !(value instanceof Promise) || stepOf(value)) return value;
+  call.noteReturn();
+  noteEntrant(value, call);
+  return value;
+}
