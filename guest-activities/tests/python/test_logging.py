@@ -18,7 +18,8 @@ class LoggingTest(unittest.TestCase):
 
     def test_a_record_is_one_line_at_its_own_level(self):
         logging.getLogger("shop").warning("%d left", 1)
-        logging.debug("dropped")
+        logging.info("dropped")
+        logging.root.setLevel(logging.INFO)
         logging.info("sold")
         logging.error("oops", exc_info=ValueError("seven"))
         self.assertEqual(self.host.lines, [("warn", "1 left"), ("info", "sold"), ("error", "oops\nValueError: seven")])

@@ -201,13 +201,14 @@ class TypeTest(WorkflowTest):
         self.assert_kept(Access, Access.READ | Access.WRITE)
         self.assertRaisesRegex(Failure, "input field `one`: .*integer", as_input, dict[int, str], {"one": ""})
 
-    def test_a_field_that_is_no_argument_keeps_its_value(self):
+    def test_a_results_field_that_is_no_argument_keeps_its_value(self):
         tally = Tally()
         object.__setattr__(tally, "total", 5)
-        self.assert_kept(Tally, tally)
+        self.assertEqual(as_output(Tally, tally).total, 5)
         self.assertEqual(as_output(Doubled, {"half": 1, "whole": 5}).whole, 5)
 
-    def test_input_cannot_replace_what_its_class_computes(self):
+    def test_input_cannot_set_a_field_that_is_no_argument(self):
+        self.assertEqual(as_input(Tally, {"total": 5}).total, 0)
         self.assertEqual(as_input(Doubled, {"half": 1, "whole": 5}).whole, 2)
         self.assertEqual(as_input(Cached, {"seen": [1]}), Cached())
 

@@ -31,5 +31,3 @@ def attach() -> None:
 
     logging.basicConfig = configure_or_default
     logging.lastResort = history
-    if logging.root.level == logging.WARNING:
-        logging.root.setLevel(logging.INFO)

@@ -40,12 +40,13 @@ class Record:
 
     def __init__(self, kind: Any, *, is_input: bool) -> None:
         self.kind = kind
-        self.is_input = is_input
         self.is_dict = typing.is_typeddict(kind)
         self.fields: dict[str, Reader] = {}
         self.required = _required_keys(kind) if self.is_dict else _required_arguments(kind)
         # The fields with `init=False`.
-        self.late = {} if self.is_dict else {each.name: each for each in dataclasses.fields(kind) if not each.init}
+        self.late = [] if self.is_dict else [field.name for field in dataclasses.fields(kind) if not field.init]
+        # An input may come from outside, so it must not set them.
+        self.restored = [] if is_input else self.late
 
     def read(self, value: Any, path: str, fit: Fit | None) -> Any:
         given = expect(dict, value, path)
@@ -63,9 +64,8 @@ class Record:
         if self.is_dict:
             return given | known
         record = self.kind(**known)
-        for name in late:
-            if name in given and name in self.fields:
-                self._restore(record, name, given[name], f"{path}.{name}")
+        for name in self.restored:
+            self._restore(record, name, given, path)
         return record
 
     def _measure(self, given: dict[str, Any], path: str, fit: Fit) -> None:
@@ -78,17 +78,9 @@ class Record:
             if name in given and not is_unset:
                 read(given[name], f"{path}.{name}", fit)
 
-    def _restore(self, record: object, name: str, value: Any, path: str) -> None:
-        present = getattr(record, name, MISSING)
-        # An input may come from outside, so it must not replace what `__post_init__` has computed.
-        if self.is_input and hasattr(record, "__post_init__") and present != _default_of(self.late[name]):
-            return
-        if value is not present:
-            object.__setattr__(record, name, self.fields[name](value, path, None))
-
-
-def _default_of(field: dataclasses.Field[Any]) -> object:
-    return field.default if field.default_factory is MISSING else field.default_factory()
+    def _restore(self, record: object, name: str, given: dict[str, Any], path: str) -> None:
+        if name in given and name in self.fields and given[name] is not getattr(record, name, MISSING):
+            object.__setattr__(record, name, self.fields[name](given[name], f"{path}.{name}", None))
 
 
 def _required_keys(kind: Any) -> list[str]:
