@@ -1,6 +1,6 @@
 /** Branches of a stretch whose promises the code does not wait for, as with `forEach(async …)`. */
 
-import { observe, wasAwaited } from "./promises.ts";
+import { tryToObserve, wasAwaited } from "./promises.ts";
 import type { Scope } from "./scope.ts";
 
 /** Each has the promises that are pending, with the scopes that made them. */
@@ -38,9 +38,8 @@ export class Forgotten {
 
 function track(branches: Branches, promise: Promise<unknown>, scope: Scope): void {
   if (branches.has(promise)) return;
-  branches.set(promise, scope);
   const end = () => branches.delete(promise);
-  void observe(promise, end, end);
+  if (tryToObserve(promise, end, end)) branches.set(promise, scope);
 }
 
 /** What the loser of a `flow.race` has left is cancelled with it. */

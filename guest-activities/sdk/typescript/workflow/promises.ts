@@ -40,6 +40,16 @@ export function observe(promise: Promise<unknown>, onValue: Reaction, onError: R
   }
 }
 
+/** Returns whether it could. A proxy cannot be observed, nor a promise whose constructor takes no executor. */
+export function tryToObserve(promise: Promise<unknown>, onValue: Reaction, onError: Reaction): boolean {
+  try {
+    void observe(promise, onValue, onError);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 export function wasAwaited(promise: Watched): boolean {
   return promise[WAITS] !== undefined;
 }
@@ -174,6 +184,6 @@ function watchEntrant(item: unknown): Entrant | undefined {
   const entrant = item instanceof Promise ? promise[ENTRANT] : undefined;
   if (!entrant) return undefined;
   const waits = promise[WAITS];
-  void observe(promise, () => promise[WAITS] === waits && entrant.noteResult(), nothing);
+  tryToObserve(promise, () => promise[WAITS] === waits && entrant.noteResult(), nothing);
   return entrant;
 }

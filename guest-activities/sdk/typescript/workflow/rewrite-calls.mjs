@@ -1,5 +1,14 @@
 // The rules that tell where the promises of the project's own calls go, by way of `rewritten-calls.ts`.
-import { argumentOf, isCallOf, isCallOn, isFunction, mayShortCircuit, nodesIn, through } from "./syntax.mjs";
+import {
+  argumentOf,
+  isCallOf,
+  isCallOn,
+  isFunction,
+  mayShortCircuit,
+  nodesIn,
+  through,
+  throughCallback,
+} from "./syntax.mjs";
 
 /** These leave a value as it is. */
 const TRANSPARENT = /^(Parenthesized|Chain|TSAs|TSSatisfies|TSNonNull)Expression$|^TSTypeAssertion$/;
@@ -11,7 +20,7 @@ export function wrapsForCalls(node) {
   if (node.type === "UnaryExpression" && node.operator === "void") return [through(node.argument, "voided")];
   if (node.type === "NewExpression" && node.callee.name === "Promise") return [through(node, "shared")];
   if (!isCallOf(node) || node.callee.type === "Super") return [];
-  return [wrapOfValue(node), wrapOfEntrant(node), wrapOfCallback(node)].filter(Boolean);
+  return [wrapOfValue(node), wrapOfEntrant(node), ...wrapsOfCallback(node)].filter(Boolean);
 }
 
 /** The outermost node that has the same value. */
@@ -50,11 +59,12 @@ function isHandedOn(value) {
   }
 }
 
-function wrapOfCallback(call) {
+function wrapsOfCallback(call) {
   const isDropped = isCallOf(call, ["forEach"]) || (isCallOf(call, ["map"]) && isStatement(call));
   const isFrom = isCallOn(call, "Array", ["from"]);
   const callback = (isFrom || isDropped || isCallOf(call, LIKE_MAP)) && argumentOf(call, isFrom ? 1 : 0);
-  return callback && through(callback, isDropped ? "forEach" : "map");
+  if (!callback) return [];
+  return isFrom ? [through(callback, "map")] : throughCallback(call, callback, isDropped ? "forEach" : "map");
 }
 
 function wrapOfEntrant(call) {

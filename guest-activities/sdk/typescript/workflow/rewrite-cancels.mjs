@@ -1,5 +1,14 @@
 // The rules that take a cancel through the project's own code, by way of `rewritten-cancels.ts`.
-import { argumentOf, around, isCallOf, isFunction, mayShortCircuit, nodesIn, through } from "./syntax.mjs";
+import {
+  argumentOf,
+  around,
+  canWrapReceiver,
+  isCallOf,
+  isFunction,
+  nodesIn,
+  through,
+  throughCallback,
+} from "./syntax.mjs";
 
 export function wrapsForCancels(node) {
   if (node.type === "AwaitExpression") return [wrapOfAwait(node)];
@@ -58,10 +67,10 @@ function wrapsOfChain(call) {
   const { object, property } = call.callee;
   const isFinally = property.name === "finally";
   const wraps = [];
-  if (object.type !== "Super" && !mayShortCircuit(object)) {
+  if (canWrapReceiver(call)) {
     wraps.push(isFinally ? through(object, "guardedChain", "windlass$.guard()") : through(object, "chained"));
   }
   const callback = argumentOf(call, property.name === "then" ? 1 : 0);
-  if (callback) wraps.push(through(callback, isFinally ? "cleaning" : "fallback"));
+  if (callback) wraps.push(...throughCallback(call, callback, isFinally ? "cleaning" : "fallback"));
   return wraps;
 }

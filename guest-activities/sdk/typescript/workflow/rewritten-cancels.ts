@@ -5,7 +5,7 @@ import { Cleanup } from "./cleanup.ts";
 import { Unwinding } from "./errors.ts";
 import { FALLBACK, Fallback, type WithFallback } from "./fallbacks.ts";
 import { interruptible } from "./guards.ts";
-import { observe } from "./promises.ts";
+import { tryToObserve } from "./promises.ts";
 
 /** Only a wait for a promise can be watched. */
 export function awaited(value: unknown): unknown {
@@ -89,8 +89,8 @@ export function cleaning(callback: unknown): unknown {
       return result;
     } finally {
       cleanup?.leave();
-      if (result instanceof Promise) void observe(result, cleanup?.end, cleanup?.end);
-      else cleanup?.end();
+      const endsLater = result instanceof Promise && tryToObserve(result, cleanup?.end, cleanup?.end);
+      if (!endsLater) cleanup?.end();
     }
   };
 }

@@ -7,6 +7,17 @@ export const around = ({ start, end }, before, after) => ({ start, end, before, 
 export const through = (node, helper, ...others) =>
   around(node, ` windlass$.${helper}(${[...others, ""].join(", ")}`, ")");
 
+/** Passes a method's callback through such a function, if `rewritten-callbacks.ts` finds that it does no harm. */
+export function throughCallback(call, callback, helper) {
+  if (!canWrapReceiver(call)) return [through(callback, helper)];
+  const kind = isFunction(callback) && !callback.id ? "anonymous" : "named";
+  return [through(call.callee.object, "receiver"), through(callback, `${kind}(windlass$.${helper})`)];
+}
+
+export function canWrapReceiver({ callee: { object }, parent }) {
+  return object.type !== "Super" && !mayShortCircuit(object) && parent.type !== "Decorator";
+}
+
 export function childrenOf(node) {
   const members = Object.entries(node).flatMap(([name, member]) => (name === "parent" ? [] : member));
   return members.filter((member) => typeof member?.type === "string");
