@@ -55,7 +55,7 @@ const LONG_NUMBER: &str = "123456789012345678901234567890.10";
 
 #[test]
 fn numbers_keep_every_digit() {
-    assert_eq!(start("relay", LONG_NUMBER), format!(r#"[{{"do":"call","name":"a","input":{LONG_NUMBER},"step":1}}]"#));
+    assert_eq!(start("relay", LONG_NUMBER), format!(r#"[{{"do":"call","step":1,"name":"a","input":{LONG_NUMBER}}}]"#));
     assert_eq!(
         WORKFLOWS.round(&format!(r#"[{{"is":"done","step":1,"output":{LONG_NUMBER}}}]"#)),
         format!(r#"[{{"do":"return","output":{LONG_NUMBER},"stretch":0}}]"#)
