@@ -4,11 +4,12 @@ import { fileURLToPath } from "node:url";
 
 import { wrapsForCalls } from "./workflow/rewrite-calls.mjs";
 import { hasCleanup, wrapsForCancels } from "./workflow/rewrite-cancels.mjs";
-import { around, childrenOf, namesIn, nodesIn, through } from "./workflow/syntax.mjs";
+import { around, childrenOf, namesIn, nodesIn, through, wrapsOfLink } from "./workflow/syntax.mjs";
 
 const SDK = fileURLToPath(new URL(".", import.meta.url));
 const HELPERS = JSON.stringify(`${SDK}workflow/rewritten.ts`);
 const LANGUAGES = { ".ts": "ts", ".mts": "ts", ".js": "js", ".mjs": "js" };
+const ENDS_IN_EXPRESSION = /^(Expression|Return|Throw)Statement$|^(Variable|ExportDefault)Declaration$|^PropertyDef/;
 
 /** Whether a module is neither the SDK's, a package's nor the bundler's. */
 export const isOwn = (id) => !id.startsWith(SDK) && !/^\0|[\\/]node_modules[\\/]/.test(id) && extname(id) in LANGUAGES;
@@ -41,8 +42,9 @@ function mayExportWorkflows({ type, declaration, specifiers = [] }) {
 function rewritten(code, program) {
   const insertions = [];
   const visit = (node) => {
-    const wraps = [...wrapsForCalls(node), ...wrapsForCancels(node), ...wrapsOfAsync(node)];
-    for (const { start, before } of wraps) insertions.push({ at: start, text: before });
+    const wraps = [...wrapsForCalls(node), ...wrapsForCancels(node), ...wrapsOfAsync(node), ...wrapsOfLink(node)];
+    if (lacksSemicolon(node, code)) wraps.push(around(node, "", ";"));
+    for (const { start, before, resumeAt } of wraps) insertions.push({ at: start, text: before, resumeAt });
     childrenOf(node).forEach(visit);
     for (const { end, after } of wraps.reverse()) insertions.push({ at: end, text: after });
   };
@@ -51,8 +53,19 @@ function rewritten(code, program) {
 
   // The sort is stable, so what is inserted at one place stays nested.
   insertions.sort((one, other) => one.at - other.at);
-  const pieces = insertions.map(({ at, text }, index) => code.slice(insertions[index - 1]?.at ?? 0, at) + text);
-  return `${pieces.join("")}${code.slice(insertions.at(-1)?.at ?? 0)}\nimport * as windlass$ from ${HELPERS};`;
+  let result = "";
+  let copied = 0;
+  for (const { at, text, resumeAt } of insertions) {
+    result += code.slice(copied, at) + text;
+    copied = Math.max(copied, resumeAt ?? at);
+  }
+  return `${result}${code.slice(copied)}\nimport * as windlass$ from ${HELPERS};`;
+}
+
+/** A line break ends `await a++`. After an added `)`, a `(` or `[` on the next line would continue it. */
+function lacksSemicolon({ type, parent, end }, code) {
+  const isHeadOfLoop = parent?.type === "ForStatement" && parent.init?.end === end;
+  return ENDS_IN_EXPRESSION.test(type) && !isHeadOfLoop && /\+\+|--/.test(code.slice(end - 2, end));
 }
 
 function linkToParents(node) {

@@ -28,6 +28,17 @@ const nothing = () => undefined;
 
 let engineThen: (this: Promise<unknown>, onValue: Reaction, onError: Reaction) => Watched;
 let isObserving = false;
+/** Frozen promises that were waited for, which can take no key. */
+const frozenAwaited = new WeakSet<Promise<unknown>>();
+
+/** Unlike `instanceof`, it does not throw for a revoked proxy. */
+export function isPromise(value: unknown): value is Promise<unknown> {
+  try {
+    return value instanceof Promise;
+  } catch {
+    return false;
+  }
+}
 
 /** `then`, without counting as code that waits. */
 export function observe(promise: Promise<unknown>, onValue: Reaction, onError: Reaction): Watched {
@@ -51,16 +62,20 @@ export function tryToObserve(promise: Promise<unknown>, onValue: Reaction, onErr
 }
 
 export function wasAwaited(promise: Watched): boolean {
-  return promise[WAITS] !== undefined;
+  return promise[WAITS] !== undefined || frozenAwaited.has(promise);
+}
+
+function addWaits(promise: Watched, count: number): void {
+  if (!Reflect.set(promise, WAITS, (promise[WAITS] ?? 0) + count)) frozenAwaited.add(promise);
 }
 
 /** The code means not to wait for it. */
 export function excuse(promise: Watched): void {
-  promise[WAITS] ??= 0;
+  addWaits(promise, 0);
 }
 
 export function noteEntrant(promise: Watched, entrant: Entrant): void {
-  promise[ENTRANT] = entrant;
+  Reflect.set(promise, ENTRANT, entrant);
 }
 
 export function watchPromises(): void {
@@ -98,8 +113,8 @@ function noteWait(promise: Watched, scope: Scope): void {
     step.waiters++;
     step.wasAwaited = true;
   } else {
-    promise[WAITS] = (promise[WAITS] ?? 0) + 1;
-    if (timers.newest) promise[TIMER] = timers.newest;
+    addWaits(promise, 1);
+    if (timers.newest) Reflect.set(promise, TIMER, timers.newest);
   }
   timers.newest = undefined;
   const place = scope.cleanup ?? scope;

@@ -3,6 +3,7 @@ import {
   argumentOf,
   around,
   canWrapReceiver,
+  instead,
   isCallOf,
   isFunction,
   nodesIn,
@@ -12,17 +13,19 @@ import {
 
 export function wrapsForCancels(node) {
   if (node.type === "AwaitExpression") return [wrapOfAwait(node)];
-  if (node.type === "ForOfStatement" && node.await) return wrapsOfForAwait(node);
+  if (node.type === "ForOfStatement") return [...wrapsOfForAwait(node), ...wrapsOfUsingEach(node)];
+  if (isUsing(loopOf(node).init)) return wrapsOfUsingLoop(node);
   if (node.type === "CatchClause") return [wrapOfCatch(node)];
   if (hasFinalizer(node)) return wrapsOfFinalizer(node);
-  if (isUsing(node)) return [wrapOfUsing(node)];
+  if (isUsing(node) && node.parent.type === "BlockStatement") return [around(node, ...textsOfUsing(node))];
   return isCallOf(node, ["then", "catch", "finally"]) ? wrapsOfChain(node) : [];
 }
 
 export const hasCleanup = (body) => nodesIn(body).some((node) => hasFinalizer(node) || isUsing(node));
 
 const hasFinalizer = (node) => node.type === "TryStatement" && Boolean(node.finalizer);
-const isUsing = (node) => node.kind?.endsWith("using") && node.parent.type === "BlockStatement";
+const isUsing = (node) => node?.kind?.endsWith("using");
+const loopOf = (node) => (node.type === "LabeledStatement" ? loopOf(node.body) : node);
 const nameOf = (node) => `windlass$at${node.start}`;
 
 /** The variable that tells when the nearest cleanup around a node, in its function, was set up. */
@@ -30,9 +33,16 @@ function guardOf(node) {
   const { parent } = node;
   if (!parent || isFunction(parent)) return undefined;
   if (hasFinalizer(parent) && node !== parent.finalizer) return nameOf(parent);
-  const isEarlierUsing = (statement) => statement.end <= node.start && isUsing(statement);
-  const using = parent.type === "BlockStatement" && parent.body.findLast(isEarlierUsing);
+  const using = statementsBefore(node).findLast(isUsing);
   return using ? `${nameOf(using)}.entered` : guardOf(parent);
+}
+
+/** Those of its parent, whose declarations are in force in it. */
+function statementsBefore(node) {
+  const { parent } = node;
+  if (parent.type === "BlockStatement") return parent.body.filter(({ end }) => end <= node.start);
+  if (parent.type === "ForStatement" && node !== parent.init) return [parent.init];
+  return parent.type === "ForOfStatement" && node === parent.body ? [parent.left] : [];
 }
 
 function wrapOfAwait(node) {
@@ -41,7 +51,7 @@ function wrapOfAwait(node) {
 }
 
 function wrapsOfForAwait(node) {
-  const guard = guardOf(node);
+  const guard = node.await && guardOf(node);
   return guard ? [through(node.right, "guardedItems", guard)] : [];
 }
 
@@ -57,10 +67,30 @@ function wrapsOfFinalizer(node) {
   ];
 }
 
-function wrapOfUsing(node) {
+/** What goes before and after a `using`. */
+function textsOfUsing(node) {
   const name = nameOf(node);
   const before = `const ${name} = windlass$.disposal(); using ${name}before = ${name}.before; `;
-  return around(node, before, `; using ${name}after = ${name}.after;`);
+  return [before, `; using ${name}after = ${name}.after;`];
+}
+
+/** The `using` of `for (using item of items)` moves into the body, where it is like any other. */
+function wrapsOfUsingEach({ left, body }) {
+  if (!isUsing(left)) return [];
+  const { id } = left.declarations[0];
+  const [before, after] = textsOfUsing(left);
+  return [
+    instead({ start: left.start, end: id.start }, "const "),
+    around(body, `{ ${before}${left.kind} ${nameOf(left)}item = ${id.name}${after} `, " }"),
+  ];
+}
+
+/** For `for (using one = …; …; …)`. The block goes around the loop's labels, which `continue` needs on the loop. */
+function wrapsOfUsingLoop(node) {
+  if (node.parent.type === "LabeledStatement") return [];
+  const { init } = loopOf(node);
+  const [before] = textsOfUsing(init);
+  return [around(node, `{ ${before}`, " }"), around(init, "", `, ${nameOf(init)}after = ${nameOf(init)}.after`)];
 }
 
 function wrapsOfChain(call) {

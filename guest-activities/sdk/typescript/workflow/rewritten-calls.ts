@@ -3,7 +3,7 @@
 import { ambient } from "../ambient.ts";
 import { Entrant } from "./entrants.ts";
 import type { Forgotten } from "./forgotten.ts";
-import { excuse, noteEntrant } from "./promises.ts";
+import { excuse, isPromise, noteEntrant } from "./promises.ts";
 import type { Scope } from "./scope.ts";
 import { stepOf } from "./step.ts";
 
@@ -16,7 +16,7 @@ export function escaped(thrown: unknown): unknown {
 /** The value of a call that is a statement of its own. */
 export function dropped(value: unknown): void {
   const scope = ambient.scope;
-  if (!scope || !(value instanceof Promise)) return;
+  if (!scope || !isPromise(value)) return;
   scope.body.storedPromises++;
   const step = stepOf(value);
   if (step) scope.body.held.allow(step);
@@ -26,7 +26,7 @@ export function dropped(value: unknown): void {
 /** The value of a call that is neither awaited nor returned there. */
 export function stored(value: unknown): unknown {
   const scope = ambient.scope;
-  if (!scope || !(value instanceof Promise)) return value;
+  if (!scope || !isPromise(value)) return value;
   scope.body.storedPromises++;
   if (!stepOf(value)) forgottenOf(scope)?.addStored(value, scope);
   return value;
@@ -34,17 +34,26 @@ export function stored(value: unknown): unknown {
 
 /** A promise that code other than its holder may have a part in. */
 export function shared(value: unknown): unknown {
-  if (ambient.scope && value instanceof Promise) ambient.scope.body.storedPromises++;
+  if (ambient.scope && isPromise(value)) ambient.scope.body.storedPromises++;
   return value;
 }
 
 /** The operand of `void`. */
 export function voided(value: unknown): void {
   if (!ambient.scope) return;
-  for (const each of Array.isArray(value) ? (value as unknown[]) : [value]) {
-    if (!(each instanceof Promise)) continue;
+  for (const each of itemsOf(value)) {
+    if (!isPromise(each)) continue;
     if (stepOf(each)) dropped(each);
     else excuse(shared(each) as Promise<unknown>);
+  }
+}
+
+function itemsOf(value: unknown): unknown[] {
+  try {
+    return Array.isArray(value) ? value : [value];
+  } catch {
+    // It is a revoked proxy.
+    return [];
   }
 }
 
@@ -66,7 +75,7 @@ function withResults(callback: unknown, take: (result: Promise<unknown>, scope: 
   if (!scope || typeof callback !== "function") return callback;
   return function (this: unknown, ...values: unknown[]) {
     const result: unknown = callback.apply(this, values);
-    if (result instanceof Promise) take(result, scope);
+    if (isPromise(result)) take(result, scope);
     return result;
   };
 }
@@ -89,7 +98,7 @@ export function entrant(): Entrant | undefined {
 }
 
 export function entered(call: Entrant | undefined, value: unknown): unknown {
-  if (!call || !(value instanceof Promise) || stepOf(value)) return value;
+  if (!call || !isPromise(value) || stepOf(value)) return value;
   call.noteReturn();
   noteEntrant(value, call);
   return value;

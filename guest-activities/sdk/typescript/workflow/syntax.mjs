@@ -3,15 +3,34 @@
 /** A rule returns these: text to insert on both sides of a node. */
 export const around = ({ start, end }, before, after) => ({ start, end, before, after });
 
+/** Puts other text in place of a stretch of one line. */
+export const instead = ({ start, end }, text) => ({ start, end, before: text, after: "", resumeAt: end });
+
 /** Passes a node's value through a function of `rewritten.ts`, after any other arguments. */
 export const through = (node, helper, ...others) =>
   around(node, ` windlass$.${helper}(${[...others, ""].join(", ")}`, ")");
 
 /** Passes a method's callback through such a function, if `rewritten-callbacks.ts` finds that it does no harm. */
 export function throughCallback(call, callback, helper) {
-  if (!canWrapReceiver(call)) return [through(callback, helper)];
+  const { object } = call.callee;
   const kind = isFunction(callback) && !callback.id ? "anonymous" : "named";
-  return [through(call.callee.object, "receiver"), through(callback, `${kind}(windlass$.${helper})`)];
+  const checked = through(callback, `${kind}(windlass$.${helper})`);
+  if (canWrapReceiver(call)) return [through(object, "receiver"), checked];
+  if (object.type === "Super") return [around(callback, "(windlass$.receiver(this), ", ")"), checked];
+
+  const link = lastOptionalIn(object);
+  // To wrap the method in `a.b?.()` would take its `this` away.
+  const canWrapLink = link && (link.object || link.callee.type === "Identifier");
+  if (!canWrapLink) return [through(callback, `unlessClass(windlass$.${helper})`)];
+  linksBeforeReceivers.add(link);
+  return [around(object, " windlass$.receiverInChain(", ")?.value"), checked];
+}
+
+const linksBeforeReceivers = new WeakSet();
+
+/** The last `?.` before such a method tells whether the rest of its chain is skipped. */
+export function wrapsOfLink(node) {
+  return linksBeforeReceivers.has(node) ? [through(node.object ?? node.callee, "link")] : [];
 }
 
 export function canWrapReceiver({ callee: { object }, parent }) {
@@ -44,10 +63,12 @@ export function argumentOf(call, index) {
 }
 
 /** Whether a `?.` in it can skip the rest of its chain, which it no longer would from within a call. */
-export function mayShortCircuit(node) {
-  if (node.type === "TSNonNullExpression") return mayShortCircuit(node.expression);
-  if (node.type === "MemberExpression") return node.optional || mayShortCircuit(node.object);
-  return node.type === "CallExpression" && (node.optional || mayShortCircuit(node.callee));
+export const mayShortCircuit = (node) => lastOptionalIn(node) !== undefined;
+
+function lastOptionalIn(node) {
+  if (node.type === "TSNonNullExpression") return lastOptionalIn(node.expression);
+  if (node.type !== "MemberExpression" && node.type !== "CallExpression") return undefined;
+  return node.optional ? node : lastOptionalIn(node.object ?? node.callee);
 }
 
 /** The names that a parameter or a declaration binds. */

@@ -258,3 +258,28 @@ test("a cleanup that waits for no step is cut short, and is named", async (conte
   assert.equal((await cancelled(() => flow.sleep(9).finally(never))).status, "cancelled");
   assert.match(warn.mock.calls[0].arguments[0], /`finally`.*goes no further/);
 });
+
+test("the disposal of a `using` in the head of a `for` is a cleanup", async () => {
+  const resource = (name) => ({
+    [Symbol.dispose ?? Symbol.for("Symbol.dispose")]: () => void tidy(name),
+    async [Symbol.asyncDispose ?? Symbol.for("Symbol.asyncDispose")]() {
+      await flow.call("ok");
+      await tidy(name);
+    },
+  });
+  const loops = [
+    async (wait) => { for (using each of [resource("a"), resource("b")]) await wait(each); },
+    async (wait) => { for (await using each of [resource("a"), resource("b")]) await wait(each); },
+    async (wait) => { for await (await using each of [resource("a")]) { await wait(each); } },
+    async (wait) => { for (using only = resource("a"); ; ) await wait(only); },
+    async (wait) => { for (await using only = resource("a"); await wait(only); ); },
+    async (wait) => { again: for (await using only = resource("a"); ; ) if (await wait(only)) continue again; },
+  ];
+  const swallowed = Function("promise", "return promise.catch(() => {})");
+  for (const loop of loops) {
+    for (const wait of [never, () => flow.sleep(9)]) {
+      const run = await cancelled(() => (void flow.listen("a"), swallowed(loop(wait)).then(charge)));
+      assert.deepEqual([run.status, run.inputsOf("tidy"), run.inputsOf("charge")], ["cancelled", ["a"], []], `${loop}`);
+    }
+  }
+});

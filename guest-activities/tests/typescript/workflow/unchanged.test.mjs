@@ -75,3 +75,110 @@ test("a proxy of a promise can be kept", async () => {
   };
   assert.equal(await outputOf(main), 1);
 });
+
+test("an object's own `find` gets a class as it is, however the object is reached", async () => {
+  class User {}
+  class Store {
+    find(Entity) {
+      return Entity === User;
+    }
+  }
+  class Cached extends Store {
+    find(Entity) {
+      return super.find(Entity);
+    }
+  }
+  const open = () => new Store();
+  const app = { store: new Store(), open };
+  const main = () => [
+    app?.store.find(User),
+    app?.store?.find(User),
+    app?.open()
+      .find(User),
+    open?.().find(User),
+    app.open?.().find(User),
+    new Cached().find(User),
+  ];
+  assert.deepEqual(await outputOf(main), Array(6).fill(true));
+});
+
+test("an optional chain keeps its meaning around a callback", async () => {
+  const handler = () => true;
+  const app = { own: { catch: (given) => given === handler }, items: [1] };
+  const main = (none) => {
+    assert.throws(() => app?.missing.find(handler), TypeError);
+    assert.equal(none?.items.map(assert.fail()).find(handler).more, undefined);
+    assert.equal(none?.inner?.items.find(handler), undefined);
+    return [app?.own.catch(handler), app?.items.map(handler).find(handler)];
+  };
+  assert.deepEqual(await outputOf(main), [true, true]);
+});
+
+test("a named callback is still seen through in an optional chain", async () => {
+  const work = async () => {
+    await flow.sleep(1);
+    await flow.call("slow");
+  };
+  const order = { items: [1], list: () => [1] };
+  for (const main of [() => order?.items.forEach(work), () => order.list?.().forEach(work)]) {
+    assert.equal(calls(await finished(main)), "slow@1");
+  }
+});
+
+test("a `using` in the head of a `for` is disposed of when it was", async () => {
+  const seen = [];
+  const resource = (name) => ({ name, [Symbol.dispose ?? Symbol.for("Symbol.dispose")]: () => seen.push(`-${name}`) });
+  await finished(async () => {
+    each: for (using item of [resource("a"), resource("b")]) {
+      seen.push(item.name);
+      continue each;
+    }
+    for (using one = resource("c"), two = resource("d"); seen.length < 6; ) seen.push(one.name + two.name);
+  });
+  assert.equal(seen.join(" "), "a -a b -b cd cd -d -c");
+});
+
+test("a statement that ends in `++` needs no semicolon", async () => {
+  /* eslint-disable @typescript-eslint/no-unused-expressions -- the statements are what is tested */
+  const main = async () => {
+    let count = 0
+    await count++
+    [1].length
+    const before = await count++
+    (() => count++)()
+    void count--
+    `text`.length
+    for (let index = await count++; index < 0; await index++);
+    return [before, count]
+  };
+  /* eslint-enable */
+  assert.deepEqual(await outputOf(main), [1, 3]);
+});
+
+test("a revoked proxy can go anywhere", async () => {
+  const { proxy, revoke } = Proxy.revocable({}, {});
+  revoke();
+  const get = () => proxy;
+  const main = async () => {
+    get();
+    void get();
+    void [get()];
+    [1].forEach(get);
+    return [get(), ...[1].map(get), { next: get }.next()].map((each) => each === proxy);
+  };
+  assert.deepEqual(await outputOf(main), [true, true, true]);
+});
+
+test("a frozen promise can go anywhere", async () => {
+  const later = async () => await flow.sleep(1).then(() => 1);
+  const frozen = () => Object.freeze(later());
+  const nap = () => Object.freeze(new Promise((wake) => setTimeout(() => wake(1), 1000)));
+  const main = async () => {
+    void Object.freeze(Promise.resolve());
+    const values = [await frozen(), await frozen().then(Number), await Promise.race([frozen()]), await nap()];
+    void Object.freeze((async () => await flow.call("slow"))());
+    return values;
+  };
+  const run = await finished(main);
+  assert.deepEqual([run.output, run.elapsed], [[1, 1, 1, 1], 4]);
+});
