@@ -1,17 +1,23 @@
 /** The only code that may take steps after a cancel: a `finally` block or callback, or the disposal of a `using`. */
 
+import type { Entrant } from "./entrants.ts";
 import type { Scope } from "./scope.ts";
 
 /** One run of such code, with all that it calls. Like its scope, it is carried across each `await`. */
 export class Cleanup {
+  /** The call in a race that this code is part of. See `trail.ts`. */
+  readonly entrant: Entrant | undefined;
   readonly #scope: Scope;
   readonly #outer: Cleanup | undefined;
+  readonly #afterwards: Cleanup | undefined;
   #hasEnded = false;
 
   /** The code that runs now enters it. */
-  constructor(scope: Scope) {
+  constructor(scope: Scope, entrant = scope.cleanup?.entrant) {
+    this.entrant = entrant;
     this.#scope = scope;
     this.#outer = scope.cleanup?.innermostOpen;
+    this.#afterwards = scope.cleanup?.entrant ? scope.cleanup : this.#outer;
     scope.cleanup = this;
     scope.cleanupsUnderWay++;
   }
@@ -33,7 +39,7 @@ export class Cleanup {
 
   /** The code that runs now goes on outside it. */
   leave(): void {
-    this.#scope.cleanup = this.#outer;
+    this.#scope.cleanup = this.#afterwards;
   }
 
   readonly end = (): void => {

@@ -2,6 +2,7 @@
 
 import type { Problem } from "../failure.ts";
 import type { Body } from "./body.ts";
+import type { Entrant } from "./entrants.ts";
 import type { StepNews } from "./protocol.ts";
 import { currentScope, type Scope } from "./scope.ts";
 import type { Step } from "./step.ts";
@@ -57,6 +58,8 @@ export function answerable(event: CloudEvent): FlowEvent {
 export class Events {
   /** Whether the code that runs now was woken by an event. */
   wasJustTaken = false;
+  /** Losers of a race that have taken an event, and whose promises the code may yet await. */
+  readonly heldLosers = new Set<Entrant>();
   readonly #body: Body;
   /** Listeners that were cancelled, but may have taken an event before the host heard of that. */
   readonly #cancelled = new Set<number>();
@@ -67,6 +70,12 @@ export class Events {
 
   constructor(body: Body) {
     this.#body = body;
+  }
+
+  /** The code that runs now listens with this step. */
+  noteListener(step: Step): void {
+    step.scope.cleanup?.entrant?.noteListener(step);
+    for (const loser of this.heldLosers) loser.compareWith(step);
   }
 
   noteCancelled(step: Step): void {

@@ -2,6 +2,7 @@
 
 import { Cancelled, Unwinding } from "./errors.ts";
 import type { Place, Scope } from "./scope.ts";
+import { placeOf } from "./trail.ts";
 
 /** A handler, and the promise that is derived with it, have their fallback under this key. */
 export const FALLBACK = Symbol();
@@ -21,7 +22,7 @@ export class Fallback {
 
   /** Stands in for a handler. What has a method `catch` need not be a promise, so it passes on all that it gets. */
   static around(handler: Handler, scope: Scope): Handler {
-    const fallback = new Fallback(handler, scope.place);
+    const fallback = new Fallback(handler, placeOf(scope));
     const standIn: Handler & WithFallback = function (...values) {
       if (!(values[0] instanceof Unwinding)) return handler.apply(this, values);
       fallback.#hasPassedCancel = values[0] instanceof Cancelled;
@@ -36,7 +37,7 @@ export class Fallback {
    * handler runs after all. A lock that is a chain of promises, `tail = result.catch(…)`, depends on that.
    */
   viewOf(derived: Promise<unknown>, scope: Scope): Promise<unknown> {
-    if (scope.place === this.#place) return derived;
+    if (placeOf(scope) === this.#place) return derived;
     return derived.then(undefined, (thrown: unknown) => {
       if (!this.#hasPassedCancel || !scope.mayTakeSteps) throw thrown;
       return (this.#recovered ??= new Promise((resolve) => resolve(this.#handler.call(undefined, thrown))));

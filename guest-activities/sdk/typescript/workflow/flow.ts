@@ -11,6 +11,7 @@ import type { StepKind } from "./protocol.ts";
 import { race } from "./race.ts";
 import { currentScope } from "./scope.ts";
 import type { Step } from "./step.ts";
+import { onTrail } from "./trail.ts";
 import { workflowNames } from "./workflows.ts";
 
 export interface HttpReply<Content = unknown> {
@@ -136,10 +137,10 @@ export const flow: Flow = {
     const { subject, where, timeout, signal } = options;
     const filter = { type: checkText("an event's type", type), subject, where };
     const spare = timeout === undefined && !signal && scope.body.events.takeSpare(scope, filter);
-    if (spare) return promiseOf(spare);
-    const step = open("listen", null, { name: type, subject, where }, options);
+    const step = spare || open("listen", null, { name: type, subject, where }, options);
     step.filter = filter;
     step.convert = answerable;
+    scope.body.events.noteListener(step);
     return promiseOf(step);
   },
 
@@ -170,7 +171,7 @@ export const flow: Flow = {
     checkRetry(retry);
     checkKeys("`flow.retry`", options, ["timeout", "undo", "signal"]);
     const step = open("block", null, {}, { ...options, retry });
-    const run = (_: unknown, attempt: number) => block(attempt);
+    const run = onTrail((_: unknown, attempt: number) => block(attempt));
     step.scope.body.pieces.set(step.number, { run, isBlock: true, hasTimeout: options.timeout !== undefined });
     return promiseOf(step);
   },
@@ -178,7 +179,7 @@ export const flow: Flow = {
   race(branches) {
     const scope = currentScope();
     for (const branch of branches) checkFunction("each branch of `flow.race`", branch);
-    return reported(race(scope, branches), scope) as Promise<never>;
+    return reported(race(scope, branches.map(onTrail)), scope) as Promise<never>;
   },
 
   compensate(handler) {

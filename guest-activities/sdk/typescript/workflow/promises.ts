@@ -18,7 +18,7 @@ type Combinator = (this: unknown, items: Iterable<unknown>) => Promise<unknown>;
 
 /** The promise of a hand-made sleep has its timer under this key. */
 const TIMER = Symbol();
-/** How often a promise that is no step's was waited for. */
+/** How often a promise that is no step's was waited for, not counting races that are over if it has an entrant. */
 const WAITS = Symbol();
 const ENTRANT = Symbol();
 type Watched = Step["promise"] & WithFallback & { [TIMER]?: Step; [WAITS]?: number; [ENTRANT]?: Entrant };
@@ -74,8 +74,19 @@ export function excuse(promise: Watched): void {
   addWaits(promise, 0);
 }
 
+/** Whether other code than a race that is over waits for it, or has had its result. */
+export function isWanted(promise: Watched | undefined): boolean {
+  const step = stepOf(promise);
+  return step ? !step.isAlone && step.waiters > 0 : Boolean(promise?.[WAITS]);
+}
+
+const hasEntrant = (promise: Watched) => promise[ENTRANT] !== undefined;
+
+/** A promise that several calls return stays with the first. */
 export function noteEntrant(promise: Watched, entrant: Entrant): void {
-  Reflect.set(promise, ENTRANT, entrant);
+  if (hasEntrant(promise)) return;
+  const isObserved = tryToObserve(promise, entrant.noteResult.bind(entrant), entrant.noteError.bind(entrant));
+  if (isObserved && Reflect.set(promise, ENTRANT, entrant)) entrant.notePromise(promise);
 }
 
 export function watchPromises(): void {
@@ -176,6 +187,8 @@ const any: Combining = (combine, items) => race((list) => unlessUnwinding(combin
 const race: Combining = (combine, items) => {
   const steps = items.map(stepOf).filter((step) => step !== undefined);
   const waitersBefore = steps.map((step) => step.waiters);
+  const entrants = items.filter((item): item is Watched => isPromise(item) && hasEntrant(item));
+  const waitsBefore = entrants.map((promise) => promise[WAITS] ?? 0);
   const first = combine(items);
   const ownWaiters = steps.map((step, index) => step.waiters - waitersBefore[index]);
   const release = (step: Step, index: number) => {
@@ -183,22 +196,23 @@ const race: Combining = (combine, items) => {
     if (step.isAlone) step.drop();
     else if (step.filter && step.isOpen) step.scope.body.events.addSpare(step);
   };
-  const entrants = items.map(watchEntrant);
+  const endings = entrants.map((promise, index) => watchEntrant(promise, waitsBefore[index]));
   const releaseAll = (result: unknown) => {
     // Losers that are cancelled already may still be cleaning up.
     if (result instanceof Cancelled) return;
     steps.forEach(release);
-    for (const entrant of entrants) entrant?.noteEndOfRace();
+    for (const end of endings) end(result);
   };
   void observe(first, releaseAll, releaseAll);
   return first;
 };
 
-function watchEntrant(item: unknown): Entrant | undefined {
-  const promise = item as Watched;
-  const entrant = item instanceof Promise ? promise[ENTRANT] : undefined;
-  if (!entrant) return undefined;
-  const waits = promise[WAITS];
-  tryToObserve(promise, () => promise[WAITS] === waits && entrant.noteResult(), nothing);
-  return entrant;
+/** Returns what to call when the race has ended. `waitsBefore` is the count from before the race waited for it. */
+function watchEntrant(promise: Watched, waitsBefore: number): (result: unknown) => void {
+  const entrant = promise[ENTRANT] as Entrant;
+  const ownWaits = (promise[WAITS] ?? 0) - waitsBefore;
+  return (result) => {
+    if (ownWaits > 0) addWaits(promise, -ownWaits);
+    entrant.noteEndOfRace(result);
+  };
 }

@@ -1,17 +1,16 @@
 // The rules that tell where the promises of the project's own calls go, by way of `rewritten-calls.ts`.
+import { helperOfMap, wrapOfEntrant } from "./rewrite-races.mjs";
 import {
   argumentOf,
   isCallOf,
   isCallOn,
   isFunction,
   mayShortCircuit,
-  nodesIn,
   through,
   throughCallback,
+  valueOf,
 } from "./syntax.mjs";
 
-/** These leave a value as it is. */
-const TRANSPARENT = /^(Parenthesized|Chain|TSAs|TSSatisfies|TSNonNull)Expression$|^TSTypeAssertion$/;
 const LIKE_MAP = ["map", "flatMap", "filter", "find", "findIndex", "findLast", "some", "every", "reduce"];
 const COMBINATORS = ["all", "allSettled", "any", "race"];
 const WITHOUT_PROMISES = ["Math", "JSON", "Number", "String"];
@@ -23,8 +22,6 @@ export function wrapsForCalls(node) {
   return [wrapOfValue(node), wrapOfEntrant(node), ...wrapsOfCallback(node)].filter(Boolean);
 }
 
-/** The outermost node that has the same value. */
-const valueOf = (node) => (TRANSPARENT.test(node.parent.type) ? valueOf(node.parent) : node);
 const isStatement = (call) => valueOf(call).parent.type === "ExpressionStatement";
 const isInFunction = ({ parent }) => Boolean(parent) && (isFunction(parent) || isInFunction(parent));
 
@@ -64,30 +61,6 @@ function wrapsOfCallback(call) {
   const isFrom = isCallOn(call, "Array", ["from"]);
   const callback = (isFrom || isDropped || isCallOf(call, LIKE_MAP)) && argumentOf(call, isFrom ? 1 : 0);
   if (!callback) return [];
-  return isFrom ? [through(callback, "map")] : throughCallback(call, callback, isDropped ? "forEach" : "map");
-}
-
-function wrapOfEntrant(call) {
-  if (isCallOn(call, "flow")) return isInRace(endOfChain(call)) && through(call, "alone");
-  // While it waits for an argument, other code may open listeners.
-  const waits = () => nodesIn(call).some(({ type }) => type === "AwaitExpression" || type === "YieldExpression");
-  return isInRace(call) && !waits() && through(call, "entered", "windlass$.entrant()");
-}
-
-/** The last of the calls of `then` and `catch` that follow a call, or itself. */
-function endOfChain(call) {
-  const next = call.parent.parent;
-  return call.parent.object === call && isCallOf(next, ["then", "catch"]) ? endOfChain(next) : call;
-}
-
-/** Whether its value goes into the list of a race, and so nowhere else. */
-function isInRace(call) {
-  const { parent } = valueOf(call);
-  if (parent.type === "ArrayExpression") return isListOfRace(parent);
-  return parent.type === "ArrowFunctionExpression" && isCallOf(parent.parent, ["map"]) && isListOfRace(parent.parent);
-}
-
-function isListOfRace({ parent }) {
-  if (parent.type !== "SpreadElement") return isCallOn(parent, "Promise", ["race", "any"]);
-  return parent.parent.type === "ArrayExpression" && isListOfRace(parent.parent);
+  if (isFrom) return [through(callback, "map")];
+  return throughCallback(call, callback, isDropped ? "forEach" : helperOfMap(call));
 }

@@ -85,7 +85,7 @@ function wrapsOfUsingEach({ left, body }) {
   ];
 }
 
-/** For `for (using one = …; …; …)`. The block goes around the loop's labels, which `continue` needs on the loop. */
+/** For `for (using one = …; …; …)`. The block goes around any labels, which `continue` needs on the loop. */
 function wrapsOfUsingLoop(node) {
   if (node.parent.type === "LabeledStatement") return [];
   const { init } = loopOf(node);

@@ -92,14 +92,29 @@ export function alone(value: unknown): unknown {
   return value;
 }
 
-/** Another call is about to be made for a race. */
+/** Another call is about to be made in the list of a race. */
 export function entrant(): Entrant | undefined {
-  return ambient.scope && new Entrant(ambient.scope);
+  return ambient.scope && new Entrant(ambient.scope, { isHeld: false });
+}
+
+/** The same for a call whose promise may get there by way of a variable or a parameter. */
+export function heldEntrant(): Entrant | undefined {
+  return ambient.scope && new Entrant(ambient.scope, { isHeld: true });
 }
 
 export function entered(call: Entrant | undefined, value: unknown): unknown {
-  if (!call || !isPromise(value) || stepOf(value)) return value;
-  call.noteReturn();
-  noteEntrant(value, call);
+  call?.leave();
+  if (call && isPromise(value)) noteEntrant(value, call);
   return value;
+}
+
+/** The callbacks of a `map` whose results are such promises. */
+export const mapOfEntrants = (callback: unknown) => map(entering(callback, entrant));
+export const mapOfHeldEntrants = (callback: unknown) => map(entering(callback, heldEntrant));
+
+function entering(callback: unknown, begin: typeof entrant): unknown {
+  if (!ambient.scope || typeof callback !== "function") return callback;
+  return function (this: unknown, ...values: unknown[]) {
+    return entered(begin(), callback.apply(this, values));
+  };
 }

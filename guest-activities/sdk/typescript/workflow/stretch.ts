@@ -44,11 +44,21 @@ export class Stretch extends Scope {
 
   end(): void {
     if (this.forgotten.hasCalls && !this.isCancelled && !this.#hasFailed()) console.warn(CUT_SHORT);
+    this.#reviewLosers();
     this.body.queries.refresh();
     this.body.say({ ...this.#lastCommand(), stretch: this.stretch });
     this.hasEnded = true;
     this.body.stretches.delete(this.stretch);
     for (const step of this.steps) step.forget();
+  }
+
+  #reviewLosers(): void {
+    const { heldLosers } = this.body.events;
+    for (const loser of heldLosers) {
+      if (loser.scope.stretch !== this.stretch) continue;
+      if (!this.#hasFailed()) loser.noteLastChance();
+      heldLosers.delete(loser);
+    }
   }
 
   #lastCommand(): object {

@@ -44,6 +44,12 @@ export function childrenOf(node) {
 
 export const isFunction = (node) => /^(Arrow)?Function(Declaration|Expression)$/.test(node.type);
 
+/** These leave a value as it is. */
+const TRANSPARENT = /^(Parenthesized|Chain|TSAs|TSSatisfies|TSNonNull)Expression$|^TSTypeAssertion$/;
+
+/** The outermost node that has the same value. */
+export const valueOf = (node) => (TRANSPARENT.test(node.parent.type) ? valueOf(node.parent) : node);
+
 /** The nodes within one, but for those of other functions. */
 export function nodesIn(node) {
   return [node, ...childrenOf(node).flatMap((child) => (isFunction(child) ? [] : nodesIn(child)))];
