@@ -14,6 +14,8 @@ windlass_guest::workflows!(
     amend.named("amended").cron("0 0 * * *").timezone("Europe/Oslo").overlap("skip").suspend_on_fault().hide_data(),
     options.secrets(&["mail"]).schedule(r#"{"after": "PT1H"}"#).timeout("P1D").labels(r#"{"id": "${ .id }"}"#),
     race.every("PT1M"),
+    collect,
+    endless,
 );
 
 fn start(workflow: &str, input: &str) -> String {
@@ -43,6 +45,8 @@ fn options_are_described() {
         {"name": "options", "secrets": ["mail"], "schedule": {"after": "PT1H"}, "timeout": "P1D",
          "labels": {"id": "${ .id }"}},
         {"name": "race", "schedule": {"every": "PT1M"}},
+        {"name": "collect"},
+        {"name": "endless"},
     ]);
     assert_eq!(WORKFLOWS.describe().iter().map(without_nulls).collect::<Value>(), expected);
 }
@@ -140,4 +144,50 @@ fn a_late_cancel_of_one_attempt_spares_the_next() {
         round(json!([{"is": "cancel", "stretch": 1}, {"is": "run", "stretch": 1}])),
         json!([{"do": "call", "step": 4, "stretch": 1, "name": "a", "input": null}])
     );
+}
+
+async fn collect(count: usize) -> Result<Vec<String>, Failure> {
+    let mut ids = Vec::new();
+    while ids.len() < count {
+        ids.push(select(flow::listen("x"), flow::listen("y")).await.factor_first().0?.id);
+    }
+    Ok(ids)
+}
+
+fn taken(step: u32, event_type: &str, id: &str) -> Value {
+    json!({"is": "done", "step": step, "output": {"type": event_type, "id": id, "source": "/s"}})
+}
+
+#[test]
+fn an_event_that_comes_as_its_listener_is_cancelled_goes_to_the_next() {
+    start("collect", "3");
+    round(json!([taken(1, "x", "first"), taken(2, "y", "second")]));
+    // The listener that was handed the second event has also taken one of its own.
+    let commands = round(json!([taken(4, "y", "third")]));
+    assert_eq!(commands.as_array().unwrap().last().unwrap()["output"], json!(["first", "second", "third"]));
+}
+
+#[test]
+fn an_event_that_comes_as_the_workflow_ends_is_named() {
+    start("collect", "1");
+    round(json!([taken(1, "x", "first"), taken(2, "y", "second")]));
+    let log = windlass_guest::testing::take_log();
+    assert!(matches!(&log[..], [(_, line)] if line.starts_with("the event `second` of type `y` is lost")), "{log:?}");
+}
+
+async fn endless(_: ()) -> Result<(), Failure> {
+    let policy = Retry::forever().delay(Duration::MAX).max_delay(Duration::MAX).duration(Duration::MAX);
+    try_join!(flow::sleep(Duration::MAX), flow::callback("e").expires(Duration::MAX).retry(policy))?;
+    Ok(())
+}
+
+#[test]
+fn the_longest_duration_is_one_that_the_host_takes() {
+    let century = 100.0 * 365.0 * 86_400.0;
+    let commands = parsed(&start("endless", "null"));
+    assert_eq!(commands[0]["input"], century);
+    assert_eq!(commands[1]["input"]["expires"]["milliseconds"], century * 1000.0);
+    for name in ["delay", "maxDelay", "duration"] {
+        assert_eq!(commands[1]["retry"][name], century);
+    }
 }

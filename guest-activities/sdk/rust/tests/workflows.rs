@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::pending;
 use futures::stream::FuturesUnordered;
-use futures::{FutureExt, TryStreamExt, select, try_join};
+use futures::{FutureExt, TryStreamExt, select, select_biased, try_join};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -28,6 +28,9 @@ windlass_guest::workflows!(
     attempted,
     tidy,
     lost_cleanup,
+    unpolled,
+    failed_twice,
+    overtaken,
     account,
     approval,
     count,
@@ -279,6 +282,58 @@ async fn lost_cleanup(_: ()) -> Outcome<()> {
 #[test]
 fn the_failure_of_a_cleanup_that_nothing_awaits_is_not_lost() {
     assert_eq!(failure(&shop().run("lost_cleanup", ())).detail, "down");
+}
+
+async fn unpolled(_: ()) -> Outcome<()> {
+    let inner = flow::finally(flow::call("a", ()), flow::call("b", ()));
+    select_biased! {
+        () = futures::future::ready(()) => Ok(()),
+        work = flow::finally(inner, flow::call("c", ())).fuse() => work.map(drop),
+    }
+}
+
+#[test]
+fn work_that_loses_before_it_is_polled_is_cleaned_up_too() {
+    assert_eq!(trace(&shop().takes("b", secs(2)).run("unpolled", ())), "b@0 c@2");
+}
+
+async fn failed_twice(_: ()) -> Outcome<()> {
+    flow::finally(async { Err("no stock".into()) }, flow::call("down", ())).await
+}
+
+#[test]
+fn a_failure_that_a_cleanup_replaces_is_logged() {
+    assert_eq!(failure(&shop().run("failed_twice", ())).detail, "down");
+    assert_eq!(testing::take_log()[0].1, "a cleanup has failed, after its work had failed with: no stock");
+}
+
+async fn overtaken(timeout: u64) -> Outcome {
+    let block = async || {
+        let booking = flow::call("a", "seat").undo(|seat| flow::call("b", seat));
+        let payment = async { flow::sleep(secs(2)).await.and(flow::call("down", ()).await) };
+        Ok(try_join!(booking, payment)?.0)
+    };
+    flow::retry(Retry::count(0), block).timeout(secs(timeout)).await
+}
+
+#[test]
+fn a_call_that_is_cancelled_under_way_ends_and_is_undone() {
+    let slow = || shop().takes("a", secs(5));
+    assert_eq!(trace(&slow().run("overtaken", 60)), "a@0 down@2 b@5");
+    assert_eq!(trace(&slow().cancel(secs(1)).run("overtaken", 60)), "a@0 b@5");
+}
+
+#[test]
+fn a_timeout_does_not_wait_for_a_call() {
+    let run = shop().takes("a", secs(5)).run("overtaken", 1);
+    assert_eq!(trace(&run), "a@0");
+    assert_eq!(run.elapsed, secs(1));
+}
+
+#[test]
+#[should_panic(expected = "the component has no workflow `shop.race`")]
+fn a_misspelt_workflow_does_not_pass_for_one_that_faults() {
+    shop().run("shop.race", ());
 }
 
 async fn account(_: ()) -> Outcome {

@@ -8,6 +8,7 @@ use std::task::{Poll, Waker};
 
 use super::Workflows;
 use super::command::{Answer, Command, Json};
+use super::listeners::Listeners;
 use super::stretch::{End, MAIN, Stretch};
 use crate::Failure;
 
@@ -40,6 +41,7 @@ pub(super) struct Body {
     pub cleanups_begun: u32,
     /// Code for the executor to take over.
     pub new_tasks: Vec<Boxed<'static, ()>>,
+    pub listeners: Listeners,
     last_number: u32,
     open: BTreeMap<u32, Waiter>,
     outcomes: BTreeMap<u32, Outcome>,
@@ -99,6 +101,7 @@ impl Body {
             cleanups: BTreeMap::new(),
             cleanups_begun: 0,
             new_tasks: Vec::new(),
+            listeners: Listeners::default(),
             last_number: 0,
             open: BTreeMap::new(),
             outcomes: BTreeMap::new(),
@@ -143,13 +146,42 @@ impl Body {
         if let Some(waiter) = self.open.remove(&step) {
             self.outcomes.insert(step, outcome);
             waiter.waker.wake();
+        } else {
+            self.give_back(step, outcome);
         }
     }
 
     pub fn abandon_step(&mut self, step: u32) {
-        self.outcomes.remove(&step);
-        if self.open.remove(&step).is_some() {
-            self.commands.push(Command::new("cancel").with("step", &step));
+        if let Some(outcome) = self.outcomes.remove(&step) {
+            self.give_back(step, outcome);
+        } else if self.open.remove(&step).is_some() {
+            self.listeners.release(step);
+            self.cancel(step);
+        }
+    }
+
+    fn cancel(&mut self, step: u32) {
+        self.commands.push(Command::new("cancel").with("step", &step));
+    }
+
+    /// No code will read this outcome. If it is an event, it goes to a listen that waits, or else to a later one.
+    #[cold]
+    fn give_back(&mut self, step: u32, outcome: Outcome) {
+        self.listeners.release(step);
+        let Some(unread) = outcome.ok().and_then(|output| self.listeners.event_of(step, output)) else { return };
+        let heir = self.listeners.selecting(&unread).find(|step| self.open.contains_key(step));
+        if let Some(heir) = heir {
+            self.cancel(heir);
+            self.end_step(heir, Ok(unread.output));
+        } else {
+            self.listeners.keep(unread);
+            self.give_up_events_if_ended();
+        }
+    }
+
+    fn give_up_events_if_ended(&mut self) {
+        if !self.stretches.contains_key(&MAIN) {
+            self.listeners.give_up();
         }
     }
 
@@ -168,8 +200,12 @@ impl Body {
             stretch.end.is_some() && !self.cleanups.values().any(|owner| owner == number)
         };
         let ended: Vec<_> = self.stretches.extract_if(.., is_over).collect();
-        let commands = ended.into_iter().rev().filter_map(|(number, stretch)| stretch.into_command(number));
-        commands.for_each(|command| self.commands.push(command));
+        for (number, stretch) in ended.into_iter().rev() {
+            if let Some(command) = stretch.into_command(number) {
+                self.commands.push(command);
+            }
+            self.give_up_events_if_ended();
+        }
     }
 }
 

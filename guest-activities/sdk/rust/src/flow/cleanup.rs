@@ -12,8 +12,8 @@ type Cleanup = Boxed<'static, Result<(), Failure>>;
 
 /// Awaits `work` and then `cleanup`, whether the work completes, fails or is cancelled.
 ///
-/// If this future is dropped once it has begun, the cleanup goes on by itself, after those within `work`. The
-/// workflow, or the block around it, does not end before it has.
+/// If this future is dropped, even before it was first polled, the cleanup goes on by itself, after those within
+/// `work`. The workflow, or the block around it, does not end before it has.
 ///
 /// ```no_run
 /// # use windlass_guest::{Failure, flow};
@@ -26,24 +26,37 @@ type Cleanup = Boxed<'static, Result<(), Failure>>;
 ///
 /// # Errors
 /// The failure of the cleanup, or else that of the work.
-pub async fn finally<T, Ignored>(
+#[track_caller]
+pub fn finally<T, Ignored>(
     work: impl Future<Output = Result<T, Failure>>,
     cleanup: impl Future<Output = Result<Ignored, Failure>> + 'static,
-) -> Result<T, Failure> {
-    let stretch = body::with(|body| body.stretch);
-    let mut guard = Guard { stretch, work: None, cleanup: None };
-    let cleanup = guard.cleanup.insert(Box::pin(async { cleanup.await.map(drop) }));
-    let outcome = guard.work.insert(Box::pin(work)).await;
-    guard.work = None;
-    let cleaned = cleanup.await;
-    guard.cleanup = None;
-    cleaned.and(outcome)
+) -> impl Future<Output = Result<T, Failure>> {
+    // Armed now, since `select!` drops a branch unpolled if it finds another one ready first.
+    let guard = Guard {
+        stretch: body::with(|body| body.stretch),
+        work: Some(Box::pin(work)),
+        cleanup: Some(Box::pin(async { cleanup.await.map(drop) })),
+    };
+    guard.run()
 }
 
 struct Guard<Work> {
     stretch: u32,
     work: Option<Work>,
     cleanup: Option<Cleanup>,
+}
+
+impl<T, Work: Future<Output = Result<T, Failure>> + Unpin> Guard<Work> {
+    async fn run(mut self) -> Result<T, Failure> {
+        let outcome = self.work.as_mut().expect("a guard begins with its work").await;
+        self.work = None;
+        let cleaned = self.cleanup.as_mut().expect("a guard begins with its cleanup").await;
+        self.cleanup = None;
+        if let (Err(replaced), Err(_)) = (&outcome, &cleaned) {
+            crate::log::warn(format!("a cleanup has failed, after its work had failed with: {replaced}"));
+        }
+        cleaned.and(outcome)
+    }
 }
 
 impl<Work> Drop for Guard<Work> {

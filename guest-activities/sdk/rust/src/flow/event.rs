@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
 
 use super::command::Json;
-use super::{Step, kind};
+use super::{Step, kind, within_reach};
 use crate::Failure;
 use crate::function::from_json;
 
@@ -60,6 +61,10 @@ impl Event {
         attribute(&self.attributes, name)
     }
 
+    pub(super) fn raw_data(&self) -> &RawValue {
+        self.attributes.get("data").map_or(RawValue::NULL, |data| data)
+    }
+
     /// Answers the request. If the event is no request, this does nothing.
     #[track_caller]
     pub fn reply(&self, answer: impl Serialize) -> Step<()> {
@@ -82,6 +87,8 @@ impl Event {
 }
 
 /// Waits for an event of this type.
+///
+/// If the step is dropped when it has taken an event that the code has not read, the next one that fits gets that.
 #[track_caller]
 pub fn listen(event_type: &str) -> Step<Event, kind::Listen> {
     Step::new("listen", kind::Listen).named(event_type.into())
@@ -152,6 +159,6 @@ impl Step<Link, kind::Callback> {
 
     /// How long the link works; 30 days by default.
     pub fn expires(self, after: Duration) -> Self {
-        self.set(&["input", "expires", "milliseconds"], &after.as_millis())
+        self.set(&["input", "expires", "milliseconds"], &within_reach(after).as_millis())
     }
 }

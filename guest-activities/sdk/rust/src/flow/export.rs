@@ -51,11 +51,15 @@ impl Workflows {
         }
     }
 
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn workflow_names(&self) -> impl Iterator<Item = &'static str> {
+        self.workflows.iter().map(|workflow| workflow.name)
+    }
+
     /// Those of its workflows and activities.
     #[cfg(not(target_family = "wasm"))]
     pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {
-        let workflows = self.workflows.iter().map(|workflow| workflow.name);
-        workflows.chain(self.activities.iter().map(|activity| activity.name))
+        self.workflow_names().chain(self.activities.iter().map(|activity| activity.name))
     }
 
     pub(super) fn name_of_activity(&self, function: TypeId) -> Option<&'static str> {

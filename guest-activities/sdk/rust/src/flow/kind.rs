@@ -10,6 +10,12 @@ pub trait Kind {
     /// Polls the code that the step holds.
     #[doc(hidden)]
     fn drive(&mut self, _step: u32, _context: &mut Context<'_>) {}
+
+    /// Whether the step takes an event.
+    #[doc(hidden)]
+    fn listens(&self) -> bool {
+        false
+    }
 }
 
 /// The kinds that do work, which a handler can undo.
@@ -39,9 +45,14 @@ impl Kind for Call {}
 impl Kind for Http {}
 impl Kind for Child {}
 impl Kind for Spawn {}
-impl Kind for Listen {}
 impl Kind for Emit {}
 impl Kind for Callback {}
+
+impl Kind for Listen {
+    fn listens(&self) -> bool {
+        true
+    }
+}
 
 impl Kind for Block<'_> {
     fn drive(&mut self, step: u32, context: &mut Context<'_>) {

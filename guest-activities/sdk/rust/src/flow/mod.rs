@@ -31,8 +31,10 @@ mod command;
 mod event;
 mod executor;
 mod export;
+mod filter;
 mod http;
 pub mod kind;
+mod listeners;
 mod problem;
 mod retry;
 mod step;
@@ -53,6 +55,8 @@ use self::command::{Command, to_json};
 pub use self::event::{Event, Link, callback, emit, listen};
 pub(crate) use self::executor::Executor;
 pub use self::export::Workflows;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use self::filter::Filter;
 pub use self::http::{Response, http};
 pub use self::retry::{Retry, retry};
 pub use self::step::Step;
@@ -63,7 +67,13 @@ use crate::Failure;
 /// Waits, holding no sandbox if it is for long. `std::thread::sleep` is durable too, but holds up all branches.
 #[track_caller]
 pub fn sleep(duration: Duration) -> Step<()> {
-    Step::without_output("sleep").set(&["input"], &duration.as_secs_f64())
+    Step::without_output("sleep").set(&["input"], &within_reach(duration).as_secs_f64())
+}
+
+/// The host takes no wait of over 100 years, and `Duration::MAX` is how Rust says "never".
+const fn within_reach(duration: Duration) -> Duration {
+    const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
+    if duration.as_secs() < CENTURY.as_secs() { duration } else { CENTURY }
 }
 
 /// A persistence point: it ends when the instance has been saved.

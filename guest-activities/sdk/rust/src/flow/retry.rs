@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::command::to_json;
-use super::{Step, body, kind, stretch};
+use super::{Step, body, kind, stretch, within_reach};
 use crate::Failure;
 
 /// When to repeat a step or a block. Permanent failures are never repeated.
@@ -40,7 +40,7 @@ impl Retry {
 
     /// The wait before the first retry.
     pub const fn delay(self, wait: Duration) -> Self {
-        Self { delay: wait.as_secs_f64(), ..self }
+        Self { delay: within_reach(wait).as_secs_f64(), ..self }
     }
 
     /// Doubles the wait each time.
@@ -50,17 +50,17 @@ impl Retry {
 
     /// The longest that an exponential wait gets.
     pub const fn max_delay(self, wait: Duration) -> Self {
-        Self { max_delay: Some(wait.as_secs_f64()), ..self }
+        Self { max_delay: Some(within_reach(wait).as_secs_f64()), ..self }
     }
 
     /// Adds a random time of up to this much to each wait.
     pub const fn jitter(self, most: Duration) -> Self {
-        Self { jitter: most.as_secs_f64(), ..self }
+        Self { jitter: within_reach(most).as_secs_f64(), ..self }
     }
 
     /// Bounds all attempts together.
     pub const fn duration(self, limit: Duration) -> Self {
-        Self { duration: Some(limit.as_secs_f64()), ..self }
+        Self { duration: Some(within_reach(limit).as_secs_f64()), ..self }
     }
 
     pub(super) fn has_deadline(&self) -> bool {

@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use super::Retry;
 use super::body::{self, Handler};
 use super::command::{Command, Json, to_json};
+use super::filter::Filter;
 use super::kind::{self, Kind, Undoable};
 use crate::Failure;
 use crate::function::from_json;
@@ -21,7 +22,7 @@ use crate::function::from_json;
 ///
 /// It begins when it is first polled, and is cancelled if it is dropped before it ends. Setting an option after it
 /// has begun panics.
-#[must_use = "a step does nothing until it is awaited"]
+#[must_use = "a step does nothing until it is awaited, so `let _ =` without `.await` skips it"]
 pub struct Step<T, K = kind::Plain> {
     kind: K,
     state: State,
@@ -185,6 +186,29 @@ impl State {
         }
         outcome
     }
+
+    /// An event that another listen has left unread is older than any in the inbox, so it needs no step.
+    fn poll_listen(&mut self, context: &mut Context<'_>) -> Poll<Result<Json, Failure>> {
+        let unsent = match self {
+            Self::Unsent(unsent) => unsent,
+            &mut Self::Open(Open(step)) => {
+                let outcome = ready!(self.poll(&mut kind::Listen, context));
+                body::with(|body| body.listeners.release(step));
+                return Poll::Ready(outcome);
+            }
+            Self::Refused(_) | Self::Ended => return self.poll(&mut kind::Listen, context),
+        };
+        let filter = Filter::of(&unsent.command);
+        if let Some(event) = body::with(|body| body.listeners.take(&filter)) {
+            *self = Self::Ended;
+            return Poll::Ready(Ok(event));
+        }
+        let outcome = self.poll(&mut kind::Listen, context);
+        if let Self::Open(open) = self {
+            body::with(|body| body.listeners.add(open.0, filter));
+        }
+        outcome
+    }
 }
 
 impl<T, K: Kind + Unpin> Future for Step<T, K> {
@@ -192,7 +216,12 @@ impl<T, K: Kind + Unpin> Future for Step<T, K> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let step = self.get_mut();
-        let output = ready!(step.state.poll(&mut step.kind, context))?;
+        let outcome = if step.kind.listens() {
+            step.state.poll_listen(context)
+        } else {
+            step.state.poll(&mut step.kind, context)
+        };
+        let output = ready!(outcome)?;
         Poll::Ready((step.read)(&step.name, output.get()))
     }
 }

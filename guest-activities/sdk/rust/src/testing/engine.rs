@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::workflow::{End, Run, Taken};
 use super::world::World;
 use crate::Failure;
-use crate::flow::Executor;
+use crate::flow::{Executor, Filter};
 
 /// The workflow's function is kept like a block with this number.
 const MAIN: u64 = 0;
@@ -27,7 +27,7 @@ enum Phase {
     /// Its next attempt begins at this time.
     Delayed(Duration),
     Answered(Duration, Outcome),
-    Listening,
+    Listening(Filter),
     #[default]
     InCode,
     /// Its code was told to stop, and it then ends this way.
@@ -42,6 +42,8 @@ struct Frame {
     command: Value,
     parent: Option<u64>,
     is_handler: bool,
+    /// It was cancelled, and goes on only to the end of this attempt.
+    is_abandoned: bool,
     phase: Phase,
     attempts: u32,
     began: Duration,
@@ -65,12 +67,18 @@ fn seconds(value: &Value) -> Option<Duration> {
 }
 
 impl Frame {
+    /// The host lets such a call end when it is cancelled, so that its effect can be undone.
+    fn is_an_undoable_call_under_way(&self) -> bool {
+        let is_a_call = self.command["do"] == "call" || self.command["do"] == "http";
+        is_a_call && self.command.get("undo").is_some() && matches!(self.phase, Phase::Answered(..))
+    }
+
     fn end_of_retries(&self) -> Option<Duration> {
         Some(self.began.saturating_add(seconds(&self.command["retry"]["duration"])?))
     }
 
     fn time_of_retry(&self, failure: &Failure, now: Duration) -> Option<Duration> {
-        let policy = self.command.get("retry").filter(|_| !failure.permanent)?;
+        let policy = self.command.get("retry").filter(|_| !failure.permanent && !self.is_abandoned)?;
         let factor = if policy["exponential"] == true { 2_u32.saturating_pow(self.attempts - 1) } else { 1 };
         let wait = seconds(&policy["delay"])?.saturating_mul(factor);
         let wait = wait.min(seconds(&policy["maxDelay"]).unwrap_or(wait));
@@ -170,7 +178,7 @@ impl Engine {
         let command = self.frame(number).command.clone();
         self.run.steps.push(Taken { name: self.world.name_of(&command), input: command["input"].clone(), at: now });
         let phase = match command["do"].as_str() {
-            Some("listen") => Phase::Listening,
+            Some("listen") => Phase::Listening(Filter::of(&command)),
             Some("block") => {
                 self.news.push(json!({"is": "run", "stretch": number}));
                 Phase::InCode
@@ -188,25 +196,38 @@ impl Engine {
 
     /// Counts from 1 under the nearest Retry.
     fn attempt_of(&self, number: u64) -> u32 {
-        let mut lineage = std::iter::successors(self.frames.get(&number), |frame| self.frames.get(&frame.parent?));
-        lineage.find(|frame| frame.command.get("retry").is_some()).map_or(1, |frame| frame.attempts)
+        self.lineage(number).find(|frame| frame.command.get("retry").is_some()).map_or(1, |frame| frame.attempts)
+    }
+
+    fn lineage(&self, number: u64) -> impl Iterator<Item = &Frame> {
+        std::iter::successors(self.frames.get(&number), |frame| self.frames.get(&frame.parent?))
     }
 
     /// When the frame goes on by itself.
     fn due(&self, frame: &Frame) -> Option<Duration> {
-        let own = match frame.phase {
-            Phase::Delayed(at) => return Some(at),
+        let own = match &frame.phase {
+            Phase::Delayed(at) => return Some(*at),
             Phase::Stopping(_) | Phase::Ending(_) => return None,
-            Phase::Answered(at, _) => Some(at),
-            Phase::Listening => self.world.time_of_event(&frame.command),
+            Phase::Answered(at, _) => Some(*at),
+            Phase::Listening(filter) => self.world.time_of_event(filter),
             Phase::InCode => None,
         };
         own.into_iter().chain(frame.deadline).min()
     }
 
+    /// Of what is due at the same time, events come first, in the order in which they were sent.
+    fn turn(&self, number: Option<u64>) -> usize {
+        match number.map(|number| &self.frames[&number].phase) {
+            Some(Phase::Listening(filter)) => self.world.place_of_event(filter).unwrap_or(usize::MAX),
+            _ => usize::MAX,
+        }
+    }
+
     fn pass_time(&mut self) -> bool {
         let of_frames = self.frames.iter().filter_map(|(&number, frame)| Some((self.due(frame)?, Some(number))));
-        let next = of_frames.chain(self.world.cancel_at.map(|at| (at, None))).min_by_key(|(at, _)| *at);
+        let next = of_frames
+            .chain(self.world.cancel_at.map(|at| (at, None)))
+            .min_by_key(|&(at, number)| (at, self.turn(number)));
         let Some((at, number)) = next.filter(|(at, _)| *at <= self.world.horizon) else { return false };
         self.run.elapsed = self.run.elapsed.max(at);
         match number {
@@ -224,16 +245,29 @@ impl Engine {
         let outcome = match &frame.phase {
             Phase::Delayed(_) => return self.begin_attempt(number),
             Phase::Answered(at, outcome) if *at == due => outcome.clone(),
-            Phase::Listening if self.world.time_of_event(&frame.command) == Some(due) => {
-                Outcome::Done(self.world.take_event(&frame.command).unwrap_or_default())
+            Phase::Listening(filter) if self.world.time_of_event(filter) == Some(due) => {
+                Outcome::Done(self.world.take_event(filter).unwrap_or_default())
             }
             _ => return self.stop(number, Outcome::Failed(Failure::timeout("the step has timed out"))),
         };
         self.frame(number).phase = Phase::Ending(outcome);
     }
 
+    /// Whether the frame, or one around it, is being stopped by its deadline.
+    fn is_overdue(&self, number: u64) -> bool {
+        self.lineage(number).any(|frame| match &frame.phase {
+            Phase::Stopping(Outcome::Failed(failure)) | Phase::Ending(Outcome::Failed(failure)) => failure.is_timeout(),
+            _ => false,
+        })
+    }
+
     fn stop(&mut self, number: u64, fate: Outcome) {
+        let may_finish = matches!(fate, Outcome::Cancelled) && !self.is_overdue(number);
         let Some(frame) = self.frames.get_mut(&number) else { return };
+        if may_finish && frame.is_an_undoable_call_under_way() {
+            frame.is_abandoned = true;
+            return;
+        }
         if matches!(frame.phase, Phase::Answered(..)) && frame.command["undoIfAttempted"] == true {
             frame.armed.extend(frame.command["undo"].as_u64().map(|handler| (handler, frame.command["input"].clone())));
         }

@@ -94,8 +94,15 @@ impl WorkflowTest {
     ///
     /// # Panics
     /// If the code panics, stalls, takes a step that needs a mock and has none, or makes 100,000 attempts of steps.
-    /// Also if an activity has run for real, and a mock that looks meant for it was never used.
+    /// Also if there is no such workflow, or if an activity has run for real and a mock that looks meant for it was
+    /// never used.
     pub fn run(self, workflow: &str, input: impl Serialize) -> Run {
+        let names: Vec<_> = self.0.workflows.workflow_names().collect();
+        assert!(
+            names.contains(&workflow),
+            "the component has no workflow `{workflow}`; it has `{}`",
+            names.join("`, `")
+        );
         Engine::run(self.0, workflow, serde_json::to_value(input).expect("the input is JSON"))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::flow::Workflows;
+use crate::flow::{Event, Filter, Workflows};
 use crate::{Failure, Function};
 
 const TEN_YEARS: Duration = Duration::from_secs(3653 * 24 * 3600);
@@ -25,24 +25,17 @@ pub(super) struct World {
     /// The component's own activities that have run, for lack of a mock.
     real: BTreeSet<String>,
     /// Those not yet taken, by their time.
-    events: Vec<(Duration, Value)>,
+    events: Vec<Sent>,
+}
+
+struct Sent {
+    at: Duration,
+    event: Event,
+    whole: Value,
 }
 
 fn text<'a>(object: &'a Value, name: &str) -> &'a str {
     object[name].as_str().unwrap_or_default()
-}
-
-fn has_members(data: &Value, wanted: &Value) -> bool {
-    match wanted.as_object() {
-        Some(members) => members.iter().all(|(name, wanted)| has_members(&data[name], wanted)),
-        None => data == wanted,
-    }
-}
-
-fn is_awaited_by(event: &Value, listen: &Value) -> bool {
-    event["type"] == listen["name"]
-        && listen.get("subject").is_none_or(|subject| event["subject"] == *subject)
-        && listen.get("where").is_none_or(|wanted| has_members(&event["data"], wanted))
 }
 
 impl World {
@@ -68,18 +61,24 @@ impl World {
         for (name, value) in attributes.as_object().into_iter().flatten() {
             event[name] = value.clone();
         }
-        let index = self.events.partition_point(|(other, _)| *other <= at);
-        self.events.insert(index, (at, event));
+        let read = crate::function::from_json("the event", &event.to_string());
+        let read = read.unwrap_or_else(|misfit| panic!("{misfit}: {attributes}"));
+        let index = self.events.partition_point(|other| other.at <= at);
+        self.events.insert(index, Sent { at, event: read, whole: event });
     }
 
-    /// When the first event that this command listens for comes, or came.
-    pub fn time_of_event(&self, listen: &Value) -> Option<Duration> {
-        self.events.iter().find(|(_, event)| is_awaited_by(event, listen)).map(|(at, _)| *at)
+    /// How many events lie before the first that the filter selects.
+    pub fn place_of_event(&self, filter: &Filter) -> Option<usize> {
+        self.events.iter().position(|sent| filter.selects(&sent.event))
     }
 
-    pub fn take_event(&mut self, listen: &Value) -> Option<Value> {
-        let index = self.events.iter().position(|(_, event)| is_awaited_by(event, listen))?;
-        Some(self.events.remove(index).1)
+    /// When that event comes, or came.
+    pub fn time_of_event(&self, filter: &Filter) -> Option<Duration> {
+        Some(self.events[self.place_of_event(filter)?].at)
+    }
+
+    pub fn take_event(&mut self, filter: &Filter) -> Option<Value> {
+        Some(self.events.remove(self.place_of_event(filter)?).whole)
     }
 
     pub fn name_of(&self, command: &Value) -> String {
