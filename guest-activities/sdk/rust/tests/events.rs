@@ -5,12 +5,11 @@ use std::time::Duration;
 use futures::future::select;
 use futures::{FutureExt, select};
 use serde_json::{Value, json};
-use windlass_guest::log::Level;
 use windlass_guest::testing::{self, End, WorkflowTest};
 use windlass_guest::{Failure, flow};
 
 windlass_guest::export!();
-windlass_guest::workflows!(kept, kept_twice, never_read, matching, either);
+windlass_guest::workflows!(kept, kept_twice, never_read, restarting, matching, either);
 
 type Outcome<T = Value> = Result<T, Failure>;
 
@@ -67,18 +66,33 @@ fn events_that_are_given_back_keep_their_order() {
     assert_eq!(*test.run("kept_twice", ()).output(), json!([1, 2, 3]));
 }
 
-async fn never_read(restarts: bool) -> Outcome<()> {
-    overlook(flow::listen("x")).await?;
-    if restarts { flow::restart(false).await } else { Ok(()) }
+async fn never_read(_: ()) -> Outcome<()> {
+    overlook(flow::listen("x")).await
 }
 
 #[test]
-fn an_event_that_is_taken_and_never_read_is_named() {
-    for restarts in [false, true] {
-        shop().event(secs(5), json!({"type": "x", "id": "e-1"})).run("never_read", restarts).output();
-        let warning = "the event `e-1` of type `x` is lost: a `listen` took it, and was dropped before it was read";
-        assert_eq!(testing::take_log(), [(Level::Warn, warning.into())]);
+fn an_event_that_is_never_read_is_left_to_the_host_to_name() {
+    shop().event(secs(5), json!({"type": "x"})).run("never_read", ()).output();
+    assert_eq!(testing::take_log(), []);
+}
+
+async fn restarting(pass: u32) -> Outcome<Vec<Value>> {
+    match pass {
+        0 => overlook(select(flow::listen("x"), flow::listen("x"))).await?,
+        1 => {}
+        2 => flow::label("first", flow::listen("x").await?.data::<Value>()?),
+        _ => return Ok(vec![flow::listen("x").await?.data()?, flow::listen("x").await?.data()?]),
     }
+    flow::restart(pass + 1).await
+}
+
+#[test]
+fn unread_events_outlive_restarts_and_are_read_once() {
+    let test = (1..=3).fold(shop(), |test, number| test.event(secs(2 + number), json!({"type": "x", "data": number})));
+    let run = test.run("restarting", 0);
+    assert_eq!(*run.output(), json!([2, 3]));
+    assert_eq!(run.labels["first"], 1);
+    assert_eq!(testing::take_log(), []);
 }
 
 async fn matching(members: Value) -> Outcome {

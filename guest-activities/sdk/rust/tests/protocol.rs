@@ -15,6 +15,7 @@ windlass_guest::workflows!(
     options.secrets(&["mail"]).schedule(r#"{"after": "PT1H"}"#).timeout("P1D").labels(r#"{"id": "${ .id }"}"#),
     race.every("PT1M"),
     collect,
+    overlook,
     endless,
 );
 
@@ -46,6 +47,7 @@ fn options_are_described() {
          "labels": {"id": "${ .id }"}},
         {"name": "race", "schedule": {"every": "PT1M"}},
         {"name": "collect"},
+        {"name": "overlook"},
         {"name": "endless"},
     ]);
     assert_eq!(WORKFLOWS.describe().iter().map(without_nulls).collect::<Value>(), expected);
@@ -167,12 +169,66 @@ fn an_event_that_comes_as_its_listener_is_cancelled_goes_to_the_next() {
     assert_eq!(commands.as_array().unwrap().last().unwrap()["output"], json!(["first", "second", "third"]));
 }
 
+/// The ids of the events that the commands hand back.
+fn unread(commands: &Value) -> Value {
+    let commands = commands.as_array().unwrap().iter();
+    commands.filter(|command| command["do"] == "unread").map(|command| command["input"]["id"].clone()).collect()
+}
+
 #[test]
-fn an_event_that_comes_as_the_workflow_ends_is_named() {
+fn an_event_that_comes_as_the_workflow_ends_is_handed_back() {
     start("collect", "1");
-    round(json!([taken(1, "x", "first"), taken(2, "y", "second")]));
-    let log = windlass_guest::testing::take_log();
-    assert!(matches!(&log[..], [(_, line)] if line.starts_with("the event `second` of type `y` is lost")), "{log:?}");
+    let commands = round(json!([taken(1, "x", "first"), taken(2, "y", "second")]));
+    assert_eq!(unread(&commands), json!(["second"]));
+    assert_eq!(windlass_guest::testing::take_log(), []);
+}
+
+#[test]
+fn a_body_starts_with_the_unread_events_and_hands_back_the_rest_as_they_came() {
+    let event = |id: &str| format!(r#"{{"type":"x","id":"{id}","source":"/s","data":{LONG_NUMBER}}}"#);
+    let [a, b, c] = ["a", "b", "c"].map(event);
+    let news = format!(r#"[{{"is":"start","workflow":"collect","input":1,"unread":[{a},{b},{c}]}}]"#);
+    let ending = r#"{"do":"return","output":["a"],"stretch":0}"#;
+    assert_eq!(
+        WORKFLOWS.round(&news),
+        format!(r#"[{ending},{{"do":"unread","input":{b}}},{{"do":"unread","input":{c}}}]"#)
+    );
+}
+
+/// Holds three listens, steps 1 to 3, and reads none. It ends after step 4.
+async fn overlook(end: String) -> Result<(), Failure> {
+    let mut listens = [(); 3].map(|()| flow::listen("x"));
+    for listen in &mut listens {
+        assert!(futures::poll!(listen).is_pending());
+    }
+    flow::save().await?;
+    match &*end {
+        "restart" => return flow::restart(&end).await,
+        "leak" => std::mem::forget(listens),
+        _ => {}
+    }
+    Ok(())
+}
+
+#[test]
+fn every_end_hands_back_each_unread_event_once_and_the_oldest_first() {
+    let saved = json!({"is": "done", "step": 4});
+    let cases = [
+        ("return", saved.clone()),
+        ("restart", saved.clone()),
+        ("leak", saved),
+        ("raise", json!({"is": "failed", "step": 4, "error": {"type": "urn:x", "status": 500}})),
+        ("stopped", json!({"is": "cancel", "stretch": 0})),
+    ];
+    for (end, cause) in cases {
+        let body = std::thread::Builder::new().name(end.into()).spawn(move || {
+            start("overlook", &json!(end).to_string());
+            assert_eq!(round(json!([taken(1, "x", "a"), taken(2, "x", "b")])), json!([]));
+            assert_eq!(unread(&round(json!([cause, taken(3, "x", "c")]))), json!(["a", "b", "c"]));
+            assert_eq!(round(json!([{"is": "cancelled", "step": 4}])), json!([]));
+        });
+        body.unwrap().join().unwrap();
+    }
 }
 
 async fn endless(_: ()) -> Result<(), Failure> {

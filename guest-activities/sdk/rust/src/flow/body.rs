@@ -42,6 +42,8 @@ pub(super) struct Body {
     /// Code for the executor to take over.
     pub new_tasks: Vec<Boxed<'static, ()>>,
     pub listeners: Listeners,
+    /// The host is told in this round that the workflow's function has ended.
+    pub is_ending: bool,
     last_number: u32,
     open: BTreeMap<u32, Waiter>,
     outcomes: BTreeMap<u32, Outcome>,
@@ -102,6 +104,7 @@ impl Body {
             cleanups_begun: 0,
             new_tasks: Vec::new(),
             listeners: Listeners::default(),
+            is_ending: false,
             last_number: 0,
             open: BTreeMap::new(),
             outcomes: BTreeMap::new(),
@@ -153,7 +156,8 @@ impl Body {
 
     pub fn abandon_step(&mut self, step: u32) {
         if let Some(outcome) = self.outcomes.remove(&step) {
-            self.give_back(step, outcome);
+            self.listeners.release(step);
+            self.give_back(self.listeners.taker_for(step), outcome);
         } else if self.open.remove(&step).is_some() {
             self.listeners.release(step);
             self.cancel(step);
@@ -172,16 +176,35 @@ impl Body {
         let heir = self.listeners.selecting(&unread).find(|step| self.open.contains_key(step));
         if let Some(heir) = heir {
             self.cancel(heir);
-            self.end_step(heir, Ok(unread.output));
+            let event = self.listeners.pass_on(unread, heir);
+            self.end_step(heir, Ok(event));
         } else {
             self.listeners.keep(unread);
-            self.give_up_events_if_ended();
         }
     }
 
-    fn give_up_events_if_ended(&mut self) {
-        if !self.stretches.contains_key(&MAIN) {
-            self.listeners.give_up();
+    /// Hands the host the events that no code has read. It comes after all news of the round, which may bring more.
+    #[cold]
+    pub fn report_unread_events(&mut self) {
+        self.is_ending = false;
+        if self.stretches.is_empty() {
+            self.reclaim_events();
+        }
+        for event in self.listeners.take_all() {
+            self.commands.push(Command::new("unread").with("input", &event));
+        }
+    }
+
+    /// Takes the events of listens that have outlived all code, because they were leaked or a handler owns them.
+    fn reclaim_events(&mut self) {
+        for (&step, outcome) in &mut self.outcomes {
+            if self.listeners.is_listen(step)
+                && let Ok(output) = outcome
+                && let Some(unread) = self.listeners.event_of(self.listeners.taker_for(step), output.clone())
+            {
+                self.listeners.keep(unread);
+                *outcome = Err(cancelled());
+            }
         }
     }
 
@@ -204,9 +227,14 @@ impl Body {
             if let Some(command) = stretch.into_command(number) {
                 self.commands.push(command);
             }
-            self.give_up_events_if_ended();
+            self.is_ending |= number == MAIN;
         }
     }
+}
+
+/// How a step fails when it is cancelled while code still holds it.
+pub(super) fn cancelled() -> Failure {
+    Failure::new("the step was cancelled").with_status(499).permanent()
 }
 
 /// A workflow's code has no grants. To try one is a bug, which suspends the instance and undoes nothing.

@@ -28,6 +28,7 @@ struct News<'a> {
     id: String,
     #[serde(borrow, alias = "output", alias = "error")]
     input: Option<&'a RawValue>,
+    unread: Vec<Json>,
 }
 
 impl News<'_> {
@@ -76,6 +77,9 @@ impl Executor {
             body::with(Body::report_ended_stretches);
         }
         body::with(|body| {
+            if body.is_ending {
+                body.report_unread_events();
+            }
             if self.tasks.are_unfinished() && !body.expects_news() {
                 body.commands.push(Command::new("crash").with("detail", &STALLED));
             }
@@ -95,7 +99,7 @@ impl Tasks {
             "start" => self.start(news),
             "done" => end_step(Ok(news.data())),
             "failed" => end_step(Err(Failure::of_problem(news.data().get()))),
-            "cancelled" => end_step(Err(Failure::new("the step was cancelled").with_status(499).permanent())),
+            "cancelled" => end_step(Err(body::cancelled())),
             "run" => self.begin_stretch(news.stretch, news.data()),
             "cancel" => body::with(|body| {
                 if let Some(stretch) = body.stretches.get_mut(&news.stretch) {
@@ -113,6 +117,7 @@ impl Tasks {
         let workflows = body::with(|body| {
             body.component = news.component;
             body.id = news.id;
+            body.listeners.inherit(news.unread);
             body.stretches.insert(MAIN, Stretch::default());
             body.workflows
         });

@@ -6,12 +6,17 @@ use super::Event;
 use super::command::Json;
 use super::filter::Filter;
 
+/// Stands for the step that took an event before a restart, and is below all of this body's.
+const BEFORE_RESTART: u32 = 0;
+
 #[derive(Default)]
 pub(super) struct Listeners {
     /// Every step that was a listen, since its news can come after it is dropped.
     steps: BTreeSet<u32>,
     /// Those that the code still holds.
     held: BTreeMap<u32, Filter>,
+    /// For each listen that was handed another's event, the step that took that from the inbox.
+    takers: BTreeMap<u32, u32>,
     /// In the order of the steps that took them.
     unread: Vec<Unread>,
 }
@@ -22,7 +27,18 @@ pub(super) struct Unread {
     pub output: Json,
 }
 
+impl Unread {
+    fn new(step: u32, output: Json) -> Option<Self> {
+        Some(Self { step, event: serde_json::from_str(output.get()).ok()?, output })
+    }
+}
+
 impl Listeners {
+    /// Keeps the events that the body before a restart left unread.
+    pub fn inherit(&mut self, events: Vec<Json>) {
+        self.unread.extend(events.into_iter().filter_map(|event| Unread::new(BEFORE_RESTART, event)));
+    }
+
     pub fn add(&mut self, step: u32, filter: Filter) {
         self.steps.insert(step);
         self.held.insert(step, filter);
@@ -32,10 +48,25 @@ impl Listeners {
         self.held.remove(&step);
     }
 
+    pub fn is_listen(&self, step: u32) -> bool {
+        self.steps.contains(&step)
+    }
+
+    /// The step that took the event which this one holds.
+    pub fn taker_for(&self, step: u32) -> u32 {
+        self.takers.get(&step).copied().unwrap_or(step)
+    }
+
+    /// The event keeps its place in the order, in case the heir is dropped too.
+    pub fn pass_on(&mut self, unread: Unread, heir: u32) -> Json {
+        self.takers.insert(heir, unread.step);
+        unread.output
+    }
+
     /// The output of a step as an event, if the step was a listen.
     pub fn event_of(&self, step: u32, output: Json) -> Option<Unread> {
         self.steps.get(&step)?;
-        Some(Unread { step, event: serde_json::from_str(output.get()).ok()?, output })
+        Unread::new(step, output)
     }
 
     /// The steps that would take the event, the oldest first.
@@ -53,13 +84,7 @@ impl Listeners {
         Some(self.unread.remove(index).output)
     }
 
-    /// The host has no way to take them back, so history at least names them.
-    pub fn give_up(&mut self) {
-        for Unread { event, .. } in self.unread.drain(..) {
-            crate::log::warn(format!(
-                "the event `{}` of type `{}` is lost: a `listen` took it, and was dropped before it was read",
-                event.id, event.event_type
-            ));
-        }
+    pub fn take_all(&mut self) -> impl Iterator<Item = Json> {
+        self.unread.drain(..).map(|unread| unread.output)
     }
 }

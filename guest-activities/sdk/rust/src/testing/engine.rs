@@ -58,6 +58,8 @@ pub(super) struct Engine {
     body: Executor,
     rounds: u32,
     news: Vec<Value>,
+    /// The events that the body has handed back, for the one after a restart.
+    unread: Vec<Value>,
     frames: BTreeMap<u64, Frame>,
     run: Run,
 }
@@ -96,6 +98,7 @@ impl Engine {
             workflow: workflow.into(),
             rounds: 0,
             news: Vec::new(),
+            unread: Vec::new(),
             frames: BTreeMap::new(),
             run: Run::default(),
         };
@@ -110,9 +113,12 @@ impl Engine {
         self.rounds = 0;
         self.frames.insert(MAIN, Frame::default());
         let component = &self.world.component;
-        self.news = vec![
-            json!({"is": "start", "component": component, "workflow": self.workflow, "id": "test", "input": input}),
-        ];
+        let mut start =
+            json!({"is": "start", "component": component, "workflow": self.workflow, "id": "test", "input": input});
+        if !self.unread.is_empty() {
+            start["unread"] = std::mem::take(&mut self.unread).into();
+        }
+        self.news = vec![start];
     }
 
     fn frame(&mut self, number: u64) -> &mut Frame {
@@ -155,6 +161,7 @@ impl Engine {
             "label" if command["value"].is_null() => drop(self.run.labels.remove(text("name"))),
             "label" => drop(self.run.labels.insert(text("name").into(), command["value"].clone())),
             "query" => drop(self.run.queries.insert(text("name").into(), command["value"].clone())),
+            "unread" => self.unread.push(command["input"].clone()),
             "cancel" => self.stop(step, Outcome::Cancelled),
             "return" => self.end_stretch(stretch, Outcome::Done(command["output"].clone())),
             "raise" => self.end_stretch(stretch, Outcome::Failed(Failure::of_problem(&command["error"].to_string()))),
