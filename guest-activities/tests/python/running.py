@@ -21,9 +21,9 @@ def done(step, output=None):
 class Talk:
     """Speaks the protocol with a body, for what depends on how news is grouped into rounds."""
 
-    def __init__(self, function, input=None):
+    def __init__(self, function, input=None, **start):
         self.body = _simulation.kept(_body.Body({"main": _workflows.Workflow("main", function, None, {})}))
-        self.first = self({"is": "start", "component": "app", "workflow": "main", "id": "one", "input": input})
+        self.first = self({"is": "start", "component": "app", "workflow": "main", "id": "one", "input": input} | start)
 
     def __call__(self, *news):
         return json.loads(self.body.round(json.dumps(news)))

@@ -97,7 +97,7 @@ class Body(Loop):
         try:
             for news in all_news:
                 self._hear(news)
-            return self._answer()
+            return self._answer(all_news)
         except (Exception, SystemExit) as error:
             return _json.dumps([_problems.crash(error)])
 
@@ -132,6 +132,7 @@ class Body(Loop):
         self.id = news["id"]
         if news["workflow"] not in self.workflows:
             raise LookupError(f"this component has no workflow `{news['workflow']}`")
+        self.listeners.unread.extend(news.get("unread", ()))
         self.main = self._add_stretch(MAIN, 1)
         self.main.begin(self.workflows[news["workflow"]].run(news.get("input")), contextvars.copy_context())
 
@@ -152,7 +153,7 @@ class Body(Loop):
             else:
                 return
 
-    def _answer(self) -> str:
+    def _answer(self, all_news: list[News]) -> str:
         if self.pauses.timer is not None:
             self.pauses.end(self.pauses.timer)
         self._run()
@@ -162,9 +163,11 @@ class Body(Loop):
             self.timers.open_new()
         if self.crash is None and self._is_stalled():
             self._end_stall()
-            return self._answer()
+            return self._answer(all_news)
         if self.crash is not None:
             return _json.dumps([self.crash])
+        if self.listeners.has_work:
+            self.listeners.end_round(all_news)
         commands = self.commands
         self.commands = []
         if self.views.fresh or self.views.functions:
@@ -278,6 +281,8 @@ class Body(Loop):
     def end(self, stretch: Stretch, command: dict[str, Any]) -> None:
         self.tell(command | {"stretch": stretch.number})
         del self.stretches[stretch.number]
+        if stretch is self.main:
+            self.listeners.note_end_of_workflow()
 
     def end_with_output(self, stretch: Stretch, output: object) -> None:
         routine = self.routines.get(stretch.number)

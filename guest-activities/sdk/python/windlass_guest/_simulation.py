@@ -97,6 +97,8 @@ class Instance:
         self.abort = abort
         self.body = kept(Body())
         self.news: list[Command] = []
+        # The events that the body has left for the next.
+        self.unread: list[Command] = []
         self.steps: dict[int, asyncio.Task[None]] = {}
         self.stretches: dict[int, _Stretch] = {}
         self.views: dict[str, dict[str, Any]] = {"label": {}, "query": {}}
@@ -104,9 +106,13 @@ class Instance:
     async def run(self, input: Any, timeout: float | None) -> Any:
         began = self.loop.now
         while True:
+            start = self.start | {"is": "start", "input": input}
+            if self.unread:
+                start["unread"] = self.unread
+                self.unread = []
             try:
                 async with self._scope(None) as armed, _time_limit(timeout, began):
-                    return await self._stretch(MAIN, self.start | {"is": "start", "input": input}, armed)
+                    return await self._stretch(MAIN, start, armed)
             except Restart as restart:
                 input = restart.input
                 self.news.clear()
@@ -125,6 +131,8 @@ class Instance:
                 self.abort(Crash(f"{command['detail']}\n{command['traceback']}"))
             case "label" | "query":
                 self.views[command["do"]][command["name"]] = command["value"]
+            case "unread":
+                self.unread.append(command["input"])
             case "cancel":
                 self.steps[command["step"]].cancel()
             case "return" | "raise" | "stopped" | "restart":
