@@ -15,6 +15,7 @@ use windlass_activity::components::{COMPONENT_BYTES, Interface, Refusal, Request
 use windlass_platform::files::is_private;
 
 use super::bare::{self, Bare};
+use super::body::Turnstile;
 use super::code::{Code, Forms};
 use super::command;
 use super::compiler::{self, Failure};
@@ -64,6 +65,7 @@ pub(crate) struct Compiled {
     pub(super) memory_bytes: LastUse,
     /// The same for the bodies of its workflows.
     pub(super) body_memory_bytes: LastUse,
+    pub(super) turnstile: Turnstile,
     /// What it is to run in place of what it was built with.
     pub(super) source: Option<Arc<str>>,
 }
@@ -214,6 +216,7 @@ impl Compiled {
             capacity,
             memory_bytes: LastUse::new(memory_bytes),
             body_memory_bytes: LastUse::new(memory_bytes),
+            turnstile: Turnstile::default(),
             source,
         })
     }

@@ -1,6 +1,7 @@
 //! The body of a workflow in code: one sandbox that gets all rounds of one instance.
 
 mod scene;
+mod turnstile;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -19,6 +20,7 @@ use windlass_core::instance::Round;
 use windlass_core::{ErrorKind, Problem, Time, Value};
 
 pub(crate) use self::scene::{Scene, link};
+pub(crate) use self::turnstile::Turnstile;
 use crate::capability::http::Hooks;
 use crate::capability::stdio::Console;
 use crate::engine::TICK;
@@ -94,6 +96,7 @@ impl ComponentBody {
         let entrance = entrance.ok_or_else(|| Problem::new(ErrorKind::Defect, "the component has no workflows"))?;
         let party = Party { tenant: tenant.clone(), name: PARTY.into() };
         let expected_bytes = compiled.body_memory_bytes.get();
+        compiled.turnstile.pass(expected_bytes).await;
         let reservation = Box::new(compiled.capacity.reserve(&party, expected_bytes).await);
 
         let reserved_bytes = compiled.capacity.reservation_bytes(expected_bytes);
