@@ -7,7 +7,7 @@ import { describe, failureWithin } from "../thrown.ts";
 import { Body, type Code } from "../workflow/body.ts";
 import { type CloudEvent, type Filter, matches } from "../workflow/events.ts";
 import type { HttpReply } from "../workflow/flow.ts";
-import { MAIN } from "../workflow/protocol.ts";
+import { MAIN, type News } from "../workflow/protocol.ts";
 import { workflowNames } from "../workflow/workflows.ts";
 import type { Clock } from "./clock.ts";
 import { asCall } from "./fake-host.ts";
@@ -53,6 +53,7 @@ type Command =
   | { do: "cancel"; step: number }
   | { do: "label" | "query"; name: string; value: unknown }
   | { do: "return" | "raise" | "stopped" | "restart"; stretch: number; output: unknown; error: Problem; input: unknown }
+  | { do: "unread"; input: CloudEvent }
   | { do: "crash"; detail: string; traceback?: string };
 
 export class Instance {
@@ -68,6 +69,8 @@ export class Instance {
   readonly #name: string;
   readonly #inbox: CloudEvent[] = [];
   readonly #listeners = new Map<Filter, Ended>();
+  /** What the code gave back at its end. */
+  readonly #unread: CloudEvent[] = [];
   #body!: Body;
   #tasks!: Tasks;
 
@@ -85,7 +88,9 @@ export class Instance {
     const suspend = (error: Problem) => Object.assign(this, { status: "suspended", error });
     this.#body = new Body(new Map([["main", { run }]]));
     this.#tasks = new Tasks(clock, this.#perform.bind(this), suspend);
-    this.stop = this.#tasks.run(MAIN, { is: "start", component, workflow: "main", id: this.id, input }, (ending) => {
+    const unread = this.#unread.splice(0);
+    const news: News = { is: "start", component, workflow: "main", id: this.id, input, unread };
+    this.stop = this.#tasks.run(MAIN, news, (ending) => {
       if ("restart" in ending) return this.#start(run, ending.restart, ended);
       Object.assign(this, ending);
       this.status = "output" in ending ? "completed" : "error" in ending ? "faulted" : "cancelled";
@@ -117,8 +122,10 @@ export class Instance {
   async takeRound(): Promise<boolean> {
     if (this.status !== "waiting" || this.#tasks.news.length === 0) return false;
     const news = stringify(this.#tasks.news.splice(0));
-    const commands = await this.#world.clock.during(() => this.#body.round(news));
-    for (const command of parse(commands) as Command[]) this.#obey(command);
+    const commands = parse(await this.#world.clock.during(() => this.#body.round(news))) as Command[];
+    // First, since a restart may begin at once.
+    for (const command of commands) if (command.do === "unread") this.#unread.push(command.input);
+    for (const command of commands) this.#obey(command);
     return true;
   }
 
@@ -129,6 +136,8 @@ export class Instance {
       case "label":
       case "query":
         this[command.do === "label" ? "labels" : "queries"][command.name] = command.value;
+        return;
+      case "unread":
         return;
       case "cancel":
         return this.#tasks.cancel(command.step);

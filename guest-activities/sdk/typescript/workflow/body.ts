@@ -97,6 +97,7 @@ export class Body {
     try {
       if (this.#wakeCode()) return void this.#whenIdle.call(undefined, this.#takeTurn);
       this.queries.refresh();
+      if (!this.stretches.has(MAIN)) this.events.giveBack();
     } catch (thrown) {
       this.crash(thrown);
     }
@@ -123,6 +124,7 @@ export class Body {
       case "start":
         this.component = news.component;
         this.id = news.id;
+        if (news.unread) this.events.inherit(news.unread);
         return this.#begin(MAIN, () => this.#runWorkflow(news.workflow, news.input));
       case "run":
         return this.#begin(news.stretch, () => this.#runPiece(news.stretch, news.input, news.attempt));

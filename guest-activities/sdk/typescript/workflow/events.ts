@@ -100,8 +100,22 @@ export class Events {
     return false;
   }
 
-  addSpare(step: Step): void {
-    this.#spare.add(step);
+  /** The events that the body before a restart gave back. */
+  inherit(events: CloudEvent[]): void {
+    for (const event of events) this.#kept.push(event);
+  }
+
+  /** The workflow's function has ended, so the host gets the events that no code has read. */
+  giveBack(): void {
+    const ofSpares = Array.from(this.#spare).flatMap((step) => (step.event && step.waiters === 0 ? [step.event] : []));
+    this.#spare.clear();
+    for (const input of [...ofSpares, ...this.#kept.splice(0)]) this.#body.say({ do: "unread", input });
+  }
+
+  /** A race in which this listener took part has ended with `result`. */
+  noteEndOfRace(step: Step, result: unknown): void {
+    if (step.isOpen) this.#spare.add(step);
+    else if (step.event === result) this.#spare.delete(step);
   }
 
   /** A spare listener takes the place of a new one, whose event it would otherwise take, or has taken. */

@@ -191,16 +191,16 @@ const race: Combining = (combine, items) => {
   const waitsBefore = entrants.map((promise) => promise[WAITS] ?? 0);
   const first = combine(items);
   const ownWaiters = steps.map((step, index) => step.waiters - waitersBefore[index]);
-  const release = (step: Step, index: number) => {
+  const release = (step: Step, index: number, result: unknown) => {
     step.waiters -= ownWaiters[index];
     if (step.isAlone) step.drop();
-    else if (step.filter && step.isOpen) step.scope.body.events.addSpare(step);
+    else if (step.filter) step.scope.body.events.noteEndOfRace(step, result);
   };
   const endings = entrants.map((promise, index) => watchEntrant(promise, waitsBefore[index]));
   const releaseAll = (result: unknown) => {
     // Losers that are cancelled already may still be cleaning up.
     if (result instanceof Cancelled) return;
-    steps.forEach(release);
+    steps.forEach((step, index) => release(step, index, result));
     for (const end of endings) end(result);
   };
   void observe(first, releaseAll, releaseAll);

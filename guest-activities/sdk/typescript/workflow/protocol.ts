@@ -1,6 +1,7 @@
 /** What a body and the host tell each other. */
 
 import type { Problem } from "../failure.ts";
+import type { CloudEvent } from "./events.ts";
 
 export type StepNews =
   | { is: "done"; step: number; output: unknown }
@@ -9,7 +10,7 @@ export type StepNews =
 
 export type News =
   | StepNews
-  | { is: "start"; component: string; workflow: string; id: string; input: unknown }
+  | { is: "start"; component: string; workflow: string; id: string; input: unknown; unread?: CloudEvent[] }
   | { is: "run"; stretch: number; attempt: number; input: unknown }
   | { is: "cancel"; stretch: number }
   | { is: "long" };

@@ -29,6 +29,8 @@ export class Step {
   isTimer = false;
   /** What a listener takes. */
   filter: Filter | undefined;
+  /** What a listener took. */
+  event: CloudEvent | undefined;
   /** Makes the promise's value of the host's output. */
   convert: ((output: never) => unknown) | undefined;
   /** What it rejects with once the host has ended it, whatever the host says. */
@@ -74,7 +76,7 @@ export class Step {
   hear(news: StepNews): void {
     this.#close();
     if (this.interruption) return this.#reject(this.interruption.reason);
-    if (news.is === "done" && this.filter) this.scope.body.events.wasJustTaken = true;
+    if (news.is === "done" && this.filter) this.#noteEvent(news.output as CloudEvent);
     if (news.is === "done") return this.#resolve(this.convert ? this.convert(news.output as never) : news.output);
     const reason = news.is === "failed" ? this.#errorFor(news.error) : new Cancelled();
     this.scope.body.unseen.add(reason, this.scope);
@@ -107,6 +109,11 @@ export class Step {
   forget(): void {
     this.scope.body.events.noteCancelled(this);
     this.#close();
+  }
+
+  #noteEvent(event: CloudEvent): void {
+    this.event = event;
+    this.scope.body.events.wasJustTaken = true;
   }
 
   /** The very error that left a block, unless the block has failed for another reason. */

@@ -287,3 +287,27 @@ fn a_body_is_told_of_a_long_past_and_can_shed_it() {
     assert_eq!(world.run().output(), "2");
     assert!(world.stored["main"].state.len() < 1000 && world.stored["main"].parts.is_empty());
 }
+
+/// Takes the event `x` and gives it back. With `how` as a restart, it then returns the data of what it inherits.
+fn giving_back(news: &[Value], how: &str) -> String {
+    match (last(news), news[0].get("unread").and_then(Value::as_array)) {
+        (_, Some(unread)) => end("return", 0, &unread[0].get("data").unwrap().to_json()),
+        ((is, _), None) if is == "start" => step(1, "listen", "x", r#""input": null"#),
+        ((_, event), None) => format!(r#"{}, {{"do": "unread", "input": {event}}}"#, end(how, 0, "0")),
+    }
+}
+
+#[test]
+fn an_unread_event_outlasts_a_restart_and_is_named_at_the_end() {
+    for restores_always in [false, true] {
+        let ended = |body| {
+            let mut world = coded(body);
+            world.restores_always = restores_always;
+            world.run().broadcast("x", "7").run();
+            let warnings = world.stored["main"].history.iter().filter(|entry| entry.event == Happening::Logged);
+            (world.output(), warnings.count())
+        };
+        assert_eq!(ended(|news| giving_back(news, "restart")), ("7".into(), 0));
+        assert_eq!(ended(|news| giving_back(news, "return")), ("0".into(), 1));
+    }
+}

@@ -8,6 +8,7 @@ use crate::stores::event;
 in_each_language!(
     steps_give_their_results,
     branches_run_side_by_side_and_a_loser_is_cancelled,
+    the_event_of_a_loser_outlasts_a_restart,
     errors_are_retried_and_compensated,
     a_cancel_lets_code_clean_up,
     a_fault_is_resumed_or_rerun_at_its_step,
@@ -65,6 +66,17 @@ fn branches_run_side_by_side_and_a_loser_is_cancelled(probe: Component) {
 
 fn undone(name: &str) -> Value {
     json!({"op": "call", "name": "echo", "input": name, "undo": call("echo", format!("un{name}"))})
+}
+
+fn the_event_of_a_loser_outlasts_a_restart(probe: Component) {
+    let test = test_of(probe).event(seconds(1), event("a", 1, json!(1))).event(seconds(2), event("a", 2, json!(2)));
+    let listen = json!({"op": "listen", "type": "a"});
+    let ops = json!([
+        {"op": "sleep", "seconds": 5},
+        {"op": "race", "ops": [listen, listen]},
+        {"op": "restart", "input": {"ops": [listen]}},
+    ]);
+    assert_eq!(output(&script(test, ops)), json!([2]));
 }
 
 fn errors_are_retried_and_compensated(probe: Component) {

@@ -4,6 +4,7 @@ use super::Round;
 use super::commands::commands_in;
 use super::mark::Mark;
 use super::replay::difference;
+use super::unread::gives_an_event_back;
 use crate::code::STEP;
 use crate::definition::{TaskId, TaskKind};
 use crate::history::with_member;
@@ -58,7 +59,9 @@ impl Moment<'_> {
 
     fn adopt_command(&mut self, command: &Value) -> Result<(), String> {
         let Some(mark) = Mark::of(command) else {
-            self.publish(command);
+            if !gives_an_event_back(command) {
+                self.publish(command);
+            }
             return Ok(());
         };
         let id = self.open_step_numbered(mark.number).filter(|_| mark.opens_a_step());

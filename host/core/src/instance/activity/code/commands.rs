@@ -1,6 +1,7 @@
 //! What the body's answer does.
 
 use super::mark::Mark;
+use super::unread::gives_an_event_back;
 use super::{MAIN, Round, number, text};
 use crate::definition::Flow;
 use crate::history::with_member;
@@ -88,9 +89,8 @@ impl Moment<'_> {
         self.check_commands(commands)?;
         let is_the_end = |command: &&Value| text(command, "do") == "raise" && number(command, "stretch") == Some(MAIN);
         let main = self.working.code.stretches.get(&MAIN).and_then(|id| self.stretch(*id));
-        if let Some(problem) =
-            commands.iter().find(is_the_end).filter(|_| main.is_some_and(|main| main.fate.is_none())).map(error_of)
-        {
+        let decides_its_end = main.is_some_and(|main| main.fate.is_none());
+        if let Some(problem) = commands.iter().find(is_the_end).filter(|_| decides_its_end).map(error_of) {
             if problem.is(ErrorKind::Defect) || self.definition.metadata.suspend_on_fault {
                 self.state.tree = self.before_the_failure();
                 self.frames_where(|_| true).into_iter().for_each(|id| self.index_step(id));
@@ -105,6 +105,10 @@ impl Moment<'_> {
         past.news.drain(..round.news.as_array().map_or(0, |news| news.len()).min(past.news.len()));
         past.failed.clear();
         past.repeats_at = None;
+        if commands.iter().any(gives_an_event_back) {
+            let will_restart = decides_its_end && commands.iter().any(|command| text(command, "do") == "restart");
+            self.take_back_events(commands, will_restart);
+        }
         commands.iter().for_each(|command| self.obey_command(command));
         self.warn_of_a_long_past();
         Ok(())
@@ -129,7 +133,7 @@ impl Moment<'_> {
                         "a label or query is named by up to 100 letters, digits, `-`, `_`, `.` and `/`",
                     ));
                 }
-                "label" | "query" | "restart" | "cancel" | "return" | "raise" | "stopped" => true,
+                "label" | "query" | "unread" | "restart" | "cancel" | "return" | "raise" | "stopped" => true,
                 _ => number(command, "step").is_some() && self.task_for(command).is_some(),
             };
             if !is_sound {
@@ -167,6 +171,7 @@ impl Moment<'_> {
         let member = |name| command.get(name).cloned().unwrap_or_default();
         match text(command, "do") {
             "label" | "query" => self.publish(command),
+            "unread" => {}
             "cancel" => self.cancel_step(command),
             "return" => self.end_stretch(command, Closing::Complete(member("output"))),
             "raise" => self.end_stretch(command, Closing::Raise(error_of(command))),

@@ -16,12 +16,12 @@ pub(super) struct Mark {
 }
 
 impl Mark {
-    /// Labels and queries are no steps, so code may add them anywhere.
+    /// Labels, queries and unread events are no steps, so code may add them anywhere.
     pub fn of(command: &Value) -> Option<Self> {
         let action = text(command, "do");
         let stretch = number(command, "stretch").unwrap_or_default();
         let input = command.get("input").filter(|_| command.get("step").is_some());
-        (!["label", "query"].contains(&action)).then(|| Self {
+        (!["label", "query", "unread"].contains(&action)).then(|| Self {
             action: action.into(),
             number: number(command, "step").unwrap_or(stretch),
             stretch,

@@ -10,6 +10,7 @@ mod mark;
 mod past;
 mod replay;
 mod steps;
+mod unread;
 
 use std::collections::BTreeMap;
 
@@ -80,23 +81,26 @@ impl Moment<'_> {
     }
 
     fn begin_past(&mut self, id: FrameId, input: Value) {
-        if self.state.tree.past.is_some() {
+        let former = self.state.tree.past.take();
+        if former.is_some() {
             self.record_instance(Happening::Restarted, Some(&input));
             // Their handlers were closures of the former body.
             self.state.tree.armed = Default::default();
         }
         self.state.tree.past = Some(Box::new(Past::new(derive(self.state.identity.run, "code", [id.0, 0]))));
         let code = self.definition.metadata.code.as_ref();
-        self.tell([
+        let start = [
             ("is", "start".into()),
             ("component", code.map(|code| code.component.clone()).into()),
             ("workflow", code.map(|code| code.workflow.clone()).into()),
             ("id", self.state.identity.id.clone().into()),
             ("input", input),
-        ]);
+        ];
+        let unread = former.map(|past| past.unread).filter(|events| !events.is_empty());
+        self.tell(start.into_iter().chain(unread.map(|events| ("unread", events.into()))));
     }
 
-    fn tell<const N: usize>(&mut self, news: [(&str, Value); N]) {
+    fn tell(&mut self, news: impl IntoIterator<Item = (&'static str, Value)>) {
         if let Some(past) = &mut self.state.tree.past {
             past.news.push(Value::object(news));
         }

@@ -46,9 +46,13 @@ pub(crate) struct Past {
     pub owed: BTreeSet<u32>,
     /// For a rerun: the news of steps that its source has completed.
     pub known: Vec<Value>,
+    /// For a restart: the events that this body took and did not read.
+    pub unread: Vec<Value>,
 }
 
-stored_struct!(Past { 1 seed, 2 rounds, 3 count, 4 last_at, 5 news, 6 failed, 7 was_warned, 8 repeats_at, 9 owed, 10 known });
+stored_struct!(Past {
+    1 seed, 2 rounds, 3 count, 4 last_at, 5 news, 6 failed, 7 was_warned, 8 repeats_at, 9 owed, 10 known, 11 unread
+});
 
 impl Past {
     pub fn new(seed: Uuid) -> Self {
@@ -63,6 +67,7 @@ impl Past {
             repeats_at: None,
             owed: BTreeSet::new(),
             known: Vec::new(),
+            unread: Vec::new(),
         }
     }
 
