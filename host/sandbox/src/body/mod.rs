@@ -261,6 +261,6 @@ impl Body for ComponentBody {
     }
 
     fn may_stay(&self) -> bool {
-        !self.compiled.capacity.is_awaited()
+        !self.compiled.capacity.is_awaited() && !self.compiled.turnstile.is_awaited()
     }
 }

@@ -5,27 +5,44 @@
 
 use std::time::Duration;
 
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
+
+use crate::POOL_SLOTS;
 
 /// Smaller bodies gain less than is lost by saving fewer instances in each sync.
 const LARGE_BYTES: usize = 4 << 20;
 /// Other work may keep the host busy without end, and must not keep a component's bodies out.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
+/// Further bodies pass at once. Otherwise starts would outrun them, and fill the memory with instances that wait here.
+const PLACES: usize = POOL_SLOTS;
 
-#[derive(Default)]
-pub(crate) struct Turnstile(Mutex<()>);
+pub(crate) struct Turnstile {
+    turn: Mutex<()>,
+    places: Semaphore,
+}
+
+impl Default for Turnstile {
+    fn default() -> Self {
+        Self { turn: Mutex::default(), places: Semaphore::new(PLACES) }
+    }
+}
 
 impl Turnstile {
     pub async fn pass(&self, memory_bytes: usize) {
         if memory_bytes < LARGE_BYTES {
             return;
         }
+        let Ok(_place) = self.places.try_acquire() else { return };
         let take_turn = async {
-            let _turn = self.0.lock().await;
+            let _turn = self.turn.lock().await;
             // It goes on after the tasks that are ready now.
             tokio::task::yield_now().await;
         };
         tokio::time::timeout(LONGEST_WAIT, take_turn).await.ok();
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        self.places.available_permits() < PLACES
     }
 }
 
@@ -34,6 +51,7 @@ mod tests {
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+    use futures_util::future::join_all;
     use tokio::task::JoinSet;
     use tokio::time::Instant;
 
@@ -67,11 +85,17 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_body_whose_turn_does_not_come_begins_all_the_same() {
+    async fn a_body_that_gets_no_turn_or_no_place_begins_all_the_same() {
         let turnstile = Turnstile::default();
-        let _endless_turn = turnstile.0.lock().await;
+        let _endless_turn = turnstile.turn.lock().await;
         let began = Instant::now();
-        turnstile.pass(LARGE_BYTES).await;
-        assert_eq!(began.elapsed(), LONGEST_WAIT);
+        let wait = async |_| {
+            turnstile.pass(LARGE_BYTES).await;
+            (began.elapsed(), turnstile.is_awaited())
+        };
+        let waits = join_all((0..=PLACES).map(wait)).await;
+        assert!(waits[..PLACES].iter().all(|(waited, _)| *waited == LONGEST_WAIT));
+        assert_eq!(waits[PLACES], (Duration::ZERO, true));
+        assert!(!turnstile.is_awaited());
     }
 }
