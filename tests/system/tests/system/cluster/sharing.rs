@@ -26,33 +26,32 @@ fn hosts_that_start_together_on_an_empty_database_all_come_up() {
     assert_eq!(cluster.operate(&["hosts"]).as_array().unwrap().len(), 6);
 }
 
-const JOBS: usize = 300;
-
-fn assert_spread(start_jobs: impl FnOnce(&Api)) {
+fn assert_spread(jobs: usize, start_jobs: impl FnOnce(&Api, usize)) {
     let Some(cluster) = Cluster::new() else { return };
     let outside = Outside::with_job(&cluster.folder);
     // The last to start knows of the others from the first moment.
     let hosts = ["h1", "h2", "h3"].map(|id| cluster.host(id));
-    start_jobs(&hosts[2].api);
-    outside.until_held_beyond(JOBS - 1);
+    start_jobs(&hosts[2].api, jobs);
+    outside.until_held_beyond(jobs - 1);
     let shares =
         "SELECT count(*) FROM windlass.instances WHERE workflow = 'test.job' GROUP BY owner_id ORDER BY owner_id";
     let shares: Vec<usize> = cluster.postgres.sql(shares).lines().map(|share| share.parse().unwrap()).collect();
-    println!("figure: {JOBS} instances started on the last of three hosts were shared as {shares:?}");
-    assert_eq!((shares.len(), shares.iter().sum()), (3, JOBS));
+    println!("figure: {jobs} instances started on the last of three hosts were shared as {shares:?}");
+    assert_eq!((shares.len(), shares.iter().sum()), (3, jobs));
     outside.answer_all();
-    until_completed(&hosts[0].api, "job", JOBS);
-    assert_eq!(outside.held(), JOBS);
+    until_completed(&hosts[0].api, "job", jobs);
+    assert_eq!(outside.held(), jobs);
 }
 
 #[test]
 fn work_started_on_one_host_spreads_over_all() {
-    assert_spread(|api| (0..JOBS).for_each(|n| start(api, "job", &format!("job-{n}"))));
+    assert_spread(300, |api, jobs| (0..jobs).for_each(|n| start(api, "job", &format!("job-{n}"))));
 }
 
 #[test]
 fn the_children_of_one_parent_spread_over_all_hosts() {
-    assert_spread(|api| launch(api, "job", JOBS));
+    // They come all at once. Two hosts could claim a few hundred before the third is given a core.
+    assert_spread(900, |api, jobs| launch(api, "job", jobs));
 }
 
 fn reach_across_hosts(are_notifications_dropped: bool) {
